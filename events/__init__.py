@@ -1,0 +1,1 @@
+"""The write side: event types, the log and the rules of each kind of stream."""

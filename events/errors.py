@@ -1,0 +1,92 @@
+"""Why a request is refused. Each API maps these to its own statuses, codes and envelope."""
+
+from typing import Any
+
+
+class MemfoldError(Exception):
+    """A failure whose message is fit to show the caller. `context` holds fields for programs."""
+
+    def __init__(self, message: str, **context: Any) -> None:
+        super().__init__(message)
+        self.message = message
+        self.context = context
+
+
+class Invalid(MemfoldError):
+    """The input breaks a rule; the message names the field."""
+
+
+class InvalidName(Invalid):
+    """A file's name or path breaks its API's rules."""
+
+
+class InvalidPattern(Invalid):
+    pass
+
+
+class PartitionRequired(Invalid):
+    pass
+
+
+class TooLarge(MemfoldError):
+    pass
+
+
+class NotFound(MemfoldError):
+    """It does not exist, or the caller may not know that it does."""
+
+
+class VersionNotFound(NotFound):
+    """Context: `version`."""
+
+
+class SectionNotFound(NotFound):
+    pass
+
+
+class Conflict(MemfoldError):
+    """The request does not fit the item's present state."""
+
+
+class AmbiguousSection(Conflict):
+    """Context: `candidates`, each with `heading`, `slug` and `start_line`."""
+
+
+class VersionConflict(Conflict):
+    """Context: `current_version`, None when nothing is there."""
+
+
+class AlreadyExists(Conflict):
+    pass
+
+
+class IdempotencyKeyReused(Conflict):
+    pass
+
+
+class PreconditionRequired(MemfoldError):
+    pass
+
+
+class Unauthenticated(MemfoldError):
+    pass
+
+
+class Forbidden(MemfoldError):
+    pass
+
+
+class RateLimited(MemfoldError):
+    """Context: `retry_after`, in seconds."""
+
+
+class Unavailable(MemfoldError):
+    """Something memfold depends on is out. A write's outcome is unknown."""
+
+
+class Busy(Unavailable):
+    """Nothing was written, and the same request may be sent again."""
+
+
+class DamagedLog(MemfoldError):
+    """A stream's events do not decrypt, chain or fold."""

@@ -1,0 +1,1 @@
+"""The command, settings, migrations, wiring and the embedded servers."""

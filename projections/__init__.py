@@ -1,0 +1,1 @@
+"""The read side: each read model with its tables, its `apply` and its queries."""
