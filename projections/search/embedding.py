@@ -1,0 +1,177 @@
+"""Text to unit vectors: the default model through ONNX on a CPU, any other through sentence-transformers."""
+
+import os
+import re
+import shutil
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from events.errors import Unavailable
+
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+RETRY_SECONDS = 30.0
+
+_INT8_BUILD = "Xenova/all-MiniLM-L6-v2"
+_MAX_THREADS = 4
+# These models need prefixes that their configuration does not name.
+_E5_FAMILY = re.compile(r"(?<![a-z0-9])e5-(small|base|large)(?!.*instruct)", re.IGNORECASE)
+
+Floats = NDArray[np.float32]
+T = TypeVar("T")
+
+
+class Embedder(ABC):
+    """A loaded model. Safe to share between threads."""
+
+    def __init__(
+        self,
+        name: str,
+        dimension: int,
+        max_tokens: int,
+        tokenizer: Tokenizer,
+        query_prefix: str = "",
+        passage_prefix: str = "",
+    ) -> None:
+        self.name = name
+        self.dimension = dimension
+        self.max_tokens = max_tokens
+        self.query_prefix = query_prefix
+        self.passage_prefix = passage_prefix
+        self._tokenizer = tokenizer
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+
+    def count_tokens(self, texts: Sequence[str]) -> list[int]:
+        """Each text's length as a passage, prefix and markers included: it fits up to `max_tokens`."""
+        return [len(self._tokenizer.encode(self.passage_prefix + text)) for text in texts]
+
+    def embed_passages(self, texts: Sequence[str]) -> Floats:
+        if not texts:
+            return np.empty((0, self.dimension), np.float32)
+        return _unit(self._embed([self.passage_prefix + text for text in texts]))
+
+    def embed_query(self, text: str) -> Floats:
+        vector: Floats = _unit(self._embed([self.query_prefix + text]))[0]
+        return vector
+
+    @abstractmethod
+    def _embed(self, texts: list[str]) -> Floats:
+        """One row for each text, which is cut at `max_tokens`."""
+
+
+class _Int8MiniLM(Embedder):
+    def __init__(self) -> None:
+        import onnxruntime
+        from huggingface_hub import hf_hub_download
+
+        def fetch(file: str) -> str:
+            return _cache_first(lambda cached: hf_hub_download(_INT8_BUILD, file, local_files_only=cached))
+
+        super().__init__(DEFAULT_MODEL, 384, 256, Tokenizer.from_file(fetch("tokenizer.json")))
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        # A run stays on its caller's thread, so there is no pool to spin while idle.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(
+            fetch("onnx/model_quantized.onnx"), options, providers=["CPUExecutionProvider"]
+        )
+
+    def _embed(self, texts: list[str]) -> Floats:
+        # One text a run: int8 scales are chosen for a whole batch, so its texts would alter each other.
+        if len(texts) == 1:
+            return self._embed_one(texts[0])[np.newaxis]
+        with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
+            return np.stack(list(pool.map(self._embed_one, texts)))
+
+    def _embed_one(self, text: str) -> Floats:
+        tokens = self._tokenizer.encode(text).ids
+        ids = np.array([tokens[:-1][: self.max_tokens - 1] + tokens[-1:]], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        vector: Floats = self._session.run(None, inputs)[0][0].mean(axis=0)
+        return vector
+
+
+class _SentenceTransformer(Embedder):
+    def __init__(self, name: str) -> None:
+        from sentence_transformers import SentenceTransformer
+
+        source = str(Path(name).expanduser())
+        model = _cache_first(lambda cached: SentenceTransformer(source, local_files_only=cached))
+        e5 = bool(_E5_FAMILY.search(name))
+        prompts = model.prompts
+        super().__init__(
+            name,
+            model.get_embedding_dimension(),
+            model.max_seq_length,
+            Tokenizer.from_str(model.tokenizer.backend_tokenizer.to_str()),
+            query_prefix=prompts.get("query") or ("query: " if e5 else ""),
+            passage_prefix=prompts.get("document") or prompts.get("passage") or ("passage: " if e5 else ""),
+        )
+        self._model = model
+        self._lock = threading.Lock()  # encoding reconfigures the model's own tokenizer
+
+    def _embed(self, texts: list[str]) -> Floats:
+        with self._lock:
+            return np.asarray(self._model.encode(texts, prompt="", show_progress_bar=False), np.float32)
+
+
+def _unit(vectors: Floats) -> Floats:
+    unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
+    return unit
+
+
+def _cache_first(load: Callable[[bool], T]) -> T:
+    """The hub's clients ask the network even about cached files, unless told to use only those."""
+    try:
+        return load(True)
+    except (OSError, ValueError):
+        return load(False)
+
+
+def _has_gpu() -> bool:
+    if shutil.which("nvidia-smi") is None:  # spares a machine without one the import of torch
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available())
+
+
+def _open(name: str) -> Embedder:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    return _Int8MiniLM() if name == DEFAULT_MODEL and not _has_gpu() else _SentenceTransformer(name)
+
+
+_loading = threading.Lock()
+_loaded: dict[str, Embedder] = {}
+_failed: dict[str, tuple[float, str]] = {}
+
+
+def load_embedder(name: str) -> Embedder:
+    """The model with this hub name or in this folder, loaded once for the process.
+
+    Raises Unavailable with the reason, and repeats that answer for RETRY_SECONDS before trying again.
+    """
+    if name in _loaded:
+        return _loaded[name]
+    with _loading:
+        if name in _failed and time.monotonic() - _failed[name][0] < RETRY_SECONDS:
+            raise Unavailable(_failed[name][1])
+        if name not in _loaded:
+            try:
+                _loaded[name] = _open(name)
+            except Exception as error:  # the hub, the tokenizer and each runtime have errors of their own
+                reason = f"The embedding model {name!r} could not be loaded: {error}"
+                _failed[name] = (time.monotonic(), reason)
+                raise Unavailable(reason) from error
+        return _loaded[name]

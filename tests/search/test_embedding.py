@@ -1,0 +1,83 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from huggingface_hub import hf_hub_download
+
+from events.errors import Unavailable
+from projections.search import embedding
+from projections.search.embedding import DEFAULT_MODEL, load_embedder
+
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+E5 = "intfloat/e5-small-v2"
+NOTES = ["Invoices are due in thirty days.", "My dog is afraid of thunder.", "The train leaves at noon."]
+
+
+@pytest.mark.parametrize(
+    ("name", "max_tokens", "query"),
+    [
+        (DEFAULT_MODEL, 256, "which pet gets scared in storms?"),
+        (MULTILINGUAL, 128, "我的狗害怕什么？"),
+        (E5, 512, "which pet gets scared in storms?"),
+    ],
+)
+def test_a_model_finds_by_meaning(name, max_tokens, query):
+    model = load_embedder(name)
+    vectors = model.embed_passages(NOTES)
+    assert (model.name, model.dimension, model.max_tokens) == (name, 384, max_tokens)
+    assert (vectors.shape, vectors.dtype) == ((3, 384), np.float32)
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
+    assert np.argmax(vectors @ model.embed_query(query)) == 1
+    assert model.embed_passages([]).shape == (0, 384)
+    assert model.count_tokens(["word " * 1000])[0] > 1000
+    assert np.isfinite(model.embed_passages(["word " * 1000, "", "a\0b"])).all()
+
+
+def test_e5_gets_its_prefixes():
+    model = load_embedder(E5)
+    assert (model.query_prefix, model.passage_prefix) == ("query: ", "passage: ")
+    assert model.embed_query(NOTES[0]) @ model.embed_passages(NOTES)[0] < 0.99
+    assert model.count_tokens(["dog"]) == [5]
+
+
+def test_a_vector_does_not_depend_on_its_batch():
+    model = load_embedder(DEFAULT_MODEL)
+    assert np.array_equal(model.embed_passages(NOTES)[1], model.embed_passages(NOTES[1:2])[0])
+
+
+def test_threads_share_one_model():
+    with ThreadPoolExecutor(4) as pool:
+        assert len({id(model) for model in pool.map(load_embedder, [DEFAULT_MODEL] * 4)}) == 1
+
+
+def test_the_cached_default_model_needs_neither_torch_nor_the_network():
+    load_embedder(DEFAULT_MODEL)
+    script = """
+import sys
+network = []
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and network.append(event))
+from projections.search.embedding import DEFAULT_MODEL, load_embedder
+load_embedder(DEFAULT_MODEL).embed_query("hello")
+print(network, "torch" in sys.modules)
+"""
+    no_gpu_tools = {**os.environ, "PATH": ""}
+    root = Path(__file__).parents[2]
+    output = subprocess.check_output([sys.executable, "-c", script], env=no_gpu_tools, cwd=root, text=True)
+    assert output.strip() == "[] False"
+
+
+def test_a_failure_is_remembered_and_then_tried_again(tmp_path, monkeypatch):
+    folder = tmp_path / "my model"
+    with pytest.raises(Unavailable, match=r"my model.* could not be loaded: ."):
+        load_embedder(str(folder))
+
+    load_embedder(E5)
+    folder.symlink_to(Path(hf_hub_download(E5, "config.json", local_files_only=True)).parent)
+    with pytest.raises(Unavailable):
+        load_embedder(str(folder))
+    monkeypatch.setattr(embedding, "RETRY_SECONDS", 0)
+    assert load_embedder(str(folder)).dimension == 384
