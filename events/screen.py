@@ -1,6 +1,7 @@
 """What is done to a memory's text as it is written: the screen, the marker and the test for a repeat."""
 
 import unicodedata
+from typing import Literal
 
 import re2
 import regex
@@ -80,7 +81,7 @@ _SLOT_PATTERNS = {kind: re2.compile(pattern) for kind, pattern in _SLOTS.items()
 _INSTRUCTION = re2.compile("|".join(_INSTRUCTIONS).replace(" ", r"[\s*_`-]*"))
 
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cs}\x00-\x08\x0e-\x1b\x7f]+")
-_LONG_MARK_RUN = regex.compile(r"[\p{M}\uff9e\uff9f]{8,}")  # normalising these takes quadratic time
+_MARK_RUN = regex.compile(r"[\p{M}\uff9e\uff9f]{30}")
 # Unicode's tag characters spell out ASCII that a model reads and a person cannot see.
 _REVEALED = {0xE0000 + code: code for code in range(0x20, 0x7F)} | {ord("’"): ord("'")}
 
@@ -98,8 +99,13 @@ def screen(text: str) -> str | None:
 
 
 def _as_read(text: str) -> str:
-    visible = _LONG_MARK_RUN.sub("", _INVISIBLE.sub("", text.translate(_REVEALED)))
-    return " ".join(unicodedata.normalize("NFKC", visible).lower().split())
+    visible = _INVISIBLE.sub("", text.translate(_REVEALED))
+    return " ".join(_normalise("NFKC", visible).lower().split())
+
+
+def _normalise(form: Literal["NFC", "NFKC"], text: str) -> str:
+    # Sorting a run of combining marks takes quadratic time; a grapheme joiner ends the run.
+    return unicodedata.normalize(form, _MARK_RUN.sub("\\g<0>\u034f", text))
 
 
 def _is_secret(value: str) -> bool:
@@ -127,7 +133,7 @@ _FINAL_PUNCTUATION = ".!?,;…。！？｡؟।۔ "
 
 def fingerprint(text: str) -> str:
     """The form that two statements share when they say the same thing again."""
-    spaced = unicodedata.normalize("NFC", " ".join(text.replace("’", "'").split()))
+    spaced = _normalise("NFC", " ".join(text.replace("’", "'").split()))
     parts = _CASED_UNIT.split(spaced)
     folded = "".join(part if index % 2 else part.lower() for index, part in enumerate(parts))
     body = folded.rstrip(_FINAL_PUNCTUATION)
