@@ -1,0 +1,60 @@
+"""Judges which stored statement, if any, answers a question."""
+
+import re
+import threading
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from events.errors import Unavailable
+
+DEFAULT_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
+THRESHOLD = -4.0  # a logit of the default model; docs/extraction.md says how it was chosen
+
+_TO_FIRST_PERSON = [
+    (re.compile(rf"\b(?:{words})\b", re.IGNORECASE), replacement)
+    for words, replacement in (
+        ("the user['’]s|their|his|her", "my"),
+        ("the user|they|he|she", "I"),
+        ("does I", "do I"),
+        ("is I|are I", "am I"),
+        ("has I", "have I"),
+    )
+]
+_lock = threading.Lock()  # one load, and one caller at a time in a tokenizer that is not thread-safe
+
+
+def best_supported(question: str, statements: Sequence[str], model: str = DEFAULT_MODEL) -> int | None:
+    """The index of the statement that answers `question` (the first of equals), or None. Blocks.
+
+    `model` is a hub name or a folder. Raises Unavailable when it cannot be loaded.
+    """
+    if not statements:
+        return None
+    # People store "I work at Acme" and agents ask "Where does the user work?". The model does not
+    # know that these are one person, so each statement is also scored against "Where do I work?".
+    wordings = dict.fromkeys((question, _in_first_person(question)))
+    pairs = [(wording, statement) for wording in wordings for statement in statements]
+    with _lock:
+        logits = _load(model).predict(pairs, activation_fn=lambda logit: logit, show_progress_bar=False)
+    scores = logits.reshape(len(wordings), len(statements)).max(axis=0)
+    return int(scores.argmax()) if scores.max() >= THRESHOLD else None
+
+
+def _in_first_person(question: str) -> str:
+    for pattern, replacement in _TO_FIRST_PERSON:
+        question = pattern.sub(replacement, question)
+    return question
+
+
+@cache
+def _load(model: str) -> Any:
+    try:
+        from sentence_transformers import CrossEncoder  # brings in torch, which takes seconds
+
+        try:
+            return CrossEncoder(model, local_files_only=True)
+        except OSError:  # not cached yet
+            return CrossEncoder(model)
+    except Exception as error:  # the hub, the files and torch each fail in ways of their own
+        raise Unavailable(f"The model {model} cannot be loaded ({type(error).__name__}).") from error

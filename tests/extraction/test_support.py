@@ -1,0 +1,60 @@
+import socket
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from events.errors import Unavailable
+from projections import support
+from projections.support import best_supported
+from tests.extraction.support_cases import HELD_OUT, TUNING
+
+
+@pytest.mark.parametrize("cases", [TUNING, HELD_OUT], ids=["tuning", "held out"])
+def test_the_threshold_parts_answers_from_guesses(cases):
+    statements, questions = cases
+    outcomes = Counter()
+    for question, expected in questions.items():
+        index = best_supported(question, statements)
+        if expected is None:
+            outcomes["declined" if index is None else "guessed"] += 1
+        elif index is None:
+            outcomes["missed"] += 1
+        else:
+            outcomes["right" if expected in statements[index] else "wrong"] += 1
+    print(dict(outcomes))
+    assert outcomes["right"] >= 16 and outcomes["declined"] >= 11 and not outcomes["wrong"], outcomes
+
+
+def test_a_speaker_in_front_lets_a_question_name_them():
+    assert best_supported("Where does Rui work?", ["Ana: I work at Acme", "Rui: I work at Globex"]) == 1
+
+
+def test_a_cached_model_loads_without_the_network(monkeypatch):
+    best_supported("Where?", ["Here."])
+    support._load.cache_clear()
+    attempts = []
+
+    def refuse(*args, **_):
+        attempts.append(args)
+        raise OSError("no network")
+
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    assert best_supported("Where do I work?", ["I like tea.", "I work at Acme."]) == 1
+    assert attempts == []
+
+
+def test_a_model_that_cannot_load_is_unavailable(tmp_path):
+    with pytest.raises(Unavailable, match="cannot be loaded"):
+        best_supported("Where?", ["Here."], str(tmp_path))
+
+
+def test_torch_is_not_imported_until_there_is_something_to_judge():
+    program = (
+        "import sys; from projections.support import best_supported;"
+        "assert best_supported('Where?', []) is None and 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
