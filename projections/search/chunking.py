@@ -1,0 +1,142 @@
+"""Cuts an entry into passages that fit the model and stay put when the text around them changes.
+
+Whether a passage ends after a paragraph or list item depends on that block's own hash, never on its
+offset. An edit therefore adds or removes one boundary at most, and two passages at most are new. Only
+a run of blocks that outgrows the model is cut by size, and that cut stays inside the run.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from blake3 import blake3
+
+from events.markdown.outline import Outline
+from projections.search.embedding import Embedder
+from projections.search.entries import Entry, Passage, with_context
+
+MAX_TOKENS = 256
+"""A longer passage blurs its vector, even where the model would take it."""
+_PASSAGES_PER_LIMIT = 3.5
+_MARKER_TOKENS = 16
+_MAX_CHARACTERS_PER_TOKEN = 12
+
+_ESTIMATED_TOKEN = re.compile(r"[A-Za-z]{1,4}|[0-9]{1,2}|\S")
+_BLANK = " \t\r\n\ufeff"
+# Where a block may end, from the best place to the worst.
+_BREAKS = (
+    re.compile(r"\n(?:[ \t\r]*+\n)++|\n(?=[ \t]*+(?:[-*+|]|[0-9]{1,9}[.)])[ \t])"),
+    re.compile(r"[.!?…؟।][\"'”’)]?\s+|[。！？]"),
+    re.compile(r"\n"),
+    re.compile(r"\s+|[，、；]"),
+    re.compile(r".{16}", re.DOTALL),
+    re.compile(r".", re.DOTALL),
+)
+
+
+class _Block(NamedTuple):
+    text: str
+    draw: float
+    """A number from 0 to 1 that the block's words decide."""
+
+
+def estimate_tokens(text: str) -> int:
+    """More than a model is likely to count."""
+    return len(_ESTIMATED_TOKEN.findall(text))
+
+
+def passages(entry: Entry, embedder: Embedder | None) -> list[Passage]:
+    cutter = _Cutter(embedder)
+    short = cutter.fits("", entry.text)
+    found = []
+    for offset, context, body in _sections(entry):
+        context = cutter.shorten(context)
+        for piece in [body] if short and cutter.fits(context, body) else cutter.cut(context, body):
+            if piece.strip().strip(_BLANK):
+                indent = piece[: len(piece) - len(piece.lstrip(_BLANK))]
+                found.append(Passage(piece.strip(_BLANK), offset + len(indent.encode()), context))
+            offset += len(piece.encode())
+    return found
+
+
+def _sections(entry: Entry) -> Iterator[tuple[int, str, str]]:
+    """The byte offset, context and own text of each section."""
+    if not entry.markdown:
+        yield 0, "", entry.text
+        return
+    content = entry.text.encode()
+    outline = Outline.of(content)
+    yield 0, "", content[: outline.sections[0].start].decode() if outline.sections else entry.text
+    for section in outline.sections:
+        end = outline.own_end(section)
+        # A heading with nothing at all beneath it is its own text, or it could not be found.
+        bare = end >= section.end and not content[section.body_start : end].strip()
+        start = section.start if bare else section.body_start
+        yield start, " > ".join(outline.path(section)), content[start:end].decode()
+
+
+class _Cutter:
+    def __init__(self, embedder: Embedder | None) -> None:
+        self._embedder = embedder
+        self._limit = min(embedder.max_tokens, MAX_TOKENS) if embedder else MAX_TOKENS
+
+    def fits(self, context: str, text: str) -> bool:
+        return self._within(with_context(context, text.strip(_BLANK)), self._limit)
+
+    def shorten(self, context: str) -> str:
+        """Leaves most of a passage to its text. The end of a heading path says the most."""
+        context = context[-self._limit :]
+        while context and not self._within(context, self._limit // 3):
+            context = context[len(context) // 4 + 1 :]
+        return context
+
+    def cut(self, context: str, text: str, level: int = 0) -> Iterator[str]:
+        """Pieces that fit, and that make up the text when joined."""
+        run: list[_Block] = []
+        for block in _blocks(text, _BREAKS[level]):
+            run.append(block)
+            if block.draw * self._limit < estimate_tokens(block.text) * _PASSAGES_PER_LIMIT:
+                yield from self._fit(context, run, level)
+                run = []
+        if run:
+            yield from self._fit(context, run, level)
+
+    def _fit(self, context: str, run: list[_Block], level: int) -> Iterator[str]:
+        text = "".join(block.text for block in run)
+        if len(text) == 1 or self.fits(context, text):
+            yield text
+        elif len(run) == 1:
+            yield from self.cut(context, text, level + 1)
+        else:
+            middle = _middle(run)
+            yield from self._fit(context, run[:middle], level)
+            yield from self._fit(context, run[middle:], level)
+
+    def _within(self, text: str, limit: int) -> bool:
+        if len(text) > limit * _MAX_CHARACTERS_PER_TOKEN:
+            return False
+        if self._embedder is None:
+            return estimate_tokens(text) + _MARKER_TOKENS <= limit
+        if text.isascii() and len(self._embedder.passage_prefix) + len(text) + _MARKER_TOKENS <= limit:
+            return True
+        return self._embedder.count_tokens([text])[0] <= limit
+
+
+def _blocks(text: str, breaks: re.Pattern[str]) -> Iterator[_Block]:
+    start = 0
+    for end in [*(match.end() for match in breaks.finditer(text)), len(text)]:
+        if end > start:
+            block = text[start:end]
+            digest = blake3(" ".join(block.split()).encode()).digest(length=4)
+            yield _Block(block, int.from_bytes(digest) / 2**32)
+            start = end
+
+
+def _middle(run: list[_Block]) -> int:
+    """How many blocks go in the first half: up to the lowest draw in the run's middle third."""
+    ends = list(accumulate(len(block.text) for block in run))
+    first = min(bisect_left(ends, ends[-1] / 3), len(run) - 2)
+    last = min(bisect_left(ends, ends[-1] * 2 / 3), len(run) - 1)
+    return 1 + min(range(first, max(last, first + 1)), key=lambda index: run[index].draw)
