@@ -25,7 +25,7 @@ from memfold.embedded.account import Account
 from memfold.locks import lock_file, try_lock
 
 START_SECONDS = 600.0  # recovery after a crash can be long
-STOP_SECONDS = 60.0
+STOP_SECONDS = 30.0
 REVIVE_SECONDS = 3.0  # the longest that a revival holds up its caller, and the pause after a failed one
 
 log = logging.getLogger(__name__)
@@ -137,7 +137,8 @@ class Daemon(ABC):
             leader = self._leader if self._running() else self._find_leader()
             if leader:
                 with suppress(psutil.NoSuchProcess):
-                    leader.send_signal(self.stop_signal)
+                    # Postgres can hang if asked to stop while it recovers, and has nothing to save then.
+                    leader.send_signal(self.stop_signal if self.answers() else signal.SIGKILL)
                 _wait_for(lambda: not self._running(), STOP_SECONDS)
             with lock_file(self._lock("alive")) as alive:
                 self._kill_all(alive, REVIVE_SECONDS)
