@@ -10,7 +10,7 @@ import redis
 
 from events.errors import Invalid, Unavailable
 from memfold.datadir import DataDir
-from memfold.embedded import embedded_servers
+from memfold.embedded import daemon, embedded_servers
 from tests.embedded.support import is_alive, kill, ping, server_processes, sql, wait_for
 
 REMEMBER = "CREATE TABLE kept AS SELECT 'naïve 成语' AS text"
@@ -149,6 +149,18 @@ def test_after_everything_is_killed_a_reused_pid_is_left_alone(folder, stopped_f
         with embedded_servers(folder) as servers:
             assert remembers(servers)
         assert server_processes(neighbour)[0] == stranger
+
+
+def test_a_server_that_cannot_be_proved_ours_is_neither_signalled_nor_doubled(folder, hold, monkeypatch):
+    holder = hold(folder.path).ready()
+    processes = server_processes(holder)[:2]
+    with monkeypatch.context() as patch:
+        patch.setattr(psutil, "pids", list)  # as seen from another container
+        patch.setattr(daemon, "STOP_SECONDS", 0.1)
+        for only in [{"redis": False}, {"postgres": False}]:
+            with pytest.raises(Unavailable, match="another container"), embedded_servers(folder, **only):
+                pass
+    assert server_processes(holder)[:2] == processes
 
 
 def test_a_first_start_killed_halfway_is_made_again(tmp_path, hold):

@@ -15,6 +15,7 @@ import pytest
 from events.errors import Invalid
 from memfold.datadir import DataDir
 from memfold.embedded import embedded_servers
+from memfold.embedded.account import server_account
 from memfold.embedded.binaries import cache_dir, ensure_binaries
 from memfold.embedded.postgres import NEW_FOLDER_MAJOR
 from tests.embedded.support import HOLDER, ROOT, as_root, is_alive, ping, server_processes, sql
@@ -103,6 +104,15 @@ def test_under_root_the_servers_have_an_id_of_their_own_that_cannot_read_the_key
             assert not succeeds(other, "cat", public / "postgres/PG_VERSION")
             assert not succeeds(other, "cat", public / "logs/postgres.log")
         assert {path.lstat().st_uid for path in (public / "postgres").rglob("*")} == {uid}
+
+
+def test_other_processes_of_nobody_cannot_look_into_a_cluster_being_built(tmp_path):
+    builder = server_account().with_a_name()
+    builder.adopt(tmp_path / "draft")
+    with builder.spawn(["cat"], tmp_path / "draft", stdin=subprocess.PIPE) as process:
+        look = ["ls", f"/proc/{process.pid}/cwd/"]
+        assert builder.spawn(look, Path("/")).wait() == 0
+        assert not succeeds(NOBODY, *look)
 
 
 def test_root_can_keep_its_data_under_a_closed_folder_which_stays_closed(public):
