@@ -70,11 +70,20 @@ def is_identifier(term: str) -> bool:
     return _IDENTIFIER.search(term) is not None
 
 
+def fold(text: str) -> str:
+    """The text without case or accents."""
+    return _unaccented(text.casefold())
+
+
+def _unaccented(text: str) -> str:
+    if text.isascii():
+        return text
+    unmarked = _IGNORED.sub("", unicodedata.normalize("NFKD", text))
+    return unicodedata.normalize("NFC", unmarked).translate(_PLAIN_FORMS)
+
+
 def _tokens(text: str) -> list[str]:
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFKD", text)))
-        text = text.translate(_PLAIN_FORMS)
-    return _TOKEN.findall(text)
+    return _TOKEN.findall(_unaccented(text))
 
 
 def _analyse(token: str) -> tuple[str, ...]:
@@ -86,15 +95,11 @@ def _token_terms(token: str) -> tuple[str, ...]:
     if _UNSPACED_START.match(token):
         return tuple(term[:MAX_TERM_LENGTH] for term in _character_pairs(token))
     words = _JOINERS.split(token)
-    found = list(_compounds(_fold(token))) if len(words) > 1 else []
+    found = list(_compounds(fold(token))) if len(words) > 1 else []
     for word in words:
         humps = _CAMEL_HUMP.split(word)
-        found += [_stem(_fold(part)[:MAX_TERM_LENGTH]) for part in dict.fromkeys([word, *humps])]
+        found += [_stem(fold(part)[:MAX_TERM_LENGTH]) for part in dict.fromkeys([word, *humps])]
     return tuple(found)
-
-
-def _fold(token: str) -> str:
-    return token.casefold().translate(_PLAIN_FORMS)
 
 
 def _character_pairs(run: str) -> list[str]:

@@ -1,0 +1,167 @@
+"""Reads the passages that a search ranks. Every statement here is confined to the caller's scope."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import numpy as np
+
+from projections.search.ranking import Floats, Pool, Statistics
+from projections.search.store import Connection, Vector
+
+Filter = tuple[str, Mapping[str, Any]]
+
+_COUNTED_TERM = re.compile(r"'([^']+)':(\d+)")
+
+
+@dataclass(frozen=True)
+class Scope:
+    workspace: UUID
+    corpora: Mapping[str, Sequence[str] | None]
+    """The exact subjects to search in each corpus. None is all of them."""
+    subject_prefix: str = ""
+    partition: str | None = None
+
+
+class Row(NamedTuple):
+    """Rows sort by their first two fields, which a replay keeps."""
+
+    stream: bytes
+    key: bytes
+    matched: str
+    length: int
+    similarity: float | None
+    asking: float
+    tells_time: bool
+    speaker: str
+    said_at: float | None
+    thread: int
+    position: int
+
+
+class Detail(NamedTuple):
+    corpus: str
+    partition: str
+    subject: str
+    text: bytes
+    start: int
+    vector: Vector | None
+
+
+# OFFSET 0 keeps a join a lookup by key, whatever the planner believes of a growing table.
+WITH_ENTRY = """LATERAL (
+    SELECT speaker, said_at, thread, position FROM search.entries
+    WHERE workspace = p.workspace AND stream = p.stream AND {filter} OFFSET 0
+) e"""
+_ROW = """
+    uuid_send(p.stream), p.key, ts_filter(setweight(p.words, 'A', %(_terms)s::text[]), '{{a}}')::text,
+    p.length, -(p.embedding <#> %(_vector)b::halfvec), p.asking, p.tells_time,
+    e.speaker, date_part('epoch', e.said_at), coalesce(e.thread, 0), e.position
+"""
+
+
+class Reader:
+    """One search's view of the index. In its statements `{scope}` and `{filter}` stand for its conditions."""
+
+    def __init__(
+        self,
+        conn: Connection,
+        scope: Scope,
+        where: Filter | None,
+        exclude: Sequence[UUID],
+        terms: Sequence[str] = (),
+        vector: Vector | None = None,
+    ) -> None:
+        self.scope, self.terms, self.vector = scope, terms, vector
+        self._conn = conn
+        condition, filter_parameters = where or ("true", {})
+        self._filter = f"({condition})" + (" AND stream <> ALL(%(_exclude)b::uuid[])" if exclude else "")
+        self._scope, scope_parameters = _condition(scope)
+        own = {"_exclude": list(exclude), "_terms": list(terms), "_vector": vector}
+        self._parameters = {**filter_parameters, **scope_parameters, **own}
+
+    async def fetch(self, statement: str, **parameters: Any) -> list[Any]:
+        statement = statement.format(scope=self._scope, filter=self._filter)
+        cursor = await self._conn.execute(statement, self._parameters | parameters, binary=True)
+        return await cursor.fetchall()
+
+    async def rows(self, source: str = "search.passages", rest: str = "", **parameters: Any) -> list[Row]:
+        """The rows of `source` that the caller may see. `rest` goes on from the WHERE clause."""
+        statement = f"SELECT {_ROW} FROM {source} p, {WITH_ENTRY} WHERE {{scope}} {rest}"
+        return list(map(Row._make, await self.fetch(statement, **parameters)))
+
+    async def size(self) -> tuple[int, int]:
+        """How many passages the scope has before filters, and their total length."""
+        totals = "coalesce(sum(passages), 0)::bigint, coalesce(sum(length), 0)::bigint"
+        [(passages, length)] = await self.fetch(f"SELECT {totals} FROM search.sizes WHERE {{scope}}")
+        return passages, length
+
+    async def statistics(self, passages: int, length: int) -> Statistics:
+        statement = """
+            SELECT (SELECT coalesce(sum(passages), 0) FROM search.terms WHERE term = wanted AND {scope})
+            FROM unnest(%(_terms)s::text[]) WITH ORDINALITY terms (wanted, place) ORDER BY place"""
+        frequencies = [count for (count,) in await self.fetch(statement)]
+        return Statistics(passages, length / passages, np.array(frequencies, float))
+
+    async def speakers(self, among: int) -> list[str]:
+        """The speakers of the scope's first so many passages."""
+        statement = f"""
+            SELECT DISTINCT speaker
+            FROM (SELECT speaker FROM search.passages p, {WITH_ENTRY} WHERE {{scope}} LIMIT {among:d}) few"""
+        return [speaker for (speaker,) in await self.fetch(statement)]
+
+    async def details(self, rows: Sequence[Row]) -> list[Detail]:
+        statement = """
+            SELECT found.* FROM unnest(%(_streams)b::uuid[], %(_keys)b::bytea[])
+            WITH ORDINALITY hit (s, k, place), LATERAL (
+                SELECT corpus, partition, subject, text, starts[array_position(keys, key)], embedding
+                FROM search.passages JOIN search.entries USING (workspace, stream)
+                WHERE workspace = %(_workspace)s AND stream = s AND key = k OFFSET 0
+            ) found ORDER BY place"""
+        streams, keys = [UUID(bytes=row.stream) for row in rows], [row.key for row in rows]
+        return list(map(Detail._make, await self.fetch(statement, _streams=streams, _keys=keys)))
+
+
+def _condition(scope: Scope) -> tuple[str, dict[str, Any]]:
+    parameters: dict[str, Any] = {"_workspace": scope.workspace}
+    corpora = []
+    for number, (corpus, subjects) in enumerate(scope.corpora.items()):
+        parameters |= {f"_corpus{number}": corpus, f"_subjects{number}": list(subjects or ())}
+        exact = "" if subjects is None else f" AND subject = ANY(%(_subjects{number})s::text[])"
+        corpora.append(f"corpus = %(_corpus{number})s{exact}")
+    condition = f"workspace = %(_workspace)s AND ({' OR '.join(corpora) or 'false'})"
+    if scope.subject_prefix:
+        parameters["_prefix"] = scope.subject_prefix
+        condition += " AND starts_with(subject, %(_prefix)s)"
+    if scope.partition is not None:
+        parameters["_partition"] = scope.partition
+        condition += " AND partition = %(_partition)s"
+    return condition, parameters
+
+
+def term_counts(matched: Sequence[str], terms: Sequence[str]) -> Floats:
+    """A row for each tsvector, given as text, and a column for each term."""
+    columns = {term: column for column, term in enumerate(terms)}
+    counts = np.zeros((len(matched), len(terms)))
+    for row, words in enumerate(matched):
+        if words:
+            for term, count in _COUNTED_TERM.findall(words):
+                counts[row, columns[term]] = int(count)
+    return counts
+
+
+def pool_of(rows: Sequence[Row], terms: Sequence[str]) -> Pool:
+    column = dict(zip(Row._fields, zip(*rows, strict=True), strict=True))
+    return Pool(
+        counts=term_counts(column["matched"], terms),
+        length=np.array(column["length"], float),
+        similarity=np.array(column["similarity"], float),
+        asking=np.array(column["asking"], float),
+        tells_time=np.array(column["tells_time"], bool),
+        speaker=np.array(column["speaker"], str),
+        said_at=np.array(column["said_at"], float),
+        thread=np.array(column["thread"], np.int64),
+        position=np.array(column["position"], np.int64),
+    )

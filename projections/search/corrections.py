@@ -1,0 +1,80 @@
+"""Puts a newer statement above an older one that it corrects or restates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from projections.search.cues import asks_past, tells_change
+from projections.search.ranking import Question
+from projections.search.words import is_identifier, terms
+
+DEPTH = 20
+"""How many of the best hits are compared."""
+
+# A ratio of cosine distances, so that it means the same for models whose cosines bunch together.
+_NEAR = 1.45
+_SAME_WORDING = 0.6
+_MARGIN = 1e-3
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    author: tuple[str, ...]
+    """Only statements of one author correct each other."""
+    said_at: float
+    """NaN, which is neither earlier nor later than anything, when it has no time."""
+    thread: int
+    position: int
+    matched: frozenset[str]
+    similarity: float
+    vector: NDArray[np.float32] | None
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(terms(self.text))
+
+    @cached_property
+    def tells_change(self) -> bool:
+        return tells_change(self.text)
+
+
+def lifts(question: Question, statements: Sequence[Statement], scores: Sequence[float]) -> list[float]:
+    """What to add to each score. Statements come best first."""
+    lifted = list(scores)
+    if not (question.periods or asks_past(question.text)):
+        dated = [index for index, s in enumerate(statements[:DEPTH]) if not np.isnan(s.said_at)]
+        dated.sort(key=lambda index: (statements[index].said_at, statements[index].position))
+        for count, new in enumerate(dated):
+            for old in dated[:count]:
+                if lifted[old] >= lifted[new] and _corrects(statements[new], statements[old]):
+                    lifted[new] = lifted[old] + _MARGIN
+    return [after - before for after, before in zip(lifted, scores, strict=True)]
+
+
+def _corrects(new: Statement, old: Statement) -> bool:
+    follows = new.thread == old.thread and new.position > old.position
+    if new.author != old.author or not (new.said_at > old.said_at or follows):
+        return False
+    missing = old.matched - new.matched
+    if any(map(is_identifier, missing)):
+        return False
+    same_topic = bool(old.matched) and not missing
+    if new.vector is None or old.vector is None:
+        return same_topic and (new.tells_change or _same_wording(new, old))
+    reach = _NEAR * (1 - old.similarity)
+    if new.tells_change and _brief(new) and 1 - float(new.vector @ old.vector) <= reach:
+        return True
+    return not missing and 1 - new.similarity <= reach and _same_wording(new, old)
+
+
+def _brief(statement: Statement) -> bool:
+    """In a long message, a word such as "now" may be about anything."""
+    return len(statement.words) <= 20
+
+
+def _same_wording(one: Statement, other: Statement) -> bool:
+    return 2 * len(one.words & other.words) >= _SAME_WORDING * (len(one.words) + len(other.words))

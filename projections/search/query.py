@@ -1,0 +1,180 @@
+"""The one ranked search that every API uses."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from math import exp
+from typing import Any, Literal
+from uuid import UUID
+
+import numpy as np
+from numpy.typing import NDArray
+from psycopg.pq import TransactionStatus
+
+from projections.search import corrections
+from projections.search.candidates import Detail, Filter, Reader, Row, Scope, pool_of
+from projections.search.cues import named_speakers, without_names
+from projections.search.ranking import Floats, Pool, Question, Statistics, Weights, bm25, score
+from projections.search.shortlist import shortlist
+from projections.search.store import Connection, as_vector
+
+__all__ = ["EXACT_LIMIT", "Hit", "Method", "Scope", "rank", "topic"]
+
+Method = Literal["hybrid", "vector", "lexical"]
+
+EXACT_LIMIT = 3000
+"""A scope of up to so many passages is ranked whole."""
+
+_DEFAULT_WEIGHTS = Weights()
+_RELEVANCE_SCALE = 10.0
+
+
+@dataclass(frozen=True)
+class Hit:
+    stream: UUID
+    corpus: str
+    text: str
+    start: int
+    score: float
+    relevance: float
+    """From 0 to 1, for display. It never rises down the list."""
+    similarity: float | None
+    vector_rank: int | None
+    lexical_rank: int | None
+    """Its place among the candidate passages by cosine, and by BM25, counted from 1."""
+    parts: dict[str, float]
+    """What the score is the sum of."""
+
+
+async def topic(
+    conn: Connection, scope: Scope, query: str, *, where: Filter | None = None, exclude: Sequence[UUID] = ()
+) -> str:
+    """The text to embed for a hybrid search: the query without the names of the scope's speakers.
+
+    What Ann says of herself does not contain "Ann", and `rank` weighs who spoke by itself.
+    """
+    speakers = await Reader(conn, scope, where, exclude).speakers(EXACT_LIMIT)
+    return without_names(query, named_speakers(query, speakers))
+
+
+async def rank(
+    conn: Connection,
+    scope: Scope,
+    query: str,
+    vector: NDArray[np.floating[Any]] | None,
+    *,
+    limit: int,
+    method: Method = "hybrid",
+    where: Filter | None = None,
+    exclude: Sequence[UUID] = (),
+    exact: bool | None = None,
+    weights: Weights = _DEFAULT_WEIGHTS,
+) -> list[Hit]:
+    """The best passage of each of the best streams, best first.
+
+    `vector` ranks by cosine alone. `lexical`, and any search without a vector, gives only passages that
+    have a word of the query. `where` is a condition on `facets`, whose parameters must not start with "_".
+    """
+    by_vector = as_vector(vector) if vector is not None and method != "lexical" else None
+    cosine_only = by_vector is not None and method == "vector"
+    question = Question.of("" if cosine_only else query)
+    reader = Reader(conn, scope, where, exclude, question.terms, by_vector)
+    wanted = max(limit, corrections.DEPTH)
+    async with _one_snapshot(conn):
+        size, length = await reader.size()
+        if exact is None:
+            exact = size <= EXACT_LIMIT
+        if exact or not size:
+            rows, kept = sorted(await reader.rows()), None
+        else:
+            kept = await reader.statistics(size, length)
+            rows = await shortlist(reader, question, kept, weights, wanted)
+        if not rows:
+            return []
+        pool = pool_of(rows, question.terms)
+        # Counted from the rows themselves, so that not even a filtered-out passage has a say.
+        statistics = kept or Statistics.of(pool)
+        if cosine_only:
+            parts = {"meaning": np.nan_to_num(pool.similarity, nan=-1)}
+        else:
+            parts = score(question, pool, statistics, weights)
+        scores = np.sum(list(parts.values()), axis=0)
+        order = np.lexsort((-np.nan_to_num(pool.said_at), -scores))
+        if by_vector is None:
+            order = order[pool.counts[order].any(axis=1)]
+        best = _first_of_each_stream(rows, order.tolist(), wanted)
+        if not best:
+            return []
+        details = dict(zip(best, await reader.details([rows[index] for index in best]), strict=True))
+
+    if weights.newer and not cosine_only:
+        statements = [_statement(question, pool, index, details[index]) for index in best]
+        parts["newer"] = np.zeros(len(rows))
+        parts["newer"][best] = corrections.lifts(question, statements, scores[best].tolist())
+        scores += parts["newer"]
+        best.sort(key=lambda index: -scores[index])
+
+    keywords = bm25(pool.counts, pool.length, statistics).sum(axis=1)
+    ceiling = _confidence(pool, statistics, best[0])
+    return [
+        Hit(
+            stream=UUID(bytes=rows[index].stream),
+            corpus=details[index].corpus,
+            text=details[index].text.decode(),
+            start=details[index].start,
+            score=float(scores[index]),
+            relevance=float(np.clip(scores[index], 0, 1))
+            if cosine_only
+            else ceiling * exp((scores[index] - scores[best[0]]) / _RELEVANCE_SCALE),
+            similarity=None if rows[index].similarity is None else float(pool.similarity[index].clip(-1, 1)),
+            vector_rank=None if rows[index].similarity is None else _place(pool.similarity, index),
+            lexical_rank=_place(keywords, index) if keywords[index] else None,
+            parts={name: float(part[index]) for name, part in parts.items() if part[index]},
+        )
+        for index in best[:limit]
+    ]
+
+
+@asynccontextmanager
+async def _one_snapshot(conn: Connection) -> AsyncIterator[None]:
+    """So that a passage replaced between two statements is still there for the second."""
+    outermost = conn.info.transaction_status == TransactionStatus.IDLE
+    async with conn.transaction():
+        if outermost:
+            await conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        yield
+
+
+def _first_of_each_stream(rows: Sequence[Row], order: Sequence[int], count: int) -> list[int]:
+    first: dict[bytes, int] = {}
+    for index in order:
+        first.setdefault(rows[index].stream, index)
+        if len(first) == count:
+            break
+    return list(first.values())
+
+
+def _statement(question: Question, pool: Pool, index: int, detail: Detail) -> corrections.Statement:
+    return corrections.Statement(
+        text=detail.text.decode(),
+        author=(detail.corpus, detail.partition, detail.subject, str(pool.speaker[index])),
+        said_at=float(pool.said_at[index]),
+        thread=int(pool.thread[index]),
+        position=int(pool.position[index]),
+        matched=frozenset(
+            term for term, count in zip(question.terms, pool.counts[index], strict=True) if count
+        ),
+        similarity=float(pool.similarity[index]),
+        vector=None if detail.vector is None else detail.vector.to_numpy().astype(np.float32),
+    )
+
+
+def _confidence(pool: Pool, statistics: Statistics, index: int) -> float:
+    """How well a passage matches by itself: by its cosine, or by the share of the query that it has."""
+    covered = (pool.counts[index] > 0) @ statistics.rarity / (statistics.rarity.sum() or 1)
+    cosine = np.nan_to_num(pool.similarity[index]).clip(0, 1)
+    return float(1 - (1 - cosine) * (1 - 0.8 * covered))
+
+
+def _place(values: Floats, index: int) -> int:
+    return 1 + int((values > values[index]).sum())

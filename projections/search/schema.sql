@@ -1,0 +1,116 @@
+-- Run with search_path set to a schema that already has `progress`. The schema is renamed when it goes
+-- live, so nothing here may name it.
+
+-- What may change without touching a stream's passages: an edit at the top of a file moves every offset.
+CREATE TABLE entries (
+    workspace uuid NOT NULL,
+    stream uuid NOT NULL,
+    speaker text NOT NULL,
+    said_at timestamptz,
+    thread bigint,  -- a hash of the conversation's id and its scope
+    position integer NOT NULL,
+    facets jsonb NOT NULL,
+    keys bytea[] NOT NULL,  -- its passages
+    starts integer[] NOT NULL,  -- and where each begins
+    PRIMARY KEY (workspace, stream),
+    FOREIGN KEY (workspace, stream) REFERENCES progress ON DELETE CASCADE
+);
+CREATE INDEX entries_by_thread ON entries (workspace, thread, position) WHERE thread IS NOT NULL;
+CREATE INDEX entries_by_time ON entries (workspace, said_at) WHERE said_at IS NOT NULL;
+
+-- Inserted and deleted, never updated: `key` is a hash of all that the row is made from.
+CREATE TABLE passages (
+    workspace uuid NOT NULL,
+    stream uuid NOT NULL,
+    key bytea NOT NULL,
+    corpus text COLLATE "C" NOT NULL,
+    partition text COLLATE "C" NOT NULL,
+    subject text COLLATE "C" NOT NULL,
+    length integer NOT NULL,  -- in terms
+    asking real NOT NULL,  -- the share of the text that is questions
+    tells_time boolean NOT NULL,
+    in_graph boolean NOT NULL,  -- whether the HNSW index has it
+    words tsvector NOT NULL,  -- a term's one "position" is its count
+    embedding public.halfvec,
+    digest bytea NOT NULL,
+    text bytea NOT NULL,
+    PRIMARY KEY (workspace, stream, key),
+    FOREIGN KEY (workspace, stream) REFERENCES entries ON DELETE CASCADE
+) WITH (toast_tuple_target = 8160);  -- a scan reads every vector, so they stay in the row
+CREATE INDEX passages_by_scope ON passages (workspace, corpus, subject, partition);
+CREATE INDEX passages_outside_graph ON passages (workspace) WHERE NOT in_graph AND embedding IS NOT NULL;
+-- As arrays, workspace and subject fit in a GIN index, which then skips other people's postings.
+CREATE INDEX passages_by_word ON passages USING gin ((ARRAY[workspace]), (ARRAY[subject]), words)
+    WITH (gin_pending_list_limit = 512);
+
+-- BM25's statistics, for scopes too large to count at each search.
+CREATE TABLE sizes (
+    workspace uuid NOT NULL,
+    corpus text COLLATE "C" NOT NULL,
+    subject text COLLATE "C" NOT NULL,
+    partition text COLLATE "C" NOT NULL,
+    passages bigint NOT NULL,
+    length bigint NOT NULL,
+    PRIMARY KEY (workspace, corpus, subject, partition)
+) WITH (fillfactor = 50);
+
+CREATE TABLE terms (
+    workspace uuid NOT NULL,
+    term text COLLATE "C" NOT NULL,
+    corpus text COLLATE "C" NOT NULL,
+    subject text COLLATE "C" NOT NULL,
+    partition text COLLATE "C" NOT NULL,
+    passages integer NOT NULL,
+    PRIMARY KEY (workspace, term, corpus, subject, partition)
+) WITH (fillfactor = 70);
+
+-- Writers of one workspace share rows of statistics, so they take turns, in one order.
+CREATE FUNCTION take_turn(passages regclass, workspaces uuid[]) RETURNS void LANGUAGE sql AS $$
+    SELECT pg_advisory_xact_lock(passages::oid::integer, turn)
+    FROM (SELECT DISTINCT uuid_hash(workspace) AS turn FROM unnest(workspaces) workspace ORDER BY 1) turns
+$$;
+
+CREATE FUNCTION count_passages() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    sign integer := CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END;
+    emptied tid[];
+BEGIN
+    EXECUTE format('SELECT %I.take_turn($1, ARRAY(SELECT DISTINCT workspace FROM changed))', TG_TABLE_SCHEMA)
+        USING TG_RELID::regclass;
+
+    EXECUTE format($sql$
+        WITH counted AS (
+            INSERT INTO %I.sizes AS size
+            SELECT workspace, corpus, subject, partition, $1 * count(*), $1 * sum(length)
+            FROM changed GROUP BY 1, 2, 3, 4
+            ON CONFLICT (workspace, corpus, subject, partition) DO UPDATE
+            SET passages = size.passages + excluded.passages, length = size.length + excluded.length
+            RETURNING ctid AS place, passages
+        ) SELECT array_agg(place) FROM counted WHERE passages = 0
+    $sql$, TG_TABLE_SCHEMA) INTO emptied USING sign;
+    IF emptied IS NOT NULL THEN
+        EXECUTE format('DELETE FROM %I.sizes WHERE ctid = ANY($1)', TG_TABLE_SCHEMA) USING emptied;
+    END IF;
+
+    -- A term that no passage has any more must go: it may be a word of erased text.
+    EXECUTE format($sql$
+        WITH counted AS (
+            INSERT INTO %I.terms AS known
+            SELECT workspace, term COLLATE "C", corpus, subject, partition, $1 * count(*)
+            FROM changed, unnest(tsvector_to_array(words)) term GROUP BY 1, 2, 3, 4, 5
+            ON CONFLICT (workspace, term, corpus, subject, partition) DO UPDATE
+            SET passages = known.passages + excluded.passages
+            RETURNING ctid AS place, passages
+        ) SELECT array_agg(place) FROM counted WHERE passages = 0
+    $sql$, TG_TABLE_SCHEMA) INTO emptied USING sign;
+    IF emptied IS NOT NULL THEN
+        EXECUTE format('DELETE FROM %I.terms WHERE ctid = ANY($1)', TG_TABLE_SCHEMA) USING emptied;
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+CREATE TRIGGER count_inserted AFTER INSERT ON passages REFERENCING NEW TABLE AS changed
+    FOR EACH STATEMENT EXECUTE FUNCTION count_passages();
+CREATE TRIGGER count_deleted AFTER DELETE ON passages REFERENCING OLD TABLE AS changed
+    FOR EACH STATEMENT EXECUTE FUNCTION count_passages();

@@ -1,0 +1,239 @@
+"""Writes the search index. Each function takes the schema, as a replay builds one beside the live one."""
+
+import struct
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+from uuid import UUID
+
+import numpy as np
+import orjson
+from blake3 import blake3
+from numpy.typing import NDArray
+from pgvector import HalfVector
+from pgvector.psycopg import register_vector_async
+from psycopg import AsyncConnection, sql
+
+from projections.search.cues import asking_share, tells_time
+from projections.search.entries import Entry, Passage
+from projections.search.words import terms
+
+Vector: TypeAlias = HalfVector
+Connection: TypeAlias = AsyncConnection[Any]
+Item: TypeAlias = tuple[UUID, UUID, Entry | None, Sequence[Passage]]
+
+OUTSIDE_GRAPH = 4096
+"""So many of a workspace's vectors stay out of the HNSW index: scanning them is cheaper than inserting."""
+
+_MAX_TERM_COUNT = 16_383
+_PASSAGE_COLUMNS = {
+    "workspace": "uuid",
+    "stream": "uuid",
+    "key": "bytea",
+    "corpus": "text",
+    "partition": "text",
+    "subject": "text",
+    "length": "int4",
+    "asking": "float4",
+    "tells_time": "bool",
+    "words": "bytea",  # already in tsvector's binary form
+    "embedding": "halfvec",
+    "digest": "bytea",
+    "text": "bytea",
+    "in_graph": "bool",
+}
+
+
+async def configure(conn: Connection) -> None:
+    """Prepares a new connection for this package."""
+    await register_vector_async(conn)
+
+
+def as_vector(values: NDArray[np.floating[Any]]) -> Vector:
+    return HalfVector(values)
+
+
+async def create_vector_index(conn: Connection, schema: str, dimension: int) -> None:
+    # Even with IF NOT EXISTS, CREATE INDEX would wait for every writer and hold up the next ones.
+    name = sql.Identifier(schema, "passages_by_vector").as_string(conn)
+    if await (await conn.execute("SELECT WHERE to_regclass(%s) IS NOT NULL", [name])).fetchone() is not None:
+        return
+    async with conn.transaction():
+        await conn.execute(_in(schema, "LOCK {schema}.passages IN SHARE ROW EXCLUSIVE MODE"))
+        # A graph that outgrows this memory is built several times more slowly. Workers would need it shared.
+        await conn.execute("SET LOCAL maintenance_work_mem = '512MB'")
+        await conn.execute("SET LOCAL max_parallel_maintenance_workers = 0")
+        await conn.execute(
+            _in(
+                schema,
+                "CREATE INDEX IF NOT EXISTS passages_by_vector ON {schema}.passages USING hnsw"
+                f" ((embedding::public.halfvec({dimension:d})) public.halfvec_ip_ops) WHERE in_graph",
+            )
+        )
+
+
+async def known_vectors(
+    conn: Connection, schema: str, streams: Sequence[tuple[UUID, UUID]]
+) -> dict[bytes, Vector]:
+    """The vectors that these (workspace, stream) pairs already have, by digest."""
+    return {
+        digest: vector
+        for digest, vector in await _of_streams(conn, schema, "digest, embedding", streams)
+        if vector is not None
+    }
+
+
+async def stored_digests(conn: Connection, schema: str, workspace: UUID, stream: UUID) -> set[bytes]:
+    return {digest for (digest,) in await _of_streams(conn, schema, "digest", [(workspace, stream)])}
+
+
+async def write(
+    conn: Connection, schema: str, items: Sequence[Item], vectors: Mapping[bytes, Vector]
+) -> None:
+    """Makes each stream's rows exactly these, inside the caller's transaction. No entry removes them.
+
+    The caller keeps other writers off these streams, and has given each a row in `progress`.
+    """
+    entries = {(workspace, stream): (entry, passages) for workspace, stream, entry, passages in items}
+    stored = set(await _of_streams(conn, schema, "workspace, stream, key", list(entries)))
+    wanted: set[tuple[UUID, UUID, bytes]] = set()
+    entry_rows, new_rows = [], []
+    for entry, passages in entries.values():
+        if entry is None:
+            continue
+        # A passage that a stream repeats is stored once, at its first place.
+        keyed = {_key(entry, p, p.digest in vectors): p for p in reversed(passages)}
+        entry_rows.append(_entry_row(entry, keyed))
+        for key, passage in keyed.items():
+            wanted.add(address := (entry.workspace, entry.stream, key))
+            if address not in stored:
+                new_rows.append(_passage_row(entry, key, passage, vectors.get(passage.digest)))
+    removed = [stream for stream, (entry, _) in entries.items() if entry is None]
+
+    if stored != wanted:
+        await conn.execute(
+            _in(schema, "SELECT {schema}.take_turn(%s::regclass, %s::uuid[])"),
+            [sql.Identifier(schema, "passages").as_string(conn), list({w for w, _ in entries})],
+        )
+    await _delete(
+        conn,
+        schema,
+        "passages",
+        {"workspace": "uuid", "stream": "uuid", "key": "bytea"},
+        list(stored - wanted),
+    )
+    await _delete(conn, schema, "entries", {"workspace": "uuid", "stream": "uuid"}, removed)
+    if entry_rows:
+        await _upsert_entries(conn, schema, entry_rows)
+    if new_rows:
+        await _insert_passages(conn, schema, new_rows)
+
+
+def _in(schema: str, statement: str) -> sql.Composed:
+    return sql.SQL(statement).format(schema=sql.Identifier(schema))
+
+
+async def _of_streams(
+    conn: Connection, schema: str, columns: str, streams: Sequence[tuple[UUID, UUID]]
+) -> list[Any]:
+    if not streams:
+        return []
+    # OFFSET 0 keeps this a lookup for each stream, whatever the planner believes of a growing table.
+    statement = f"""
+        SELECT found.* FROM unnest(%b::uuid[], %b::uuid[]) wanted (w, s), LATERAL (
+            SELECT {columns} FROM {{schema}}.passages WHERE workspace = w AND stream = s OFFSET 0
+        ) found"""
+    return await (await conn.execute(_in(schema, statement), _columns(streams), binary=True)).fetchall()
+
+
+async def _delete(
+    conn: Connection, schema: str, table: str, key: Mapping[str, str], rows: Sequence[tuple[Any, ...]]
+) -> None:
+    if rows:
+        arrays = ", ".join(f"%b::{kind}[]" for kind in key.values())
+        statement = (
+            f"DELETE FROM {{schema}}.{table} WHERE ({', '.join(key)}) IN (SELECT * FROM unnest({arrays}))"
+        )
+        await conn.execute(_in(schema, statement), _columns(rows), prepare=False)
+
+
+def _columns(rows: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
+    return [list(column) for column in zip(*rows, strict=True)]
+
+
+def _hash(size: int, *parts: object) -> bytes:
+    return blake3(orjson.dumps(parts)).digest(length=size)
+
+
+def _key(entry: Entry, passage: Passage, embedded: bool) -> bytes:
+    scope = (entry.corpus, entry.partition, entry.subject)
+    return _hash(12, *scope, entry.name, entry.speaker, passage.context, passage.text, embedded)
+
+
+def _entry_row(entry: Entry, passages: Mapping[bytes, Passage]) -> dict[str, Any]:
+    thread = _hash(8, entry.corpus, entry.partition, entry.subject, entry.thread)
+    return {
+        "workspace": entry.workspace,
+        "stream": entry.stream,
+        "speaker": entry.speaker,
+        "said_at": entry.said_at,
+        "thread": int.from_bytes(thread, signed=True) if entry.thread else None,
+        "position": entry.position,
+        "facets": dict(entry.facets),
+        "keys": [rf"\x{key.hex()}" for key in passages],
+        "starts": [passage.start for passage in passages.values()],
+    }
+
+
+def _passage_row(entry: Entry, key: bytes, passage: Passage, vector: Vector | None) -> dict[str, Any]:
+    words = Counter(terms(f"{entry.name}\n{entry.speaker}\n{passage.context}\n{passage.text}"))
+    return {
+        "workspace": entry.workspace,
+        "stream": entry.stream,
+        "key": key,
+        "corpus": entry.corpus,
+        "partition": entry.partition,
+        "subject": entry.subject,
+        "length": words.total(),
+        "asking": asking_share(passage.text),
+        "tells_time": tells_time(passage.text),
+        "words": _tsvector(words),
+        "embedding": vector,
+        "digest": passage.digest,
+        "text": passage.text.encode(),
+    }
+
+
+def _tsvector(words: Counter[str]) -> bytes:
+    lexemes = (
+        term.encode() + struct.pack(">xHH", 1, min(count, _MAX_TERM_COUNT)) for term, count in words.items()
+    )
+    return struct.pack(">I", len(words)) + b"".join(lexemes)
+
+
+async def _upsert_entries(conn: Connection, schema: str, rows: list[dict[str, Any]]) -> None:
+    changing = ["speaker", "said_at", "thread", "position", "facets", "keys", "starts"]
+    old, new = (", ".join(f"{row}.{column}" for column in changing) for row in ("entry", "excluded"))
+    statement = f"""
+        INSERT INTO {{schema}}.entries AS entry
+        SELECT * FROM jsonb_populate_recordset(NULL::{{schema}}.entries, %s::jsonb)
+        ON CONFLICT (workspace, stream) DO UPDATE SET ({", ".join(changing)}) = ({new})
+        WHERE ({old}) IS DISTINCT FROM ({new})"""
+    await conn.execute(_in(schema, statement), [orjson.dumps(rows).decode()])
+
+
+async def _insert_passages(conn: Connection, schema: str, rows: list[dict[str, Any]]) -> None:
+    statement = """
+        SELECT w, (SELECT count(*) FROM {schema}.passages
+                   WHERE workspace = w AND NOT in_graph AND embedding IS NOT NULL)
+        FROM unnest(%b::uuid[]) w"""
+    cursor = await conn.execute(_in(schema, statement), [list({row["workspace"] for row in rows})])
+    outside = dict(await cursor.fetchall())
+    statement = f"COPY {{schema}}.passages ({', '.join(_PASSAGE_COLUMNS)}) FROM STDIN (FORMAT BINARY)"
+    async with cursor.copy(_in(schema, statement)) as copy:
+        copy.set_types(list(_PASSAGE_COLUMNS.values()))
+        for row in rows:
+            embedded = row["embedding"] is not None
+            outside[row["workspace"]] += embedded
+            row["in_graph"] = embedded and outside[row["workspace"]] > OUTSIDE_GRAPH
+            await copy.write_row([row[column] for column in _PASSAGE_COLUMNS])
