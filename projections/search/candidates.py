@@ -50,20 +50,25 @@ class Detail(NamedTuple):
     vector: Vector | None
 
 
-# OFFSET 0 keeps a join a lookup by key, whatever the planner believes of a growing table.
-WITH_ENTRY = """LATERAL (
-    SELECT speaker, said_at, thread, position FROM search.entries
-    WHERE workspace = p.workspace AND stream = p.stream AND {filter} OFFSET 0
-) e"""
-_ROW = """
-    uuid_send(p.stream), p.key, ts_filter(setweight(p.words, 'A', %(_terms)s::text[]), '{{a}}')::text,
-    p.length, -(p.embedding <#> %(_vector)b::halfvec), p.asking, p.tells_time,
-    e.speaker, date_part('epoch', e.said_at), coalesce(e.thread, 0), e.position
+MATCHED = "ts_filter(setweight(words, 'A', %(_terms)s::text[]), ARRAY['a']::\"char\"[])::text"
+"""The question's terms that a passage has, with their counts."""
+DISTANCE = "embedding <#> %(_vector)b::halfvec"
+_ROW = f"""
+    uuid_send(stream), key, {MATCHED}, length, -({DISTANCE}),
+    asking, tells_time, speaker, date_part('epoch', said_at), thread, position
 """
+# OFFSET 0, here and elsewhere, keeps a lookup by key, whatever the planner believes of a growing table.
+_FILTER = """ AND EXISTS (
+    SELECT FROM search.entries WHERE workspace = p.workspace AND stream = p.stream AND ({}) OFFSET 0
+)"""
 
 
 class Reader:
-    """One search's view of the index. In its statements `{scope}` and `{filter}` stand for its conditions."""
+    """One search's view of the index.
+
+    In its statements `{scope}` is a condition for any table, and `{visible}` is that and the caller's filters,
+    for passages named `p`.
+    """
 
     def __init__(
         self,
@@ -76,21 +81,21 @@ class Reader:
     ) -> None:
         self.scope, self.terms, self.vector = scope, terms, vector
         self._conn = conn
-        condition, filter_parameters = where or ("true", {})
-        self._filter = f"({condition})" + (" AND stream <> ALL(%(_exclude)b::uuid[])" if exclude else "")
-        self._scope, scope_parameters = _condition(scope)
-        own = {"_exclude": list(exclude), "_terms": list(terms), "_vector": vector}
-        self._parameters = {**filter_parameters, **scope_parameters, **own}
+        self._scope, self._parameters = _condition(scope)
+        self._parameters |= {"_exclude": list(exclude), "_terms": list(terms), "_vector": vector}
+        self._visible = self._scope + (" AND stream <> ALL(%(_exclude)b::uuid[])" if exclude else "")
+        if where:
+            self._visible += _FILTER.format(where[0])
+            self._parameters |= where[1]
 
     async def fetch(self, statement: str, **parameters: Any) -> list[Any]:
-        statement = statement.format(scope=self._scope, filter=self._filter)
+        statement = statement.format(scope=self._scope, visible=self._visible)
         cursor = await self._conn.execute(statement, self._parameters | parameters, binary=True)
         return await cursor.fetchall()
 
-    async def rows(self, source: str = "search.passages", rest: str = "", **parameters: Any) -> list[Row]:
-        """The rows of `source` that the caller may see. `rest` goes on from the WHERE clause."""
-        statement = f"SELECT {_ROW} FROM {source} p, {WITH_ENTRY} WHERE {{scope}} {rest}"
-        return list(map(Row._make, await self.fetch(statement, **parameters)))
+    async def rows(self, source: str = "search.passages p WHERE {visible}", **parameters: Any) -> list[Row]:
+        """`source` is all that follows FROM."""
+        return list(map(Row._make, await self.fetch(f"SELECT {_ROW} FROM {source}", **parameters)))
 
     async def size(self) -> tuple[int, int]:
         """How many passages the scope has before filters, and their total length."""
@@ -105,12 +110,15 @@ class Reader:
         frequencies = [count for (count,) in await self.fetch(statement)]
         return Statistics(passages, length / passages, np.array(frequencies, float))
 
-    async def speakers(self, among: int) -> list[str]:
-        """The speakers of the scope's first so many passages."""
-        statement = f"""
-            SELECT DISTINCT speaker
-            FROM (SELECT speaker FROM search.passages p, {WITH_ENTRY} WHERE {{scope}} LIMIT {among:d}) few"""
-        return [speaker for (speaker,) in await self.fetch(statement)]
+    async def present(self, terms: Sequence[str]) -> list[str]:
+        """Those of the terms that a visible passage has. Quick for terms that are common or absent."""
+        statement = """
+            SELECT wanted FROM unnest(%(_wanted)s::text[]) wanted
+            WHERE CASE WHEN EXISTS (SELECT FROM search.terms WHERE term = wanted AND {scope} OFFSET 0)
+            THEN EXISTS (
+                SELECT FROM search.passages p WHERE wanted = ANY(tsvector_to_array(words)) AND {visible} OFFSET 0
+            ) END"""
+        return [term for (term,) in await self.fetch(statement, _wanted=list(terms))]
 
     async def details(self, rows: Sequence[Row]) -> list[Detail]:
         statement = """
@@ -144,12 +152,13 @@ def _condition(scope: Scope) -> tuple[str, dict[str, Any]]:
 def term_counts(matched: Sequence[str], terms: Sequence[str]) -> Floats:
     """A row for each tsvector, given as text, and a column for each term."""
     columns = {term: column for column, term in enumerate(terms)}
-    counts = np.zeros((len(matched), len(terms)))
-    for row, words in enumerate(matched):
-        if words:
-            for term, count in _COUNTED_TERM.findall(words):
-                counts[row, columns[term]] = int(count)
-    return counts
+    distinct: dict[str, int] = {}
+    rows = [distinct.setdefault(words, len(distinct)) for words in matched]
+    counts = np.zeros((len(distinct), len(terms)))
+    for words, row in distinct.items():
+        for term, count in _COUNTED_TERM.findall(words):
+            counts[row, columns[term]] = int(count)
+    return counts[rows]
 
 
 def pool_of(rows: Sequence[Row], terms: Sequence[str]) -> Pool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import isnan
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,8 @@ DEPTH = 20
 # A ratio of cosine distances, so that it means the same for models whose cosines bunch together.
 _NEAR = 1.45
 _SAME_WORDING = 0.6
+# In a longer message, a word such as "now" may be about anything.
+_ONE_FACT = 160
 _MARGIN = 1e-3
 
 
@@ -46,7 +49,11 @@ def lifts(question: Question, statements: Sequence[Statement], scores: Sequence[
     """What to add to each score. Statements come best first."""
     lifted = list(scores)
     if not (question.periods or asks_past(question.text)):
-        dated = [index for index, s in enumerate(statements[:DEPTH]) if not np.isnan(s.said_at)]
+        dated = [
+            index
+            for index, s in enumerate(statements[:DEPTH])
+            if not isnan(s.said_at) and len(s.text) <= _ONE_FACT
+        ]
         dated.sort(key=lambda index: (statements[index].said_at, statements[index].position))
         for count, new in enumerate(dated):
             for old in dated[:count]:
@@ -66,14 +73,9 @@ def _corrects(new: Statement, old: Statement) -> bool:
     if new.vector is None or old.vector is None:
         return same_topic and (new.tells_change or _same_wording(new, old))
     reach = _NEAR * (1 - old.similarity)
-    if new.tells_change and _brief(new) and 1 - float(new.vector @ old.vector) <= reach:
+    if new.tells_change and 1 - float(new.vector @ old.vector) <= reach:
         return True
     return not missing and 1 - new.similarity <= reach and _same_wording(new, old)
-
-
-def _brief(statement: Statement) -> bool:
-    """In a long message, a word such as "now" may be about anything."""
-    return len(statement.words) <= 20
 
 
 def _same_wording(one: Statement, other: Statement) -> bool:

@@ -1,12 +1,13 @@
 """What the wording of a message or a query says beyond its topic. Word cues are English only."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 import regex
 
 from projections.search.english import STOP_WORDS
-from projections.search.words import fold
+from projections.search.words import MAX_TERM_LENGTH, fold
 
 _SENTENCE = re.compile(r"[^.!?？؟。！\n]*+[.!?？؟。！\n]*+")
 _QUESTION_MARK = re.compile(r"[?？؟](?![A-Za-z])")
@@ -56,25 +57,30 @@ def asks_past(query: str) -> bool:
     return _ASKS_PAST.search(query.lower()) is not None
 
 
+@lru_cache(maxsize=1024)
+def name_terms(speaker: str) -> frozenset[str]:
+    """The terms that mark a passage as this speaker's. No text has them."""
+    return frozenset(possible_names(speaker.title()))
+
+
+def possible_names(query: str) -> list[str]:
+    """The query's words in order, each as the term that it would be if it were a speaker's name."""
+    return list(dict.fromkeys(filter(None, (_as_name(match[1]) for match in _WORD.finditer(query)))))
+
+
 def named_speakers(query: str, speakers: Iterable[str]) -> list[str]:
     """The speakers of whose name the query has a word, in the query's order."""
-    names = {speaker: _name_words(speaker) for speaker in sorted(speakers)}
-    words = [_as_name(match[1]) for match in _WORD.finditer(query)]
-    return list(dict.fromkeys(speaker for word in words for speaker, name in names.items() if word in name))
+    places = {name: place for place, name in enumerate(possible_names(query))}
+    named = [(places[name], speaker) for speaker in speakers for name in name_terms(speaker) & places.keys()]
+    return list(dict.fromkeys(speaker for _, speaker in sorted(named)))
 
 
-def without_names(query: str, speakers: Iterable[str]) -> str:
-    """The query less its speakers' names, unless they are all that it is about."""
-    names = {word for speaker in speakers for word in _name_words(speaker)}
+def without_names(query: str, names: Collection[str]) -> str:
+    """The query less these of its possible names, unless they are all that it is about."""
     rest = _WORD.sub(lambda match: "" if _as_name(match[1]) in names else match[0], query)
-    has_topic = any(match[1].lower() not in STOP_WORDS for match in _WORD.finditer(rest))
-    return " ".join(rest.split()) if has_topic and rest != query else query
-
-
-def _name_words(speaker: str) -> set[str]:
-    return {_as_name(match[1].title()) for match in _WORD.finditer(speaker)} - {""}
+    return " ".join(rest.split()) if names and possible_names(rest.lower()) else query
 
 
 def _as_name(word: str) -> str:
     """Empty for an initial, and for "will", which only as "Will" is a name."""
-    return "" if len(word) < 2 or word in STOP_WORDS else fold(word)
+    return "" if len(word) < 2 or word in STOP_WORDS else "@" + fold(word)[:MAX_TERM_LENGTH]

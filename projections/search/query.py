@@ -13,8 +13,17 @@ from psycopg.pq import TransactionStatus
 
 from projections.search import corrections
 from projections.search.candidates import Detail, Filter, Reader, Row, Scope, pool_of
-from projections.search.cues import named_speakers, without_names
-from projections.search.ranking import Floats, Pool, Question, Statistics, Weights, bm25, score
+from projections.search.cues import possible_names, without_names
+from projections.search.ranking import (
+    MAX_QUERY_TERMS,
+    Floats,
+    Pool,
+    Question,
+    Statistics,
+    Weights,
+    bm25,
+    score,
+)
 from projections.search.shortlist import shortlist
 from projections.search.store import Connection, as_vector
 
@@ -53,8 +62,8 @@ async def topic(
 
     What Ann says of herself does not contain "Ann", and `rank` weighs who spoke by itself.
     """
-    speakers = await Reader(conn, scope, where, exclude).speakers(EXACT_LIMIT)
-    return without_names(query, named_speakers(query, speakers))
+    names = await Reader(conn, scope, where, exclude).present(possible_names(query)[:MAX_QUERY_TERMS])
+    return without_names(query, names)
 
 
 async def rank(
@@ -165,7 +174,9 @@ def _statement(question: Question, pool: Pool, index: int, detail: Detail) -> co
             term for term, count in zip(question.terms, pool.counts[index], strict=True) if count
         ),
         similarity=float(pool.similarity[index]),
-        vector=None if detail.vector is None else detail.vector.to_numpy().astype(np.float32),
+        vector=detail.vector.to_numpy().astype(np.float32)
+        if detail.vector and not np.isnan(pool.similarity[index])
+        else None,
     )
 
 

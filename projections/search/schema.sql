@@ -5,18 +5,12 @@
 CREATE TABLE entries (
     workspace uuid NOT NULL,
     stream uuid NOT NULL,
-    speaker text NOT NULL,
-    said_at timestamptz,
-    thread bigint,  -- a hash of the conversation's id and its scope
-    position integer NOT NULL,
     facets jsonb NOT NULL,
     keys bytea[] NOT NULL,  -- its passages
     starts integer[] NOT NULL,  -- and where each begins
     PRIMARY KEY (workspace, stream),
     FOREIGN KEY (workspace, stream) REFERENCES progress ON DELETE CASCADE
 );
-CREATE INDEX entries_by_thread ON entries (workspace, thread, position) WHERE thread IS NOT NULL;
-CREATE INDEX entries_by_time ON entries (workspace, said_at) WHERE said_at IS NOT NULL;
 
 -- Inserted and deleted, never updated: `key` is a hash of all that the row is made from.
 CREATE TABLE passages (
@@ -26,18 +20,23 @@ CREATE TABLE passages (
     corpus text COLLATE "C" NOT NULL,
     partition text COLLATE "C" NOT NULL,
     subject text COLLATE "C" NOT NULL,
+    speaker text NOT NULL,
+    said_at timestamptz,
+    thread bigint NOT NULL,  -- a hash of the conversation's id and its scope, or 0
+    position integer NOT NULL,
     length integer NOT NULL,  -- in terms
     asking real NOT NULL,  -- the share of the text that is questions
     tells_time boolean NOT NULL,
     in_graph boolean NOT NULL,  -- whether the HNSW index has it
-    words tsvector NOT NULL,  -- a term's one "position" is its count
+    words tsvector NOT NULL,  -- a term's one "position" is its count; "@ann" says that Ann is the speaker
     embedding public.halfvec,
     digest bytea NOT NULL,
     text bytea NOT NULL,
     PRIMARY KEY (workspace, stream, key),
     FOREIGN KEY (workspace, stream) REFERENCES entries ON DELETE CASCADE
 ) WITH (toast_tuple_target = 8160);  -- a scan reads every vector, so they stay in the row
-CREATE INDEX passages_by_scope ON passages (workspace, corpus, subject, partition);
+CREATE INDEX passages_by_scope ON passages (workspace, corpus, subject, partition, said_at);
+CREATE INDEX passages_by_thread ON passages (workspace, thread, position) WHERE thread <> 0;
 CREATE INDEX passages_outside_graph ON passages (workspace) WHERE NOT in_graph AND embedding IS NOT NULL;
 -- As arrays, workspace and subject fit in a GIN index, which then skips other people's postings.
 CREATE INDEX passages_by_word ON passages USING gin ((ARRAY[workspace]), (ARRAY[subject]), words)

@@ -1,15 +1,15 @@
 """Chooses a bounded number of candidates from a scope that is too large to rank whole."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import combinations
 from math import prod
 from uuid import UUID
 
 import numpy as np
 
-from projections.search.candidates import WITH_ENTRY, Reader, Row, pool_of, term_counts
-from projections.search.periods import DAY, DAYS_AFTER, DAYS_BEFORE
+from projections.search.candidates import DISTANCE, MATCHED, Reader, Row, pool_of, term_counts
+from projections.search.periods import DAYS_AFTER, DAYS_BEFORE
 from projections.search.ranking import REACH, Question, Statistics, Weights, bm25, score
 
 CANDIDATES = 200
@@ -21,7 +21,6 @@ SCAN_LIMIT = 10_000
 
 _COMBINED_TERMS = 8
 _WITH_CONTEXT = 40
-_DISTANCE = "p.embedding <#> %(_vector)b::halfvec"
 
 
 async def shortlist(
@@ -53,32 +52,28 @@ def _distinct(rows: Iterable[Row]) -> list[Row]:
 async def _by_vector(reader: Reader, size: int, streams: int) -> list[Row]:
     if reader.vector is None:
         return []
-    rows: list[Row] = []
-    if size > SCAN_LIMIT:
-        rows = await _nearest(reader, "NOT in_graph AND embedding IS NOT NULL", _DISTANCE)
-        kind = f"halfvec({reader.vector.dimensions():d})"
-        distance = f"p.embedding::{kind} <#> %(_vector)b::{kind}"
-        found = await _nearest(reader, "in_graph", distance)
-        # With fewer, the search gave up among rows outside the scope or the filter.
-        rows = rows + found if len(found) == CANDIDATES else []
-    rows = rows or await _nearest(reader, "true", _DISTANCE)
+    kind = f"halfvec({reader.vector.dimensions():d})"
+    graph_distance = f"embedding::{kind} <#> %(_vector)b::{kind}"
+    rows = await _nearest(reader, "in_graph", graph_distance) if size > SCAN_LIMIT else []
+    if len(rows) == CANDIDATES:
+        rows += await _nearest(reader, "NOT in_graph AND embedding IS NOT NULL", DISTANCE)
+    else:  # also when HNSW gave up among rows outside the scope or the filter
+        rows = await _nearest(reader, "true", DISTANCE)
     if len({row.stream for row in rows}) < streams:  # a few long files took every place
-        best_of_each = f"""(
-            SELECT DISTINCT ON (stream) * FROM search.passages p WHERE {{scope}}
-            ORDER BY stream, {_DISTANCE}, key
-        )"""
-        rows += await reader.rows(best_of_each, f"ORDER BY {_DISTANCE}, p.stream LIMIT {streams:d}")
+        statement = f"""
+            SELECT stream, key FROM (
+                SELECT DISTINCT ON (stream) stream, key, {DISTANCE} AS distance
+                FROM search.passages p WHERE {{visible}} ORDER BY stream, distance, key
+            ) best ORDER BY distance, stream LIMIT {streams:d}"""
+        rows += await _load(reader, await reader.fetch(statement))
     return rows
 
 
 async def _nearest(reader: Reader, condition: str, distance: str) -> list[Row]:
-    # Sorting first lets the filter's lookups stop at the limit.
-    ordered = f"""(
-        SELECT workspace, stream, key FROM search.passages p WHERE {{scope}} AND {condition}
-        ORDER BY {distance} OFFSET 0
-    )"""
-    statement = f"SELECT p.stream, p.key FROM {ordered} p, {WITH_ENTRY} LIMIT {CANDIDATES:d}"
-    return await _load(reader, await reader.fetch(statement))
+    nearest = f"""(
+        SELECT * FROM search.passages p WHERE {{visible}} AND {condition} ORDER BY {distance} LIMIT {CANDIDATES:d}
+    ) nearest"""
+    return await reader.rows(nearest)
 
 
 async def _load(reader: Reader, addresses: Sequence[tuple[UUID, bytes]]) -> list[Row]:
@@ -86,7 +81,7 @@ async def _load(reader: Reader, addresses: Sequence[tuple[UUID, bytes]]) -> list
         return []
     source = """unnest(%(_streams)b::uuid[], %(_keys)b::bytea[]) wanted (s, k), LATERAL (
         SELECT * FROM search.passages WHERE workspace = %(_workspace)s AND stream = s AND key = k OFFSET 0
-    )"""
+    ) found"""
     return await reader.rows(source, _streams=[s for s, _ in addresses], _keys=[k for _, k in addresses])
 
 
@@ -94,12 +89,9 @@ async def _by_keywords(reader: Reader, statistics: Statistics, count: int) -> li
     subjects = list(reader.scope.corpora.values())
     named = [subject for some in subjects for subject in some or ()]
     statement = f"""
-        SELECT p.stream, key, ts_filter(setweight(words, 'A', %(_terms)s::text[]), '{{{{a}}}}')::text, length
-        FROM (
-            SELECT * FROM search.passages WHERE words @@ %(_words)s::tsquery AND {{scope}}
-            AND ARRAY[workspace] @> ARRAY[%(_workspace)s]
-            {"" if None in subjects else "AND ARRAY[subject] && %(_named)s::text[]"} OFFSET 0
-        ) p, {WITH_ENTRY} LIMIT {2 * MATCHES:d}"""
+        SELECT stream, key, {MATCHED}, length FROM search.passages p
+        WHERE words @@ %(_words)s::tsquery AND {{visible}} AND ARRAY[workspace] @> ARRAY[%(_workspace)s]
+        {"" if None in subjects else "AND ARRAY[subject] && %(_named)s::text[]"} LIMIT {2 * MATCHES:d}"""
     matches: dict[tuple[UUID, bytes], tuple[str, int]] = {}
     for words in _keyword_queries(reader.terms, statistics):
         found = await reader.fetch(statement, _words=words, _named=named)
@@ -145,34 +137,27 @@ def _keyword_queries(terms: Sequence[str], statistics: Statistics) -> list[str]:
 
 async def _by_date(reader: Reader, question: Question) -> list[Row]:
     source = f"""(
-        SELECT p.* FROM search.entries said, LATERAL (
-            SELECT * FROM search.passages WHERE stream = said.stream AND {{scope}} OFFSET 0
-        ) p WHERE said.workspace = %(_workspace)s AND said_at BETWEEN %(_from)s AND %(_to)s LIMIT {MATCHES:d}
-    )"""
+        SELECT * FROM search.passages p WHERE {{visible}} AND said_at BETWEEN %(_from)s AND %(_to)s
+        LIMIT {SCAN_LIMIT:d}
+    ) said ORDER BY {DISTANCE} LIMIT {CANDIDATES:d}"""
     rows = []
     for period in question.periods:
-        if period.year and period.month and reader.vector is not None:
-            start, end = period.span(period.year)
-            since, until = (
-                datetime.fromtimestamp(t, UTC) for t in (start - DAYS_BEFORE * DAY, end + DAYS_AFTER * DAY)
-            )
+        if period.year and reader.vector is not None:
+            start, end = (datetime.fromtimestamp(time, UTC) for time in period.span(period.year))
             rows += await reader.rows(
-                source, f"ORDER BY {_DISTANCE} LIMIT {CANDIDATES:d}", _from=since, _to=until
+                source, _from=start - timedelta(DAYS_BEFORE), _to=end + timedelta(DAYS_AFTER)
             )
     return rows
 
 
 async def _around(reader: Reader, rows: Sequence[Row]) -> list[Row]:
-    places = {
-        (row.thread, row.position + offset)
-        for row in rows
-        if row.thread
-        for offset in range(-REACH, REACH + 1)
-    }
-    if not places:
-        return []
-    source = f"""unnest(%(_threads)b::bigint[], %(_positions)b::bigint[]) place (t, n), LATERAL (
-        SELECT p.* FROM search.entries JOIN search.passages p USING (workspace, stream)
-        WHERE workspace = %(_workspace)s AND thread = t AND position = n LIMIT {CANDIDATES:d}
-    )"""
-    return await reader.rows(source, _threads=[t for t, _ in places], _positions=[n for _, n in places])
+    messages = [row for row in rows if row.thread]
+    source = f"""unnest(%(_threads)b::bigint[], %(_positions)b::bigint[]) message (t, n), LATERAL (
+        SELECT * FROM (
+            SELECT * FROM search.passages WHERE workspace = %(_workspace)s AND thread <> 0 AND thread = t
+            AND position BETWEEN n - {REACH:d} AND n + {REACH:d} OFFSET 0
+        ) p WHERE {{visible}} LIMIT {CANDIDATES:d}
+    ) found"""
+    return await reader.rows(
+        source, _threads=[m.thread for m in messages], _positions=[m.position for m in messages]
+    )

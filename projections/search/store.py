@@ -14,7 +14,7 @@ from pgvector import HalfVector
 from pgvector.psycopg import register_vector_async
 from psycopg import AsyncConnection, sql
 
-from projections.search.cues import asking_share, tells_time
+from projections.search.cues import asking_share, name_terms, tells_time
 from projections.search.entries import Entry, Passage
 from projections.search.words import terms
 
@@ -33,6 +33,10 @@ _PASSAGE_COLUMNS = {
     "corpus": "text",
     "partition": "text",
     "subject": "text",
+    "speaker": "text",
+    "said_at": "timestamptz",
+    "thread": "int8",
+    "position": "int4",
     "length": "int4",
     "asking": "float4",
     "tells_time": "bool",
@@ -167,18 +171,14 @@ def _hash(size: int, *parts: object) -> bytes:
 
 def _key(entry: Entry, passage: Passage, embedded: bool) -> bytes:
     scope = (entry.corpus, entry.partition, entry.subject)
-    return _hash(12, *scope, entry.name, entry.speaker, passage.context, passage.text, embedded)
+    said = (entry.speaker, entry.said_at and entry.said_at.timestamp(), entry.thread, entry.position)
+    return _hash(12, scope, said, entry.name, passage.context, passage.text, embedded)
 
 
 def _entry_row(entry: Entry, passages: Mapping[bytes, Passage]) -> dict[str, Any]:
-    thread = _hash(8, entry.corpus, entry.partition, entry.subject, entry.thread)
     return {
         "workspace": entry.workspace,
         "stream": entry.stream,
-        "speaker": entry.speaker,
-        "said_at": entry.said_at,
-        "thread": int.from_bytes(thread, signed=True) if entry.thread else None,
-        "position": entry.position,
         "facets": dict(entry.facets),
         "keys": [rf"\x{key.hex()}" for key in passages],
         "starts": [passage.start for passage in passages.values()],
@@ -187,6 +187,9 @@ def _entry_row(entry: Entry, passages: Mapping[bytes, Passage]) -> dict[str, Any
 
 def _passage_row(entry: Entry, key: bytes, passage: Passage, vector: Vector | None) -> dict[str, Any]:
     words = Counter(terms(f"{entry.name}\n{entry.speaker}\n{passage.context}\n{passage.text}"))
+    length = words.total()
+    words.update(name_terms(entry.speaker))
+    thread = _hash(8, entry.corpus, entry.partition, entry.subject, entry.thread)
     return {
         "workspace": entry.workspace,
         "stream": entry.stream,
@@ -194,7 +197,11 @@ def _passage_row(entry: Entry, key: bytes, passage: Passage, vector: Vector | No
         "corpus": entry.corpus,
         "partition": entry.partition,
         "subject": entry.subject,
-        "length": words.total(),
+        "speaker": entry.speaker,
+        "said_at": entry.said_at,
+        "thread": int.from_bytes(thread, signed=True) if entry.thread else 0,
+        "position": entry.position,
+        "length": length,
         "asking": asking_share(passage.text),
         "tells_time": tells_time(passage.text),
         "words": _tsvector(words),
@@ -212,13 +219,12 @@ def _tsvector(words: Counter[str]) -> bytes:
 
 
 async def _upsert_entries(conn: Connection, schema: str, rows: list[dict[str, Any]]) -> None:
-    changing = ["speaker", "said_at", "thread", "position", "facets", "keys", "starts"]
-    old, new = (", ".join(f"{row}.{column}" for column in changing) for row in ("entry", "excluded"))
-    statement = f"""
-        INSERT INTO {{schema}}.entries AS entry
-        SELECT * FROM jsonb_populate_recordset(NULL::{{schema}}.entries, %s::jsonb)
-        ON CONFLICT (workspace, stream) DO UPDATE SET ({", ".join(changing)}) = ({new})
-        WHERE ({old}) IS DISTINCT FROM ({new})"""
+    statement = """
+        INSERT INTO {schema}.entries AS entry
+        SELECT * FROM jsonb_populate_recordset(NULL::{schema}.entries, %s::jsonb)
+        ON CONFLICT (workspace, stream) DO UPDATE
+        SET facets = excluded.facets, keys = excluded.keys, starts = excluded.starts
+        WHERE entry IS DISTINCT FROM excluded"""
     await conn.execute(_in(schema, statement), [orjson.dumps(rows).decode()])
 
 
