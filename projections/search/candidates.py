@@ -31,6 +31,7 @@ class Row(NamedTuple):
     stream: bytes
     key: bytes
     matched: str
+    """The question's terms that it has, with their counts, as a tsvector."""
     length: int
     similarity: float | None
     asking: float
@@ -50,12 +51,10 @@ class Detail(NamedTuple):
     vector: Vector | None
 
 
-MATCHED = "ts_filter(setweight(words, 'A', %(_terms)s::text[]), ARRAY['a']::\"char\"[])::text"
-"""The question's terms that a passage has, with their counts."""
 DISTANCE = "embedding <#> %(_vector)b::halfvec"
 _ROW = f"""
-    uuid_send(stream), key, {MATCHED}, length, -({DISTANCE}),
-    asking, tells_time, speaker, date_part('epoch', said_at), thread, position
+    uuid_send(stream), key, ts_filter(setweight(words, 'A', %(_terms)s::text[]), ARRAY['a']::"char"[])::text,
+    length, -({DISTANCE}), asking, tells_time, speaker, date_part('epoch', said_at), thread, position
 """
 # OFFSET 0, here and elsewhere, keeps a lookup by key, whatever the planner believes of a growing table.
 _FILTER = """ AND EXISTS (
@@ -66,8 +65,8 @@ _FILTER = """ AND EXISTS (
 class Reader:
     """One search's view of the index.
 
-    In its statements `{scope}` is a condition for any table, and `{visible}` is that and the caller's filters,
-    for passages named `p`.
+    In its statements `{scope}` is a condition for any table, and `{visible}` is that and the caller's
+    filters, for passages named `p`.
     """
 
     def __init__(
@@ -116,7 +115,8 @@ class Reader:
             SELECT wanted FROM unnest(%(_wanted)s::text[]) wanted
             WHERE CASE WHEN EXISTS (SELECT FROM search.terms WHERE term = wanted AND {scope} OFFSET 0)
             THEN EXISTS (
-                SELECT FROM search.passages p WHERE wanted = ANY(tsvector_to_array(words)) AND {visible} OFFSET 0
+                SELECT FROM search.passages p
+                WHERE wanted = ANY(tsvector_to_array(words)) AND {visible} OFFSET 0
             ) END"""
         return [term for (term,) in await self.fetch(statement, _wanted=list(terms))]
 
@@ -149,7 +149,7 @@ def _condition(scope: Scope) -> tuple[str, dict[str, Any]]:
     return condition, parameters
 
 
-def term_counts(matched: Sequence[str], terms: Sequence[str]) -> Floats:
+def _term_counts(matched: Sequence[str], terms: Sequence[str]) -> Floats:
     """A row for each tsvector, given as text, and a column for each term."""
     columns = {term: column for column, term in enumerate(terms)}
     distinct: dict[str, int] = {}
@@ -158,18 +158,18 @@ def term_counts(matched: Sequence[str], terms: Sequence[str]) -> Floats:
     for words, row in distinct.items():
         for term, count in _COUNTED_TERM.findall(words):
             counts[row, columns[term]] = int(count)
-    return counts[rows]
+    return counts[np.array(rows, int)]
 
 
 def pool_of(rows: Sequence[Row], terms: Sequence[str]) -> Pool:
     column = dict(zip(Row._fields, zip(*rows, strict=True), strict=True))
     return Pool(
-        counts=term_counts(column["matched"], terms),
+        counts=_term_counts(column["matched"], terms),
         length=np.array(column["length"], float),
         similarity=np.array(column["similarity"], float),
         asking=np.array(column["asking"], float),
         tells_time=np.array(column["tells_time"], bool),
-        speaker=np.array(column["speaker"], str),
+        speaker=column["speaker"],
         said_at=np.array(column["said_at"], float),
         thread=np.array(column["thread"], np.int64),
         position=np.array(column["position"], np.int64),

@@ -166,7 +166,7 @@ def _first_of_each_stream(rows: Sequence[Row], order: Sequence[int], count: int)
 def _statement(question: Question, pool: Pool, index: int, detail: Detail) -> corrections.Statement:
     return corrections.Statement(
         text=detail.text.decode(),
-        author=(detail.corpus, detail.partition, detail.subject, str(pool.speaker[index])),
+        author=(detail.corpus, detail.partition, detail.subject, pool.speaker[index]),
         said_at=float(pool.said_at[index]),
         thread=int(pool.thread[index]),
         position=int(pool.position[index]),

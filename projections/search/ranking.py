@@ -4,12 +4,14 @@ A score is a sum of named parts. Keyword and vector scores are scaled by the bes
 its mean, so a pool of good candidates ranks as the whole scope would.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from projections.search.conversations import Conversations
 from projections.search.cues import asks_when, named_speakers
 from projections.search.periods import Period, named_periods, nearness
 from projections.search.words import is_identifier, query_terms
@@ -18,8 +20,6 @@ Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 
 MAX_QUERY_TERMS = 64
-REACH = 2
-"""How many messages away, on either side, a message's context extends."""
 
 _SATURATION = 1.2  # BM25's k1
 _LENGTH_DISCOUNT = 0.4  # BM25's b
@@ -27,6 +27,7 @@ _BACKGROUND_RANK = 100
 # How much a word counts when it is in the message so many places away.
 _WINDOW = {-2: 0.7, -1: 1.0, 1: 0.7, 2: 0.5}
 _OWN_CONTEXT = 0.5
+_TIME_UNASKED = 0.2
 _ORDINARY_LENGTH = 25
 
 
@@ -34,29 +35,31 @@ _ORDINARY_LENGTH = 25
 class Weights:
     """What each part of the score counts for. Zero switches a part off."""
 
-    keywords: float = 1.5
+    keywords: float = 0.8
     """BM25."""
-    meaning: float = 3.0
+    meaning: float = 2.5
     """Similarity of the vectors."""
     identifier: float = 30.0
     """It has the query's identifiers. This outweighs everything else."""
-    nearby_keywords: float = 3.0
+    nearby_keywords: float = 3.5
     """BM25 of the message and its neighbours together."""
-    nearby_meaning: float = 0.7
+    nearby_meaning: float = 0.5
     """Similarity of its neighbours."""
     answer: float = 1.0
     """Similarity of the question to which it replies."""
+    first_mention: float = 0.8
+    """BM25 of the words that it is the first in its conversation to use."""
     thread_keywords: float = 1.5
     """BM25 of its whole conversation."""
     thread_meaning: float = 1.0
     """The best similarity in its conversation."""
     speaker: float = 2.5
     """The query names who said it."""
-    date: float = 5.0
+    date: float = 5.5
     """It was said near a date that the query names, or names that date itself."""
-    when: float = 2.0
-    """The query asks when, and it tells a time."""
-    substance: float = 0.8
+    when: float = 2.5
+    """It tells a time, as reports of events do. This counts in full only if the query asks when."""
+    substance: float = 0.6
     """It is long enough to tell something, and tells rather than asks."""
     newer: bool = True
     """A statement goes above an older one that it corrects."""
@@ -85,7 +88,7 @@ class Pool:
     """NaN without a vector."""
     asking: Floats
     tells_time: NDArray[np.bool_]
-    speaker: NDArray[np.str_]
+    speaker: Sequence[str]
     said_at: Floats
     """Seconds since the epoch, or NaN."""
     thread: Integers
@@ -121,24 +124,27 @@ def score(question: Question, pool: Pool, statistics: Statistics, weights: Weigh
     """Each part of each passage's score, weighted."""
     by_term = bm25(pool.counts, pool.length, statistics)
     keywords = by_term.sum(axis=1)
-    best = keywords.max() or 1.0
+    # When even the best match has little of the query, its words are more likely to be chance.
+    trust = min(1.0, keywords.max() / (statistics.rarity.sum() or 1.0)) ** 0.5
+    scale = trust / (keywords.max() or 1.0)
     meaning = _standing(pool.similarity)
-    around = _Conversations(pool)
+    around = Conversations(pool.thread, pool.position)
     related = meaning.clip(min=0)
-    window = [by_term, *(share * around.neighbour(by_term, offset) for offset, share in _WINDOW.items())]
+    window = np.max(around.neighbours(by_term, _WINDOW), axis=0).clip(min=by_term)
     in_thread = around.best_of_thread(by_term).sum(axis=1)
     parts = {
-        "keywords": keywords / best,
+        "keywords": keywords * scale,
         "meaning": meaning,
         "identifier": _identifiers(question, pool, statistics),
-        "nearby_keywords": np.max(window, axis=0).sum(axis=1) / best,
-        "nearby_meaning": sum(around.neighbour(related, offset, _OWN_CONTEXT) for offset in (-2, -1, 1)),
-        "answer": around.neighbour(related * (pool.asking > 0), -1),
-        "thread_keywords": in_thread / (in_thread.max() or 1.0),
+        "nearby_keywords": window.sum(axis=1) * scale,
+        "nearby_meaning": np.sum(around.neighbours(related, {-2: 1, -1: 1, 1: 1}, _OWN_CONTEXT), axis=0),
+        "answer": around.neighbours(related * (pool.asking > 0), {-1: 1})[0],
+        "first_mention": (by_term * around.first_of_thread(by_term > 0)).sum(axis=1) * scale,
+        "thread_keywords": in_thread * trust / (in_thread.max() or 1.0),
         "thread_meaning": around.best_of_thread(related),
         "speaker": _speakers(question, pool),
         "date": _dates(question, pool),
-        "when": pool.tells_time * float(asks_when(question.text)),
+        "when": pool.tells_time * (1.0 if asks_when(question.text) else _TIME_UNASKED * (pool.thread != 0)),
         "substance": _substance(pool),
     }
     return {name: np.asarray(part, float) * getattr(weights, name) for name, part in parts.items()}
@@ -163,9 +169,10 @@ def _identifiers(question: Question, pool: Pool, statistics: Statistics) -> Floa
 
 def _speakers(question: Question, pool: Pool) -> Floats:
     """The first one named is usually the one asked about."""
-    named = named_speakers(question.text, set(pool.speaker.tolist()))
-    favour: Floats = (np.isin(pool.speaker, named[:1]) * 1.0 + np.isin(pool.speaker, named)) / 2
-    return favour
+    speakers = set(pool.speaker)
+    named = named_speakers(question.text, speakers)
+    favour = dict.fromkeys(speakers, 0.0) | dict.fromkeys(named, 0.5) | dict.fromkeys(named[:1], 1.0)
+    return np.array([favour[speaker] for speaker in pool.speaker])
 
 
 def _dates(question: Question, pool: Pool) -> Floats:
@@ -182,32 +189,3 @@ def _substance(pool: Pool) -> Floats:
     length = np.log((pool.length + 1) / _ORDINARY_LENGTH).clip(-1, 1)
     substance: Floats = (length - 2 * pool.asking) * (pool.thread != 0)
     return substance
-
-
-class _Conversations:
-    """Finds the messages around each passage. A passage outside a conversation is alone in its own."""
-
-    def __init__(self, pool: Pool) -> None:
-        threads = np.unique(pool.thread, return_inverse=True)[1]
-        alone = len(threads) + np.arange(len(threads))
-        self._thread = np.where(pool.thread != 0, threads, alone)
-        self._place = (self._thread << 33) + pool.position
-        self._places, self._message = np.unique(self._place, return_inverse=True)
-
-    def neighbour(self, values: Floats, offset: int, own_share: float = 0.0) -> Floats:
-        """The best value of the message `offset` places on, or else a share of the passage's own."""
-        at = np.searchsorted(self._places, self._place + offset).clip(max=len(self._places) - 1)
-        exists = self._places[at] == self._place + offset
-        found = own_share * values
-        found[exists] = _best_of_groups(values, self._message)[at[exists]]
-        return found
-
-    def best_of_thread(self, values: Floats) -> Floats:
-        return _best_of_groups(values, self._thread)[self._thread]
-
-
-def _best_of_groups(values: Floats, groups: Integers) -> Floats:
-    best = np.zeros((groups.max() + 1, *values.shape[1:]))
-    nonzero = np.nonzero(values)
-    np.maximum.at(best, (groups[nonzero[0]], *nonzero[1:]), values[nonzero])
-    return best

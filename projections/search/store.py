@@ -71,9 +71,11 @@ async def create_vector_index(conn: Connection, schema: str, dimension: int) -> 
             _in(
                 schema,
                 "CREATE INDEX IF NOT EXISTS passages_by_vector ON {schema}.passages USING hnsw"
-                f" ((embedding::public.halfvec({dimension:d})) public.halfvec_ip_ops) WHERE in_graph",
+                f" ((embedding::public.halfvec({dimension:d})) public.halfvec_ip_ops)"
+                " WITH (m = 12, ef_construction = 40) WHERE in_graph",  # twice as quick to insert as the default
             )
         )
+        await conn.execute(_in(schema, "ANALYZE {schema}.passages"))
 
 
 async def known_vectors(
