@@ -139,7 +139,7 @@ def _condition(scope: Scope) -> tuple[str, dict[str, Any]]:
         parameters |= {f"_corpus{number}": corpus, f"_subjects{number}": list(subjects or ())}
         exact = "" if subjects is None else f" AND subject = ANY(%(_subjects{number})s::text[])"
         corpora.append(f"corpus = %(_corpus{number})s{exact}")
-    condition = f"workspace = %(_workspace)s AND ({' OR '.join(corpora) or 'false'})"
+    condition = f"workspace = %(_workspace)s AND corpus <> '' AND ({' OR '.join(corpora) or 'false'})"
     if scope.subject_prefix:
         parameters["_prefix"] = scope.subject_prefix
         condition += " AND starts_with(subject, %(_prefix)s)"
@@ -158,7 +158,7 @@ def _term_counts(matched: Sequence[str], terms: Sequence[str]) -> Floats:
     for words, row in distinct.items():
         for term, count in _COUNTED_TERM.findall(words):
             counts[row, columns[term]] = int(count)
-    return counts[np.array(rows, int)]
+    return counts.take(rows, axis=0)
 
 
 def pool_of(rows: Sequence[Row], terms: Sequence[str]) -> Pool:

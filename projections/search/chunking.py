@@ -8,7 +8,8 @@ a run of blocks that outgrows the model is cut by size, and that cut stays insid
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import accumulate
+from functools import cache, lru_cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from blake3 import blake3
@@ -40,6 +41,7 @@ class _Block(NamedTuple):
     text: str
     draw: float
     """A number from 0 to 1 that the block's words decide."""
+    tokens: int
 
 
 def estimate_tokens(text: str) -> int:
@@ -81,6 +83,7 @@ class _Cutter:
     def __init__(self, embedder: Embedder | None) -> None:
         self._embedder = embedder
         self._limit = min(embedder.max_tokens, MAX_TOKENS) if embedder else MAX_TOKENS
+        self._within = lru_cache(maxsize=1024)(self._measure)  # repetitive text asks the same again and again
 
     def fits(self, context: str, text: str) -> bool:
         return self._within(with_context(context, text.strip(_BLANK)), self._limit)
@@ -97,7 +100,7 @@ class _Cutter:
         run: list[_Block] = []
         for block in _blocks(text, _BREAKS[level]):
             run.append(block)
-            if block.draw * self._limit < estimate_tokens(block.text) * _PASSAGES_PER_LIMIT:
+            if block.draw * self._limit < block.tokens * _PASSAGES_PER_LIMIT:
                 yield from self._fit(context, run, level)
                 run = []
         if run:
@@ -114,7 +117,7 @@ class _Cutter:
             yield from self._fit(context, run[:middle], level)
             yield from self._fit(context, run[middle:], level)
 
-    def _within(self, text: str, limit: int) -> bool:
+    def _measure(self, text: str, limit: int) -> bool:
         if len(text) > limit * _MAX_CHARACTERS_PER_TOKEN:
             return False
         if self._embedder is None:
@@ -125,13 +128,13 @@ class _Cutter:
 
 
 def _blocks(text: str, breaks: re.Pattern[str]) -> Iterator[_Block]:
-    start = 0
-    for end in [*(match.end() for match in breaks.finditer(text)), len(text)]:
-        if end > start:
-            block = text[start:end]
-            digest = blake3(" ".join(block.split()).encode()).digest(length=4)
-            yield _Block(block, int.from_bytes(digest) / 2**32)
-            start = end
+    ends = [0, *(match.end() for match in breaks.finditer(text)), len(text)]
+    return map(cache(_block), (text[start:end] for start, end in pairwise(ends) if end > start))
+
+
+def _block(text: str) -> _Block:
+    digest = blake3(" ".join(text.split()).encode()).digest(length=4)
+    return _Block(text, int.from_bytes(digest) / 2**32, estimate_tokens(text))
 
 
 def _middle(run: list[_Block]) -> int:

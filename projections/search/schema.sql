@@ -35,7 +35,12 @@ CREATE TABLE passages (
     PRIMARY KEY (workspace, stream, key),
     FOREIGN KEY (workspace, stream) REFERENCES entries ON DELETE CASCADE
 ) WITH (toast_tuple_target = 8160);  -- a scan reads every vector, so they stay in the row
-CREATE INDEX passages_by_scope ON passages (workspace, corpus, subject, partition, said_at);
+-- A planner that thinks a workspace is empty takes any index that starts with it, and reads the whole
+-- workspace for each stream. So it is told nothing of workspaces, and each further index has a condition
+-- that only its own queries state.
+ALTER TABLE passages ALTER workspace SET STATISTICS 0;
+CREATE INDEX passages_by_scope ON passages (workspace, corpus, subject, partition, said_at)
+    WHERE corpus <> '';
 CREATE INDEX passages_by_thread ON passages (workspace, thread, position) WHERE thread <> 0;
 CREATE INDEX passages_outside_graph ON passages (workspace) WHERE NOT in_graph AND embedding IS NOT NULL;
 -- As arrays, workspace and subject fit in a GIN index, which then skips other people's postings.

@@ -6,6 +6,7 @@ from itertools import combinations
 from math import prod
 
 import numpy as np
+from psycopg.types.json import Json
 
 from projections.search.candidates import DISTANCE, Reader, Row, pool_of
 from projections.search.conversations import REACH
@@ -22,6 +23,15 @@ SCAN_LIMIT = 10_000
 _COMBINED_TERMS = 8
 # So many of the best get so many messages on either side: first their neighbours, then their conversations.
 _CONTEXT_ROUNDS = ((100, REACH), (25, 10 * REACH))
+_SETTINGS = {
+    "hnsw.ef_search": 2 * CANDIDATES,
+    "hnsw.iterative_scan": "relaxed_order",
+    # The scope is known to be large, whatever the planner estimates: it is to use HNSW and GIN.
+    "enable_sort": "off",
+    "enable_seqscan": "off",
+    "jit": "off",
+    "plan_cache_mode": "force_custom_plan",
+}
 
 _Term = tuple[float, str]
 """How many passages have it, and the term."""
@@ -32,10 +42,7 @@ async def shortlist(
 ) -> list[Row]:
     """Candidates from at least so many streams, if the scope has them and there is a vector."""
     await reader.fetch(
-        """SELECT set_config('hnsw.ef_search', %(_breadth)s, true),
-                  set_config('hnsw.iterative_scan', 'relaxed_order', true),
-                  set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit', 'off', true)""",
-        _breadth=str(2 * CANDIDATES),
+        "SELECT set_config(key, value, true) FROM json_each_text(%(_settings)s)", _settings=Json(_SETTINGS)
     )
     rows = await _by_keywords(reader, statistics, streams)
     rows += await _by_vector(reader, statistics.passages, streams)
@@ -82,9 +89,11 @@ async def _nearest(reader: Reader, condition: str, distance: str) -> list[Row]:
 async def _by_keywords(reader: Reader, statistics: Statistics, streams: int) -> list[Row]:
     subjects = list(reader.scope.corpora.values())
     named = [subject for some in subjects for subject in some or ()]
-    source = f"""search.passages p
-        WHERE words @@ %(_words)s::tsquery AND {{visible}} AND ARRAY[workspace] @> ARRAY[%(_workspace)s]
-        {"" if None in subjects else "AND ARRAY[subject] && %(_named)s::text[]"} LIMIT {2 * MATCHES:d}"""
+    source = f"""(
+        SELECT * FROM search.passages WHERE words @@ %(_words)s::tsquery
+        AND ARRAY[workspace] @> ARRAY[%(_workspace)s]
+        {"" if None in subjects else "AND ARRAY[subject] && %(_named)s::text[]"} OFFSET 0
+    ) p WHERE {{visible}} LIMIT {2 * MATCHES:d}"""
 
     async def matching(words: str) -> list[Row]:
         return await reader.rows(source, _words=words, _named=named) if words else []

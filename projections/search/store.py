@@ -72,7 +72,7 @@ async def create_vector_index(conn: Connection, schema: str, dimension: int) -> 
                 schema,
                 "CREATE INDEX IF NOT EXISTS passages_by_vector ON {schema}.passages USING hnsw"
                 f" ((embedding::public.halfvec({dimension:d})) public.halfvec_ip_ops)"
-                " WITH (m = 12, ef_construction = 40) WHERE in_graph",  # twice as quick to insert as the default
+                " WITH (m = 12, ef_construction = 40) WHERE in_graph",  # half the default's cost to insert
             )
         )
         await conn.execute(_in(schema, "ANALYZE {schema}.passages"))

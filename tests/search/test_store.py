@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from projections.search import store
+from projections.search.candidates import Reader
 from projections.search.chunking import passages
 from projections.search.embedding import DEFAULT_MODEL, load_embedder
 from projections.search.words import terms
@@ -125,3 +126,15 @@ async def test_nul_and_sql_stay_text(index):
     await index.put(index.entry(text), index.entry(""), index.entry("..."))
     for exact in (True, False):
         assert await index.texts(text, method="lexical", exact=exact) == [text]
+
+
+async def test_a_workspace_that_the_planner_has_not_seen_is_read_by_the_right_index(index, open_index):
+    await index.put(*(index.entry(f"note {number}") for number in range(2000)), embed=None)
+    await index.conn.execute("ANALYZE search.passages")
+    unseen = await open_index()
+    reader = Reader(unseen.conn, unseen.scope("new"), None, ())
+    for condition, name in [
+        ("{visible}", "passages_by_scope"),
+        ("workspace = %(_workspace)s AND stream = %(_workspace)s", "passages_pkey"),
+    ]:
+        assert name in str(await reader.fetch(f"EXPLAIN SELECT * FROM search.passages p WHERE {condition}"))
