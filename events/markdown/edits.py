@@ -25,9 +25,7 @@ def append(content: bytes, text: bytes) -> Edit:
     return Edit(_put_lines(content, len(content), len(content), text), None, False)
 
 
-def append_section(
-    content: bytes, outline: Outline, selector: str, text: bytes, *, level: int, create: bool
-) -> Edit:
+def append_section(content: bytes, outline: Outline, selector: str, text: bytes, *, level: int, create: bool) -> Edit:
     """Add `text` after the section's last non-blank line, ahead of its subsections."""
     section = _target(outline, selector, create)
     if section is None:
@@ -36,9 +34,7 @@ def append_section(
     return _edit_section(content, section, _put_lines(content, end, end, text))
 
 
-def replace_section(
-    content: bytes, outline: Outline, selector: str, text: bytes, *, level: int, create: bool
-) -> Edit:
+def replace_section(content: bytes, outline: Outline, selector: str, text: bytes, *, level: int, create: bool) -> Edit:
     """Replace the section's body, subsections included. Its trailing blank lines stay."""
     section = _target(outline, selector, create)
     if section is None:
@@ -80,8 +76,7 @@ def _create_section(content: bytes, selector: str, text: bytes, level: int) -> E
 def _refuse_front_matter(edited: bytes, heading_offset: int) -> None:
     if body_start(edited) > heading_offset:
         raise Invalid(
-            "content would close the `---` on the file's first line, "
-            "turning the section's heading into front matter"
+            "content would close the `---` on the file's first line, turning the section's heading into front matter"
         )
 
 

@@ -16,8 +16,7 @@ from events.splice import Splice
 # Each pattern that is searched for starts with the newline before its line: `re` skips quickly
 # to a literal, but would try `^` at every byte.
 _MARK = re.compile(
-    rb"\n(?=[ #`~])(?P<indent> {0,3}+)(?:(?P<hashes>%b)|(?P<fence>%b))(?P<rest>.*)"
-    % (HEADING_MARK, FENCE_MARK),
+    rb"\n(?=[ #`~])(?P<indent> {0,3}+)(?:(?P<hashes>%b)|(?P<fence>%b))(?P<rest>.*)" % (HEADING_MARK, FENCE_MARK),
     re.MULTILINE,
 )
 _FENCE_END = re.compile(rb"\n {0,3}+(`{3,}+|~{3,}+)[ \t]*+\r?$", re.MULTILINE)

@@ -68,9 +68,7 @@ class Outline:
         slugs = list(_slugs(heading.text for heading in found))
         sections = tuple(
             Section(text, level, slug, line, end_line, start, body_start, end)
-            for (text, level, line, start, body_start), slug, (end_line, end) in zip(
-                found, slugs, ends, strict=True
-            )
+            for (text, level, line, start, body_start), slug, (end_line, end) in zip(found, slugs, ends, strict=True)
         )
         return cls(sections, by_heading, {slug: index for index, slug in enumerate(slugs)}, parents)
 
@@ -101,9 +99,7 @@ class Outline:
         if len(named) > 1:
             raise AmbiguousSection(
                 f"section {selector!r} matches {len(named)} headings; select one by its slug",
-                candidates=[
-                    {"heading": s.heading, "slug": s.slug, "start_line": s.start_line} for s in named
-                ],
+                candidates=[{"heading": s.heading, "slug": s.slug, "start_line": s.start_line} for s in named],
             )
         if named:
             return named[0]

@@ -37,9 +37,7 @@ class Account:
             options |= {"user": self.uid, "group": self.gid, "extra_groups": []}
         options.setdefault("stdin", subprocess.DEVNULL)
         environment = {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC"}
-        return subprocess.Popen(
-            command, cwd=folder, env=environment, umask=0o077, start_new_session=True, **options
-        )
+        return subprocess.Popen(command, cwd=folder, env=environment, umask=0o077, start_new_session=True, **options)
 
     def name_of(self, folder: Path) -> Path:
         """What a process spawned in `folder` must call it."""

@@ -19,9 +19,7 @@ async def install(channel: str, prefix: Path, downloads: Path, packages: list[st
         gateway=rattler.Gateway(cache_dir=downloads / "index", client=client),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    await rattler.install(
-        records, prefix, cache_dir=downloads / "packages", client=client, show_progress=False
-    )
+    await rattler.install(records, prefix, cache_dir=downloads / "packages", client=client, show_progress=False)
 
 
 if __name__ == "__main__":

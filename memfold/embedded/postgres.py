@@ -97,9 +97,7 @@ class Postgres(Daemon):
             )
             _, complaint = process.communicate(statement.encode())
             if process.returncode != 0:
-                raise Unavailable(
-                    f"Could not create a database in {self.folder}: {complaint.decode(errors='replace')}"
-                )
+                raise Unavailable(f"Could not create a database in {self.folder}: {complaint.decode(errors='replace')}")
 
         with locked(self.data_dir.run / "new-cluster.lock") as lock:
             shutil.rmtree(draft, ignore_errors=True)

@@ -37,9 +37,7 @@ class EmbeddedServers:
 
 
 @contextmanager
-def embedded_servers(
-    data_dir: DataDir, *, postgres: bool = True, redis: bool = True
-) -> Iterator[EmbeddedServers]:
+def embedded_servers(data_dir: DataDir, *, postgres: bool = True, redis: bool = True) -> Iterator[EmbeddedServers]:
     """Use the folder's servers, starting those that are not running. The last user to leave stops them.
 
     The URLs hold until the block ends, also across restarts. With neither server asked for, nothing is

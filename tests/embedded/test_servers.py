@@ -119,10 +119,7 @@ def test_a_failed_revival_is_logged_and_tried_again(folder, caplog):
         wait_for(lambda: servers.revive() or "Could not restart the embedded postgres" in caplog.text)
         settings.write_text("")
         wait_for(
-            lambda: (
-                servers.revive()
-                or psycopg.pq.PGconn.ping(servers.database_url.encode()) == psycopg.pq.Ping.OK
-            )
+            lambda: servers.revive() or psycopg.pq.PGconn.ping(servers.database_url.encode()) == psycopg.pq.Ping.OK
         )
 
 

@@ -56,9 +56,7 @@ def test_a_signal_to_the_group_lets_the_children_drain(number):
     wait_until_dead(processes)
 
 
-@pytest.mark.parametrize(
-    ("drain_seconds", "signals"), [(0.2, [signal.SIGTERM]), (60, [signal.SIGTERM, signal.SIGINT])]
-)
+@pytest.mark.parametrize(("drain_seconds", "signals"), [(0.2, [signal.SIGTERM]), (60, [signal.SIGTERM, signal.SIGINT])])
 def test_a_child_that_will_not_stop_is_killed_in_time_or_on_a_second_signal(drain_seconds, signals):
     with start("signal.SIG_IGN", drain_seconds) as parent:
         processes = family(parent)
@@ -93,9 +91,7 @@ def test_restarts_back_off_and_children_get_the_descriptors_and_environment(monk
     with ours, theirs:
         command = [sys.executable, "-S", "-c", f"import os; os.write({theirs.fileno()}, os.environb[b'SAY'])"]
         with pytest.raises(EOFError):
-            supervise(
-                {"c": command}, env={"SAY": "x"}, on_tick=stop_after_four_exits, pass_fds=[theirs.fileno()]
-            )
+            supervise({"c": command}, env={"SAY": "x"}, on_tick=stop_after_four_exits, pass_fds=[theirs.fileno()])
         assert ours.recv(16, socket.MSG_DONTWAIT) == b"xxxx"
     assert [record.args[-1] for record in caplog.records] == [0.05, 0.1, 0.2, 0.2]
 

@@ -23,16 +23,12 @@ def test_a_short_message_stays_whole_and_other_roles_are_left_out():
     assert said(text, after="I use vim") == [Statement(text, "preference", 0.9, ("a",), text)]
 
 
-@pytest.mark.parametrize(
-    "text", ["ok", "Noted.", "thanks!", "OK, thank you so much!", " ", "...", "👍", "谢谢！"]
-)
+@pytest.mark.parametrize("text", ["ok", "Noted.", "thanks!", "OK, thank you so much!", " ", "...", "👍", "谢谢！"])
 def test_filler_is_dropped(text):
     assert said(text) == []
 
 
-@pytest.mark.parametrize(
-    "text", ["Thanks, I moved to Oslo.", "42", "No", "Nice, France", "okra", "C++", "猫"]
-)
+@pytest.mark.parametrize("text", ["Thanks, I moved to Oslo.", "42", "No", "Nice, France", "okra", "C++", "猫"])
 def test_in_doubt_it_is_kept(text):
     assert texts(said(text)) == [text]
 
@@ -49,9 +45,7 @@ def test_what_answers_nothing_or_stands_alone_takes_no_question():
     assert texts(said("I use vim", after="Which editor?")) == ["I use vim"]
 
 
-@pytest.mark.parametrize(
-    "sentence", ["Dr. Ng paid 3.50 for tea. ", "今天玩成语接龙游戏。", "मैं दिल्ली में रहता हूँ। "]
-)
+@pytest.mark.parametrize("sentence", ["Dr. Ng paid 3.50 for tea. ", "今天玩成语接龙游戏。", "मैं दिल्ली में रहता हूँ। "])
 def test_a_long_message_splits_at_sentence_ends(sentence):
     pieces = texts(said(sentence * 100))
     assert all(len(piece) <= LIMIT for piece in pieces)

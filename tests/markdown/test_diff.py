@@ -15,9 +15,7 @@ contents = st.lists(
     st.sampled_from(["a\n", "b\n", "c\n", "\n", "---\n", "+++ x\n", "a\r\n", "é\x00\u2028\r", "\\ x\n", "a"]),
     max_size=25,
 ).map(lambda pieces: "".join(pieces).encode())
-line_lists = st.lists(
-    st.sampled_from([b"%d" % number for number in [0, 0, 0, 1, 1, *range(12)]]), max_size=40
-)
+line_lists = st.lists(st.sampled_from([b"%d" % number for number in [0, 0, 0, 1, 1, *range(12)]]), max_size=40)
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,7 @@ from events.markdown.grep import MAX_BYTES, MAX_FILES, MAX_PATTERN_LENGTH, Grep,
 
 
 def grep(pattern, regex=False, ignore_case=False, context=0, max_matches=100, clock=lambda: 0):
-    return Grep(
-        pattern, regex=regex, ignore_case=ignore_case, context=context, max_matches=max_matches, clock=clock
-    )
+    return Grep(pattern, regex=regex, ignore_case=ignore_case, context=context, max_matches=max_matches, clock=clock)
 
 
 def lines_found(scan, text):

@@ -42,9 +42,7 @@ def by_commonmark(source):
 
 
 @seeded
-@given(
-    lines, st.sampled_from(["", "---\n"]), st.sampled_from(["", "\ufeff"]), st.sampled_from(["\n", "\r\n"])
-)
+@given(lines, st.sampled_from(["", "---\n"]), st.sampled_from(["", "\ufeff"]), st.sampled_from(["\n", "\r\n"]))
 def test_headings_are_those_of_commonmark(lines, opening, mark, ending):
     source = opening + "\n".join(lines)
     sections = Outline.of((mark + source.replace("\n", ending)).encode()).sections
@@ -61,9 +59,7 @@ def test_a_section_runs_to_the_next_heading_of_its_level_or_above(lines):
         stops = [later.start_line - 1 for later in sections[index + 1 :] if later.level <= section.level]
         assert section.end_line == min(stops, default=len(rows))
         assert content[section.start : section.body_start] == rows[section.start_line - 1]
-        assert content[section.start : section.end] == b"".join(
-            rows[section.start_line - 1 : section.end_line]
-        )
+        assert content[section.start : section.end] == b"".join(rows[section.start_line - 1 : section.end_line])
 
 
 @seeded

@@ -42,9 +42,7 @@ def read_blocks(text: str) -> list[Block]:
     for line in text.split("\n"):
         reader.read(line.rstrip())
     # A heading that no statement will carry in full is a statement itself.
-    alone = [
-        heading for heading in reader.headings if not heading.used or len(heading.text) > _LONGEST_HEADING
-    ]
+    alone = [heading for heading in reader.headings if not heading.used or len(heading.text) > _LONGEST_HEADING]
     blocks = reader.blocks + [Block(Heading(), [heading.text]) for heading in alone]
     _qualify(reader.headings)
     return blocks
@@ -142,9 +140,7 @@ class _Reader:
     def _row(self, text: str) -> None:
         cells = _cells(text)
         named = zip_longest(self.columns[: len(cells)], cells, fillvalue="")
-        self._start(
-            "; ".join(f"{name[:_LONGEST_HEADING]}: {cell}" if name else cell for name, cell in named if cell)
-        )
+        self._start("; ".join(f"{name[:_LONGEST_HEADING]}: {cell}" if name else cell for name, cell in named if cell))
         self.open = None
 
     def _item(self, text: str, indent: int) -> None:

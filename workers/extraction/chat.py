@@ -70,9 +70,7 @@ class Chat:
                 asyncio.timeout(self.timeout),
                 httpx.AsyncClient(timeout=None, follow_redirects=False) as client,
             ):
-                return await client.post(
-                    f"{self.url.rstrip('/')}/chat/completions", json=body, headers=headers
-                )
+                return await client.post(f"{self.url.rstrip('/')}/chat/completions", json=body, headers=headers)
         except TimeoutError:
             raise Unavailable(f"The language model did not answer within {self.timeout:g} s.") from None
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeEncodeError):

@@ -82,18 +82,12 @@ class LanguageModel:
     def __init__(self, url: str, model: str, api_key: str | None, timeout: float = 60) -> None:
         self._chat = Chat(url, model, api_key, timeout)
 
-    async def distil(
-        self, turns: Sequence[Turn], *, roles: Collection[str], known: Sequence[Known]
-    ) -> list[Statement]:
+    async def distil(self, turns: Sequence[Turn], *, roles: Collection[str], known: Sequence[Known]) -> list[Statement]:
         """Third-person facts from the turns whose role is in `roles`. Each window gets all of `known`."""
-        passages = [
-            _Passage(piece, turn.role in roles, turn) for turn in turns for piece in message_pieces(turn.text)
-        ]
+        passages = [_Passage(piece, turn.role in roles, turn) for turn in turns for piece in message_pieces(turn.text)]
         return await self._distil(passages, known)
 
-    async def distil_note(
-        self, statements: Sequence[Statement], *, known: Sequence[Known]
-    ) -> list[Statement]:
+    async def distil_note(self, statements: Sequence[Statement], *, known: Sequence[Known]) -> list[Statement]:
         """Facts from a note's statements. Each one's `quote` is the text of its main source."""
         return await self._distil([_Passage(statement.text) for statement in statements], known)
 
@@ -107,8 +101,7 @@ class LanguageModel:
         # Short ids are easier for a model to copy, and callers' own ids stay here.
         memories = {f"k{number}": memory for number, memory in enumerate(known, 1)}
         known_data = [
-            {"id": name, "text": memory.text, "said_at": _date(memory.said_at)}
-            for name, memory in memories.items()
+            {"id": name, "text": memory.text, "said_at": _date(memory.said_at)} for name, memory in memories.items()
         ]
         statements = []
         for window in _windows(passages):
@@ -157,9 +150,7 @@ def _statement(fact: _Fact, passages: dict[str, _Passage], known: dict[str, Know
         turns=tuple(dict.fromkeys(source.turn.key for source in sources if source.turn)),
         quote=main.text,
         supersedes=tuple(
-            dict.fromkeys(
-                memory.id for memory in contradicted if memory != repeated and not _is_newer(memory, main)
-            )
+            dict.fromkeys(memory.id for memory in contradicted if memory != repeated and not _is_newer(memory, main))
         ),
     )
 

@@ -35,9 +35,7 @@ def from_turns(turns: Sequence[Turn], *, roles: Collection[str]) -> list[Stateme
         if index and len(pieces) == 1 and (answer := _as_answer(pieces[0], turn, turns[index - 1])):
             statements.append(answer)
         else:
-            statements += [
-                _statement(piece, piece, turn.key) for piece in pieces if not wording.is_filler(piece)
-            ]
+            statements += [_statement(piece, piece, turn.key) for piece in pieces if not wording.is_filler(piece)]
     return statements
 
 
