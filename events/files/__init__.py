@@ -1,0 +1,1 @@
+"""The one file aggregate: memory files, path files, notes and documents."""

@@ -1,0 +1,155 @@
+"""Memory files: named, versioned markdown, within a caller's rights."""
+
+import re
+from dataclasses import dataclass, replace
+from uuid import UUID
+
+from events.access import Caller, Verb
+from events.errors import Invalid, InvalidName, NotFound, PreconditionRequired
+from events.files import rules
+from events.files.model import File
+from events.files.rules import NO_SUCH_FILE, Op, Patch, Precondition, Put
+from events.log.draft import Idempotency
+from events.log.erasure import erase
+from events.log.head import Head
+from events.log.store import Log
+from events.log.transaction import Transaction
+from events.log.writer import Outcome
+from events.model import Kind, Named, Place
+
+MAX_BYTES = 512 * 1024
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
+VERSION_BITS = 32
+
+
+def check_name(name: str) -> None:
+    if not NAME.fullmatch(name) or ".." in name or name == "grep":
+        raise InvalidName(
+            "name: a file name is 1-128 ASCII letters, digits, '.', '_' and '-', starts with a letter "
+            "or digit, has no '..' and is not 'grep'."
+        )
+
+
+def doc_id(stream: UUID, version: int) -> UUID:
+    """A version's document id. Its last `VERSION_BITS` bits hold the version, the rest name the stream."""
+    return UUID(int=stream.int ^ version)
+
+
+@dataclass(frozen=True)
+class Deletion:
+    head: Head[File]
+    versions: int
+    task: UUID
+
+
+@dataclass(frozen=True)
+class MemoryFile:
+    """One name, as one caller sees it."""
+
+    log: Log
+    caller: Caller
+    entity: str
+    name: str
+    partition: str | None = None
+
+    def __post_init__(self) -> None:
+        check_name(self.name)
+        self.caller.check_partition(self.partition)
+
+    @property
+    def address(self) -> Named:
+        place = Place(self.partition or self.caller.own_partition, self.caller.subject_named(self.entity), self.name)
+        return Named(self.caller.workspace, Kind.MEMORY_FILE, place)
+
+    async def read(self) -> Head[File]:
+        self.caller.require(Verb.READ)
+        address = self.address
+        for subject in self.caller.subjects_named(self.entity):
+            place = replace(address.place, subject=subject)
+            head = await self.log.head(address._replace(place=place)) if self.caller.may_read(place) else None
+            if head and head.state.live:
+                return head
+        raise NotFound(NO_SUCH_FILE)
+
+    async def put(
+        self,
+        content: bytes,
+        precondition: Precondition,
+        *,
+        author: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Outcome[File]:
+        if not precondition.given:
+            raise PreconditionRequired("A whole-file write needs If-Match or If-None-Match: *.")
+        if not content:
+            raise Invalid("body: a memory file cannot be empty.")
+        address = self.address
+        put = Put(
+            place=address.place,
+            max_bytes=MAX_BYTES,
+            precondition=precondition,
+            author=author,
+            content=content,
+        )
+        return await self._write(address, put, ["put"], idempotency_key)
+
+    async def patch(
+        self,
+        op: Op,
+        content: bytes,
+        *,
+        section: str | None = None,
+        level: int = 2,
+        create_if_missing: bool = True,
+        precondition: Precondition = rules.ALWAYS,
+        author: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Outcome[File]:
+        address = self.address
+        patch = Patch(
+            place=address.place,
+            max_bytes=MAX_BYTES,
+            precondition=precondition,
+            author=author,
+            op=op,
+            content=content,
+            section=section,
+            level=level,
+            create_if_missing=create_if_missing,
+        )
+        return await self._write(address, patch, [op, section, level, create_if_missing], idempotency_key)
+
+    async def _write(
+        self, address: Named, command: Put | Patch, request: list[object], key: str | None
+    ) -> Outcome[File]:
+        self.caller.require_write(Verb.WRITE, address.place)
+        idempotency = Idempotency.of(
+            key,
+            [address.kind, address.place],
+            [*request, command.precondition, command.author],
+            command.content,
+        )
+        return await self.log.write(
+            address, command, self.caller.actor, idempotency=idempotency, size=len(command.content)
+        )
+
+    async def delete(self, *, hard: bool = False, precondition: Precondition = rules.ALWAYS) -> Deletion:
+        self.caller.require_write(Verb.DELETE)
+        address = self.address
+
+        async def work(tx: Transaction) -> Deletion:
+            head = None
+            for subject in self.caller.subjects_named(self.entity):
+                place = replace(address.place, subject=subject)
+                if head is None and self.caller.may_change(place):
+                    head = await tx.lock(address._replace(place=place))
+            if head is None or not hard:
+                events = rules.delete(head.state if head else None, precondition)
+                assert head is not None
+                return Deletion(tx.add(head, *events), 1, tx.task)
+            precondition.check(head.state)
+            await erase(tx, [head.stream])
+            versions = head.state.version - self.log.oldest_version(head) + 1
+            return Deletion(head, versions, await tx.finished_task(head.kind, head.state.place))
+
+        return await self.log.transact(address.workspace, self.caller.actor, work)

@@ -1,0 +1,1 @@
+"""Accounts, workspaces and keys: ordinary tables, not events."""

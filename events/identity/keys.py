@@ -1,0 +1,147 @@
+"""API keys. Only their digests are stored."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from cachetools import TTLCache
+
+from events.access import DEFAULT_VERBS, Caller, Verb
+from events.database import Connection, Database, rows
+from events.errors import Invalid, NotFound, Unauthenticated
+from events.model import MAX_ID_CHARACTERS, Actor
+
+PREFIX = "mk_live_"
+CACHE_SECONDS = 2  # how long a revoked key can go on working
+
+COLUMNS = """id, account, workspace, name, created_at, revoked_at,
+    verbs, subject, reads_workspace, partition, multi_tenant, expires_at"""
+
+
+@dataclass(frozen=True)
+class Limits:
+    verbs: frozenset[Verb] = DEFAULT_VERBS
+    subject: str | None = None
+    reads_workspace: bool = False
+    partition: str | None = None
+    multi_tenant: bool = False
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    account: UUID
+    workspace: UUID | None  # None for a master key
+    name: str
+    created_at: datetime
+    revoked_at: datetime | None
+    limits: Limits
+
+    @property
+    def state(self) -> Literal["active", "expired", "revoked"]:
+        expired = self.limits.expires_at and self.limits.expires_at <= datetime.now(UTC)
+        return "revoked" if self.revoked_at else "expired" if expired else "active"
+
+
+def _key(row: Any) -> Key:
+    key_id, account, workspace, name, created_at, revoked_at, verbs, *limits = row
+    return Key(key_id, account, workspace, name, created_at, revoked_at, Limits(frozenset(map(Verb, verbs)), *limits))
+
+
+def _digest(secret: str) -> bytes:
+    return hashlib.sha256(secret.encode()).digest()
+
+
+async def create(conn: Connection, account: UUID, workspace: UUID | None, name: str, limits: Limits) -> tuple[Key, str]:
+    """A new key and its secret, which cannot be had again."""
+    if not limits.verbs:
+        raise Invalid("verbs: a key needs at least one verb.")
+    for field, value in (
+        ("subject", limits.subject and limits.subject.partition(":")[2]),
+        ("partition", limits.partition),
+    ):
+        if value is not None and not (value.strip() and len(value) <= MAX_ID_CHARACTERS):
+            raise Invalid(f"{field}: it must be 1-{MAX_ID_CHARACTERS} characters and not blank.")
+    if limits.expires_at and limits.expires_at <= datetime.now(UTC):
+        raise Invalid("expires_at: the time is in the past.")
+    prefix = secrets.token_hex(6)
+    secret = f"{PREFIX}{prefix}{secrets.token_hex(20)}"
+    [row] = await rows(
+        conn,
+        f"""INSERT INTO api_keys (id, digest, account, workspace, name, verbs, subject, reads_workspace, partition,
+                                  multi_tenant, expires_at)
+        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING {COLUMNS}""",
+        (
+            f"mk_{prefix}",
+            _digest(secret),
+            account,
+            workspace,
+            name,
+            [verb.value for verb in Verb if verb in limits.verbs],
+            limits.subject,
+            limits.reads_workspace,
+            limits.partition,
+            limits.multi_tenant,
+            limits.expires_at,
+        ),
+    )
+    return _key(row), secret
+
+
+async def of_workspace(conn: Connection, workspace: UUID) -> list[Key]:
+    query = f"SELECT {COLUMNS} FROM api_keys WHERE workspace = %s ORDER BY created_at, id"
+    return [_key(row) for row in await rows(conn, query, (workspace,))]
+
+
+async def revoke(conn: Connection, workspace: UUID, key_id: str) -> Key:
+    found = await rows(
+        conn,
+        f"""UPDATE api_keys SET revoked_at = coalesce(revoked_at, now())
+        WHERE workspace = %s AND id = %s RETURNING {COLUMNS}""",
+        (workspace, key_id),
+    )
+    if not found:
+        raise NotFound("There is no such key.")
+    return _key(found[0])
+
+
+class Authenticator:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._known: TTLCache[bytes, tuple[Caller, datetime | None]] = TTLCache(10_000, CACHE_SECONDS)
+
+    async def caller(self, secret: str) -> Caller:
+        digest = _digest(secret)
+        known = self._known.get(digest)
+        if known is None:
+            known = self._known[digest] = await self._look_up(digest)
+        caller, expires_at = known
+        if expires_at and expires_at <= datetime.now(UTC):
+            raise Unauthenticated("This API key has expired.")
+        return caller
+
+    async def _look_up(self, digest: bytes) -> tuple[Caller, datetime | None]:
+        found = await self._db.rows(
+            f"""SELECT ARRAY(SELECT w.id FROM workspaces w WHERE k.workspace IS NULL AND w.account = k.account),
+            {COLUMNS} FROM api_keys k WHERE digest = %s AND revoked_at IS NULL""",
+            (digest,),
+        )
+        if not found:
+            raise Unauthenticated("This API key is unknown or revoked.")
+        key = _key(found[0][1:])
+        caller = Caller(
+            account=key.account,
+            workspaces=(key.workspace,) if key.workspace else tuple(found[0][0]),
+            actor=Actor(f"key:{key.id}", key.id),
+            verbs=key.limits.verbs,
+            is_master=key.workspace is None,
+            subject=key.limits.subject,
+            reads_workspace=key.limits.reads_workspace,
+            partition=key.limits.partition,
+            multi_tenant=key.limits.multi_tenant,
+        )
+        return caller, key.limits.expires_at

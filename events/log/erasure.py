@@ -1,0 +1,111 @@
+"""Hard deletion, of whole streams and of their past."""
+
+from collections.abc import Collection
+from typing import Any
+from uuid import UUID
+
+from events import feed, pending
+from events.database import rows
+from events.log.head import Head
+from events.log.retention import rebase
+from events.log.store import Log
+from events.log.transaction import LOCK, Transaction
+from events.memories.model import SourcesErased
+from events.model import MEMFOLD, Actor, Kind
+
+STREAMS_A_TRANSACTION = 200
+
+
+async def _lock(tx: Transaction, streams: Collection[UUID]) -> list[Any]:
+    """Lock streams without folding them: a damaged one can be erased too."""
+    return await rows(
+        tx.conn,
+        f"""SELECT stream, kind, partition, subject, withheld FROM streams
+        WHERE workspace = %s AND stream = ANY(%s) ORDER BY stream {LOCK}""",
+        (tx.workspace, list(streams)),
+    )
+
+
+async def erase(tx: Transaction, streams: Collection[UUID]) -> int:
+    """Erase streams and whatever was learned only from them. Returns how many streams went."""
+    await tx.flush()
+    doomed = await _lock(tx, streams)
+    sources = {row[0] for row in doomed}
+    query = "SELECT DISTINCT stream FROM links WHERE workspace = %s AND source = ANY(%s)"
+    learned = {stream for (stream,) in await rows(tx.conn, query, (tx.workspace, list(sources)))} - sources
+    if learned:
+        locked = await _lock(tx, learned)
+        query = "SELECT DISTINCT stream FROM links WHERE workspace = %s AND stream = ANY(%s) AND source <> ALL(%s)"
+        shared = {stream for (stream,) in await rows(tx.conn, query, (tx.workspace, list(learned), list(sources)))}
+        doomed += [row for row in locked if row[0] not in shared]
+        for memory in (await tx.lock_all(shared)).values():
+            theirs = tuple({link.source for link in memory.state.links} & sources)
+            after = tx.add(memory, SourcesErased(sources=theirs))
+            await erase_before(tx, after, after.seq)
+    if not doomed:
+        return 0
+    parameters: dict[str, Any] = {"workspace": tx.workspace, "streams": [row[0] for row in doomed]}
+    chosen = "workspace = %(workspace)s AND stream = ANY(%(streams)s)"
+    # Waits for any worker or replay that is committing these streams; the delete then takes its rows too.
+    await tx.conn.execute(f"SELECT FROM stream_keys WHERE {chosen} ORDER BY stream FOR UPDATE", parameters)
+    await feed.bury(tx.conn, tx.workspace, doomed)
+    await tx.conn.execute(
+        f"""UPDATE tasks SET stream = NULL, seq = NULL, status = 'succeeded', error = NULL,
+            finished_at = coalesce(finished_at, now())
+        WHERE {chosen} AND id = ANY (ARRAY(SELECT DISTINCT task FROM events WHERE {chosen}))""",
+        parameters,
+    )
+    await tx.conn.execute(f"DELETE FROM streams WHERE {chosen}", parameters)
+    tx.erased += parameters["streams"]
+    return len(doomed)
+
+
+async def erase_before(tx: Transaction, head: Head[Any], seq: int) -> None:
+    """Erase all that a locked stream held before `seq`, from the log and from every read model."""
+    await rebase(tx, head, seq)
+    # Read models, those that a replay is building too, may hold an older state. They go with the key's
+    # row, which is then put back, and workers make them anew.
+    [key] = await rows(
+        tx.conn,
+        "DELETE FROM stream_keys WHERE workspace = %s AND stream = %s RETURNING workspace, stream, master_key, wrapped",
+        (head.workspace, head.stream),
+    )
+    await tx.conn.execute("INSERT INTO stream_keys VALUES (%s, %s, %s, %s)", key)
+    await pending.mark(tx.conn, head.workspace, [(head.stream, lane) for lane in pending.lanes_of(head.kind)])
+    tx.erased.append(head.stream)
+
+
+async def erase_where(
+    log: Log, workspace: UUID, actor: Actor, condition: str, parameters: dict[str, Any]
+) -> dict[Kind, int]:
+    """Erase every stream that meets a condition on `streams s`, however many, and count those by kind.
+
+    Memories go last, so that none can be learned from a source that has yet to go.
+    """
+
+    async def some(tx: Transaction) -> list[str]:
+        found = await rows(
+            tx.conn,
+            f"""SELECT stream, kind FROM streams s WHERE workspace = %(workspace)s AND ({condition})
+            ORDER BY kind IN ('memory', 'fact') LIMIT {STREAMS_A_TRANSACTION} {LOCK}""",
+            {**parameters, "workspace": workspace},
+        )
+        await erase(tx, [stream for stream, _ in found])
+        return [kind for _, kind in found]
+
+    counts: dict[Kind, int] = {}
+    while kinds := await log.transact(workspace, actor, some):
+        for kind in map(Kind, kinds):
+            counts[kind] = counts.get(kind, 0) + 1
+    return counts
+
+
+async def purge_deleted(log: Log) -> None:
+    """Erase the path files and other sources that were soft-deleted long enough ago."""
+    condition = "s.kind = ANY(%(kinds)s) AND NOT s.live AND s.at <= now() - %(seconds)s * interval '1s'"
+    parameters = {
+        "kinds": [Kind.PATH_FILE.value, Kind.NOTE.value, Kind.CONVERSATION.value],
+        "seconds": log.retention.deleted_seconds,
+    }
+    for (workspace,) in await log.db.rows(f"SELECT DISTINCT workspace FROM streams s WHERE {condition}", parameters):
+        await erase_where(log, workspace, MEMFOLD, condition, parameters)

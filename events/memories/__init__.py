@@ -1,0 +1,1 @@
+"""Memories, and the messages they are learned from."""

@@ -1,0 +1,1 @@
+"""Procedures: ways of working, versioned and reviewed."""

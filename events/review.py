@@ -1,0 +1,50 @@
+"""Trust: what a person has said of an item's text, and whether keys are served it."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from events.access import Caller
+from events.identity.workspaces import Policy
+from events.model import Event
+from events.screen import MARKER
+
+Verification = Literal["unverified", "approved", "rejected"]
+
+HELD_BY_POLICY = "the workspace holds everything unverified"
+
+
+@dataclass(frozen=True)
+class Trust:
+    verification: Verification = "unverified"
+    flag: str | None = None  # why it waits for a person
+
+    @property
+    def withheld(self) -> bool:
+        return self.flag is not None or self.verification == "rejected"
+
+    @property
+    def availability(self) -> Literal["served", "withheld"]:
+        return "withheld" if self.withheld else "served"
+
+    def shown(self, text: str, caller: Caller) -> str:
+        """The text with the marker that tells a model nobody has approved it."""
+        return text if caller.is_person or self.verification == "approved" else MARKER + text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reviewed(Event):
+    """A person's verdict on the version they saw."""
+
+    type: ClassVar[str] = "reviewed"
+
+    version: int
+    verdict: Literal["approved", "rejected"]
+
+
+def assess(flag: str | None, policy: Policy, before: Trust | None = None) -> Trust:
+    """The trust in new text, given the screen's finding. Writing never grants approval or lifts withholding."""
+    if flag is None and policy.hold_unverified:
+        flag = HELD_BY_POLICY
+    if flag is None and before and before.withheld:
+        flag = before.flag or "it replaces text that was rejected"
+    return Trust("unverified", flag)

@@ -1,0 +1,1 @@
+"""The ordered series of SQL migrations, and applying it."""
