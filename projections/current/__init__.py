@@ -1,0 +1,1 @@
+"""The current version of every item, for listing, counting and grep."""

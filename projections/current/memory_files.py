@@ -1,0 +1,109 @@
+"""Listing and grepping memory files."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from events.access import Caller, Verb
+from events.errors import Invalid
+from events.log.store import Log
+from events.markdown.grep import MAX_BYTES, MAX_FILES, Grep, Match
+from events.model import Kind
+from projections.projecting import catch_up
+
+ORDER = "partition, entity, name, subject"
+Position = tuple[str, str, str, str]
+
+
+class Listed(NamedTuple):
+    partition: str
+    entity: str
+    name: str
+    subject: str
+    stream: UUID
+    version: int
+    size: int
+    content_hash: bytes
+    op: str
+    author: str | None
+    principal: str
+    created_at: datetime
+    updated_at: datetime
+
+    @property
+    def position(self) -> Position:
+        return self.partition, self.entity, self.name, self.subject
+
+
+COLUMNS = ", ".join(Listed._fields)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Which of the live files that a caller may read are wanted."""
+
+    partition: str | None = None
+    entity: str | None = None
+    entity_prefix: str | None = None
+    name_prefix: str | None = None
+    names: Sequence[str] | None = None
+
+
+async def _condition(log: Log, caller: Caller, selection: Selection) -> tuple[str, dict[str, Any]]:
+    """The selection as SQL on `current.files f`, which is first brought up to date."""
+    caller.require(Verb.READ)
+    caller.check_partition(selection.partition)
+    if selection.entity is not None and selection.entity_prefix is not None:
+        raise Invalid("entity_id and entity_prefix cannot be used together.")
+    subjects = None if selection.entity is None else caller.subjects_named(selection.entity)
+    await catch_up(log, [caller.workspace], [Kind.MEMORY_FILE], caller.readable_subjects(subjects))
+    condition, parameters = caller.readable("f")
+    condition += " AND kind = 'memory_file' AND live"
+    for name, test, value in (
+        ("partition", "partition = {}", selection.partition),
+        ("subjects", "subject = ANY({})", subjects),
+        ("entity_prefix", "starts_with(entity, {})", selection.entity_prefix),
+        ("name_prefix", "starts_with(name, {})", selection.name_prefix),
+        ("names", "name = ANY({})", None if selection.names is None else list(selection.names)),
+    ):
+        if value is not None:
+            condition += " AND " + test.format(f"%({name})s")
+            parameters[name] = value
+    return condition, parameters
+
+
+async def list_files(
+    log: Log, caller: Caller, selection: Selection, *, after: Position | None, limit: int
+) -> list[Listed]:
+    condition, parameters = await _condition(log, caller, selection)
+    if after:
+        condition += f" AND ({ORDER}) > (%(after0)s, %(after1)s, %(after2)s, %(after3)s)"
+        parameters |= {f"after{index}": value for index, value in enumerate(after)}
+    query = f"SELECT {COLUMNS} FROM current.files f WHERE {condition} ORDER BY {ORDER} LIMIT %(limit)s"
+    return [Listed(*row) for row in await log.db.rows(query, {**parameters, "limit": limit})]
+
+
+async def grep_files(log: Log, caller: Caller, selection: Selection, grep: Grep) -> list[tuple[Listed, Match]]:
+    """Matches in list order. `grep` is left holding the counts and the reason it stopped, if any."""
+    condition, parameters = await _condition(log, caller, selection)
+    found = await log.db.rows(
+        # One file past each limit, so that the scan can tell that it was cut short.
+        f"""SELECT content, {COLUMNS} FROM (
+            SELECT *, sum(size) OVER (ORDER BY {ORDER}) - size AS bytes_before
+            FROM current.files f WHERE {condition} ORDER BY {ORDER} LIMIT {MAX_FILES + 1}
+        ) f WHERE bytes_before <= {MAX_BYTES} ORDER BY {ORDER}""",
+        parameters,
+    )
+
+    def scan() -> list[tuple[Listed, Match]]:
+        matches: list[tuple[Listed, Match]] = []
+        for content, *fields in found:
+            matches += [(Listed(*fields), match) for match in grep.scan(content)]
+            if grep.truncated_reason:
+                break
+        return matches
+
+    return await asyncio.to_thread(scan)

@@ -1,0 +1,143 @@
+"""Search as every API gets it: ranked by the index, then checked against each stream's head."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any, Literal
+from uuid import UUID
+
+import numpy as np
+from psycopg.types.json import Jsonb
+
+from events.database import Connection, rows
+from events.errors import Unavailable
+from events.log.head import Head
+from events.log.store import Log
+from projections import progress
+from projections.facets import Condition
+from projections.search.embedding import load_embedder
+from projections.search.entries import Entry
+from projections.search.query import Hit, Scope, rank
+from projections.searchable import entry_of
+
+Method = Literal["hybrid", "vector", "lexical"]
+
+MAX_QUERY_CHARACTERS = 4000
+ROUNDS = 4  # of ranking again to fill the places of hits that no longer hold
+
+
+@dataclass(frozen=True)
+class Found:
+    head: Head[Any]
+    hit: Hit
+    start: int  # of the hit's text in the entry as it is now, in bytes
+
+
+class Finder:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._model: str | None = None  # the index's, when last seen
+
+    async def warm_up(self) -> None:
+        async with self._log.db.connection() as conn:
+            self._model = await progress.model_of(conn, "search")
+        await self._embed(self._model, "warm up")
+
+    async def find(
+        self,
+        scope: Scope,
+        query: str,
+        *,
+        limit: int,
+        method: Method = "hybrid",
+        where: Condition | None = None,
+    ) -> list[Found]:
+        """The best items, each as it is now. With no model to be had, keywords alone decide."""
+        vectors: dict[str | None, np.ndarray | None] = {}
+        outdated: list[UUID] = []
+        found: list[Found] = []
+
+        async def ranked(conn: Connection) -> tuple[list[Hit], dict[UUID, Any]] | None:
+            await progress.hold(conn, ["search"], "read")
+            self._model = await progress.model_of(conn, "search")
+            if self._model not in vectors:
+                return None  # the query must be embedded by the index's own model
+            vector = vectors[self._model]
+            hits = await rank(
+                conn,
+                scope,
+                query,
+                vector,
+                limit=limit,
+                method="lexical" if vector is None else method,
+                where=where,
+                exclude=outdated,
+            )
+            return hits, await progress.reached(conn, "search", scope.workspace, [hit.stream for hit in hits])
+
+        for _ in range(ROUNDS):
+            answer = None
+            while answer is None:
+                if (model := self._model) not in vectors:
+                    vectors[model] = None if method == "lexical" else await self._embed(model, query)
+                answer = await self._log.db.transact(ranked)
+            hits, reached = answer
+            found = await self._still_true(scope, where, hits, {stream: at[0] for stream, at in reached.items()})
+            dropped = {hit.stream for hit in hits} - {one.head.stream for one in found}
+            if not dropped:
+                break
+            outdated += dropped
+        return found
+
+    async def _embed(self, model: str | None, query: str) -> np.ndarray | None:
+        try:
+            return await asyncio.to_thread(lambda: load_embedder(model).embed_query(query)) if model else None
+        except Unavailable:
+            return None
+
+    async def _still_true(
+        self, scope: Scope, where: Condition | None, hits: list[Hit], indexed: dict[UUID, int]
+    ) -> list[Found]:
+        heads, _ = await self._log.sound_heads(scope.workspace, [hit.stream for hit in hits])
+        found, lagging = [], {}
+        for hit in hits:
+            head = heads.get(hit.stream)
+            entry = entry_of(head) if head else None
+            if head is None or entry is None or not _in_scope(entry, scope):
+                continue
+            current = indexed.get(hit.stream) == head.seq
+            start = _locate(hit, entry.text.encode(), current)
+            if start is not None:
+                found.append(Found(head, hit, start))
+                if not current:
+                    lagging[str(hit.stream)] = dict(entry.facets)
+        if where and lagging:
+            condition, parameters = where
+            query = f"""SELECT stream::uuid FROM jsonb_each(%(lagging)s) AS l (stream, facets)
+                WHERE ({condition}) IS NOT TRUE"""
+            async with self._log.db.connection() as conn:
+                unfit = {stream for (stream,) in await rows(conn, query, {**parameters, "lagging": Jsonb(lagging)})}
+            found = [one for one in found if one.head.stream not in unfit]
+        return found
+
+
+def _in_scope(entry: Entry, scope: Scope) -> bool:
+    subjects = scope.corpora.get(entry.corpus, ())
+    return (
+        (subjects is None or entry.subject in subjects)
+        and entry.subject.startswith(scope.subject_prefix)
+        and scope.partition in (None, entry.partition)
+    )
+
+
+def _locate(hit: Hit, text: bytes, current: bool) -> int | None:
+    """Where the passage is now. If the index lags, it must stand whole: `Net 30` is not in `Net 300`."""
+    passage = hit.text.encode()
+
+    def whole(start: int) -> bool:
+        end = start + len(passage)
+        return not text[max(start - 1, 0) : start].isalnum() and not text[end : end + 1].strip()
+
+    if text.startswith(passage, hit.start) and (current or whole(hit.start)):
+        return hit.start
+    start = text.find(passage)
+    return start if start >= 0 and whole(start) else None

@@ -1,0 +1,1 @@
+"""Every retained version of every file."""

@@ -1,0 +1,88 @@
+"""One row for each version from a file's base on."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from events.database import Connection, records, rows
+from events.files.model import File, Written
+from events.log.head import Head
+from events.log.reader import Reader
+from events.model import FILE_KINDS
+from projections import tables
+from projections.tables import Row
+
+
+async def apply(conn: Connection, reader: Reader, schema: str, workspace: UUID, heads: Sequence[Head[Any]]) -> None:
+    files = [head for head in heads if head.kind in FILE_KINDS]
+    if not files:
+        return
+    last = await rows(
+        conn,
+        f"""WITH file AS (SELECT * FROM json_to_recordset(%(files)s) AS f (stream uuid, base_version bigint)),
+        pruned AS (
+            DELETE FROM {schema}.versions v USING file f
+            WHERE v.workspace = %(workspace)s AND v.stream = ANY(%(streams)s)
+              AND v.stream = f.stream AND v.version < f.base_version
+        )
+        SELECT f.stream, v.seq FROM file f, LATERAL (
+            SELECT seq FROM {schema}.versions WHERE workspace = %(workspace)s AND stream = f.stream
+            ORDER BY version DESC LIMIT 1) v""",
+        {
+            "workspace": workspace,
+            "streams": [head.stream for head in files],
+            "files": records([{"stream": head.stream, "base_version": head.base_version} for head in files]),
+        },
+    )
+    await tables.insert(conn, f"{schema}.versions", await _rows(conn, reader, files, dict(last)))
+
+
+async def differing(conn: Connection, reader: Reader, workspace: UUID, heads: Sequence[Head[Any]]) -> set[UUID]:
+    expected = await _rows(conn, reader, [head for head in heads if head.kind in FILE_KINDS], {})
+    return await tables.differing(conn, "history.versions", workspace, [head.stream for head in heads], expected)
+
+
+async def _rows(conn: Connection, reader: Reader, heads: Sequence[Head[File]], last: dict[UUID, int]) -> list[Row]:
+    new = []
+    for head in heads:
+        after = last.get(head.stream, 0)
+        if head.seq == after + 1 == head.state.version:  # one write behind: the head itself says it all
+            new.append(_from_state(head))
+            continue
+        if after < head.base_seq:
+            base = await reader.at(conn, head.workspace, {head.stream: head.base_seq})
+            new += map(_from_state, base.values())
+        new += [
+            {
+                "workspace": head.workspace,
+                "stream": head.stream,
+                "version": envelope.version,
+                "seq": envelope.seq,
+                "size": event.size,
+                "content_hash": event.content_hash,
+                "op": event.op,
+                "author": event.author,
+                "principal": envelope.principal,
+                "at": envelope.at,
+            }
+            for envelope, event in await reader.recorded(conn, head, after=max(after, head.base_seq))
+            if isinstance(event, Written)
+        ]
+    return new
+
+
+def _from_state(head: Head[File]) -> Row:
+    """A file's base always stands at the event that wrote a version, as this requires."""
+    file = head.state
+    return {
+        "workspace": head.workspace,
+        "stream": head.stream,
+        "version": file.version,
+        "seq": head.seq,
+        "size": len(file.content),
+        "content_hash": file.content_hash,
+        "op": file.op,
+        "author": file.author,
+        "principal": file.principal,
+        "at": head.at,
+    }
