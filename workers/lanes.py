@@ -1,0 +1,144 @@
+"""Working through a lane: lease some streams, run a step on them, and settle what became of each."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+import structlog
+
+from events import faults, pending, tasks
+from events.database import Connection, rows
+from events.errors import MemfoldError, Unavailable
+from events.log.head import Head
+from events.log.store import Log
+from events.pending import Lane, Lease
+
+MAX_FAILURES = 3
+MAX_ATTEMPTS = 8  # those that ended with the worker's death included
+OUTAGE_SECONDS = 2
+BUSY_PAUSE_SECONDS = 0.05  # lets a busy stream's events gather, to be taken in one step
+
+logger = structlog.get_logger()
+
+
+@dataclass
+class Result:
+    """A stream in none of these is handed back for another go."""
+
+    done: list[Head[Any]] = field(default_factory=list)
+    degraded: set[UUID] = field(default_factory=set)
+    errors: dict[UUID, Exception] = field(default_factory=dict)
+
+
+Step = Callable[[UUID, Collection[UUID]], Awaitable[Result]]
+
+
+async def finish(log: Log, workspace: UUID, lane: Lane, result: Result, attempts: dict[UUID, int]) -> None:
+    """End the tasks of the streams that are done, and unmark them."""
+    endings = [
+        tasks.Ending(head.stream, head.seq, attempts.get(head.stream, 1), head.stream in result.degraded)
+        for head in result.done
+    ]
+
+    async def end(conn: Connection) -> None:
+        await tasks.end(conn, workspace, endings)
+        await pending.clear(conn, workspace, lane, result.done)
+
+    if endings and lane is not Lane.PROJECT:
+        await log.db.transact(end)
+
+
+class LaneWorker:
+    def __init__(self, log: Log, lane: Lane, step: Step, streams_a_step: int) -> None:
+        self._log = log
+        self._lane = lane
+        self._step = step
+        self._limit = streams_a_step
+        self._last_workspace = UUID(int=0)
+
+    async def drain(self, stopping: asyncio.Event) -> None:
+        newest = False
+        while not stopping.is_set():
+            async with self._log.db.connection() as conn:
+                lease = await pending.claim(
+                    conn, self._lane, after=self._last_workspace, limit=self._limit, newest=newest
+                )
+            if lease is None:
+                return
+            # Each round of the workspaces takes from the other end of the queue: a small write
+            # need not wait behind a bulk import, and the import is not starved either.
+            newest ^= lease.workspace <= self._last_workspace
+            self._last_workspace = lease.workspace
+            full = len(lease.attempts) == self._limit
+            if full:
+                self._log.wake([self._lane])  # there may be enough for another worker
+            if await self._work(lease) and not full:
+                await asyncio.sleep(BUSY_PAUSE_SECONDS)
+
+    async def _work(self, lease: Lease) -> int:
+        """Returns how many streams were handed back with more to do."""
+        renewing = asyncio.create_task(self._keep(lease))
+        try:
+            # A stream that has been tried before goes alone, lest it take others down with it.
+            fresh = [stream for stream, attempts in lease.attempts.items() if attempts == 1]
+            for streams in [fresh, *([stream] for stream in lease.attempts if stream not in fresh)]:
+                if streams:
+                    await self._attempt(lease, streams)
+        finally:
+            renewing.cancel()
+        async with self._log.db.connection() as conn:
+            return await pending.release(conn, lease, lease.attempts)
+
+    async def _keep(self, lease: Lease) -> None:
+        while True:
+            await asyncio.sleep(pending.LEASE_SECONDS / 4)
+            with suppress(Exception):  # at worst the lease runs out and the work is done twice
+                async with self._log.db.connection() as conn:
+                    await pending.renew(conn, lease)
+
+    async def _attempt(self, lease: Lease, streams: list[UUID]) -> None:
+        query = "SELECT stream, seq, base_seq FROM streams WHERE workspace = %s AND stream = ANY(%s)"
+        async with self._log.db.connection() as conn:
+            points = {point[0]: point for point in await rows(conn, query, (lease.workspace, streams))}
+        try:
+            if lease.attempts[streams[0]] > MAX_ATTEMPTS and self._lane is not Lane.PROJECT:
+                raise MemfoldError(f"Workers died on it {MAX_ATTEMPTS} times.")
+            result = await self._step(lease.workspace, streams)
+        except Exception as error:
+            if len(streams) > 1 and not isinstance(error, Unavailable):
+                for stream in streams:
+                    await self._attempt(lease, [stream])
+                return
+            result = Result(errors=dict.fromkeys(streams, error))
+        await finish(self._log, lease.workspace, self._lane, result, lease.attempts)
+        for stream, failure in result.errors.items():
+            if stream in points:
+                await self._settle_error(lease, points[stream], failure)
+
+    async def _settle_error(self, lease: Lease, point: tuple[UUID, int, int], error: Exception) -> None:
+        stream, seq, _ = point
+        attempts = lease.attempts[stream]
+
+        async def settle(conn: Connection) -> None:
+            if isinstance(error, Unavailable):  # an outage is waited out, not counted
+                await pending.release(conn, lease, [stream], seconds=error.context.get("retry_after") or OUTAGE_SECONDS)
+            elif attempts < MAX_FAILURES or self._lane is Lane.PROJECT:
+                await pending.back_off(conn, lease, stream, seconds=0.1 * 2 ** min(attempts, 13))
+            else:
+                await tasks.end(
+                    conn, lease.workspace, [tasks.Ending(stream, seq, attempts)], error=faults.reason(error)
+                )
+                await pending.clear_at(conn, lease.workspace, self._lane, [point])
+
+        logger.warning(
+            "step failed",
+            lane=self._lane,
+            stream=str(stream),
+            attempts=attempts,
+            reason=faults.reason(error),
+            **faults.log_fields(error),
+        )
+        await self._log.db.transact(settle)

@@ -1,0 +1,73 @@
+"""One worker process: a consumer for each queue, and the sweep that re-sends what Redis lost."""
+
+import asyncio
+import time
+from collections.abc import Collection
+from contextlib import suppress
+
+import structlog
+
+from events import faults, pending
+from events.errors import Unavailable
+from events.log.store import Log
+from events.pending import Lane
+from projections.finding import Finder
+from projections.projecting import STREAMS_A_STEP
+from workers import jobs, maintenance
+from workers.extraction.llm import LanguageModel
+from workers.lanes import LaneWorker
+from workers.learning import Learner
+from workers.steps import Steps
+from workers.wake import MAINTAIN, Waker
+
+SWEEP_SECONDS = 1
+DRAIN_SECONDS = 10
+
+logger = structlog.get_logger()
+
+
+async def work(
+    log: Log, waker: Waker, model: LanguageModel | None, queues: Collection[str], stopping: asyncio.Event
+) -> None:
+    """Serve queues until `stopping` is set, then let the steps under way finish."""
+    steps = Steps(log, Learner(log, Finder(log), model))
+    lanes = {
+        Lane.PROJECT.value: LaneWorker(log, Lane.PROJECT, steps.project, STREAMS_A_STEP),
+        Lane.INDEX.value: LaneWorker(log, Lane.INDEX, steps.index, 64),
+        # One at a time with a language model, so that each source is judged against what the last one taught.
+        Lane.LEARN.value: LaneWorker(log, Lane.LEARN, steps.learn, 1 if model else 32),
+    }
+    running: set[asyncio.Task[None]] = set()
+
+    async def attend(name: str) -> None:
+        try:
+            await (maintenance.maintain(log) if name == MAINTAIN else lanes[name].drain(stopping))
+        except Exception as error:  # the sweep sends the work again
+            logger.warning("job ended early", queue=name, reason=faults.reason(error), **faults.log_fields(error))
+
+    async def handle(name: str) -> None:
+        if not stopping.is_set():
+            task = asyncio.create_task(attend(name))
+            running.add(task)
+            task.add_done_callback(running.discard)
+            await task
+
+    for name in queues:
+        jobs.consume(waker, name, handle)
+    logger.info("worker started", queues=list(queues))
+    await _sweep(log, waker, stopping)
+    if running:
+        await asyncio.wait(running, timeout=DRAIN_SECONDS)
+
+
+async def _sweep(log: Log, waker: Waker, stopping: asyncio.Event) -> None:
+    next_maintenance = 0.0
+    while not stopping.is_set():
+        if time.monotonic() >= next_maintenance:
+            waker([MAINTAIN])
+            next_maintenance = time.monotonic() + maintenance.interval(log.retention)
+        with suppress(Unavailable):
+            async with log.db.connection() as conn:
+                waker(await pending.due_lanes(conn))
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), SWEEP_SECONDS)

@@ -1,0 +1,80 @@
+"""How the pipeline is doing: lag, failed tasks, the index's model, and what needs attention."""
+
+import asyncio
+from dataclasses import dataclass
+from uuid import UUID
+
+from redis import RedisError
+from rq import Worker
+
+from events.database import rows
+from events.log.store import Log
+from events.pending import Lane
+from workers.wake import Waker
+
+SOUND_PGVECTOR = (0, 8, 4)
+FAILURES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Lag:
+    streams: int = 0
+    seconds: float = 0  # that the longest has waited
+
+
+@dataclass(frozen=True)
+class Failure:
+    task_id: UUID
+    stream: UUID
+    error: str
+
+
+@dataclass(frozen=True)
+class Status:
+    streams: int
+    lag: dict[str, Lag]
+    failed_tasks: int
+    latest_failures: list[Failure]
+    workers: int | None  # None when Redis does not answer
+    model: str | None
+    without_vectors: int
+    warnings: list[str]
+
+
+async def status(log: Log, waker: Waker, configured_model: str) -> Status:
+    async with log.db.connection() as conn:
+        lags = await rows(
+            conn,
+            "SELECT lane, count(*), extract(epoch FROM now() - min(since))::float FROM pending GROUP BY lane",
+        )
+        failures = await rows(
+            conn,
+            f"SELECT id, stream, error FROM tasks WHERE status = 'failed' ORDER BY id DESC LIMIT {FAILURES_SHOWN}",
+        )
+        [(streams, failed, without_vectors, pgvector, model, problem)] = await rows(
+            conn,
+            """SELECT (SELECT count(*) FROM streams), (SELECT count(DISTINCT id) FROM tasks WHERE status = 'failed'),
+                (SELECT count(*) FROM search.progress WHERE shortfall IS NOT NULL),
+                (SELECT extversion FROM pg_extension WHERE extname = 'vector'), model, problem
+            FROM read_models WHERE schema = 'search'""",
+        )
+    warnings = []
+    try:
+        workers = await asyncio.to_thread(lambda: len(Worker.all(queue=waker.queues[Lane.INDEX], serializer="json")))
+    except RedisError:
+        workers = None
+        warnings.append("Redis does not answer. Writes and reads go on; search and extraction wait for it.")
+    if problem:
+        warnings.append(f"Search is on keywords alone. {problem}")
+    if model != configured_model:
+        warnings.append(
+            f"The index was built with {model} and keeps using it. "
+            f"To switch to the configured model, run: memfold replay --model {configured_model}"
+        )
+    if tuple(map(int, pgvector.split("."))) < SOUND_PGVECTOR:
+        warnings.append(
+            f"pgvector {pgvector} has HNSW vacuum bugs that 0.8.4 fixes. If searches of a large store "
+            "fail or miss, `memfold replay --projection search` repairs the index."
+        )
+    lag = {lane.value: Lag() for lane in Lane} | {lane: Lag(count, seconds) for lane, count, seconds in lags}
+    return Status(streams, lag, failed, [Failure(*row) for row in failures], workers, model, without_vectors, warnings)

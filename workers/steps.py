@@ -1,0 +1,71 @@
+"""What each lane does to the streams it has leased."""
+
+from collections.abc import Collection
+from typing import Any
+from uuid import UUID
+
+from events.errors import MemfoldError
+from events.log.head import Head
+from events.log.store import Log
+from events.pending import Lane
+from projections import indexing, projecting
+from workers.lanes import Result, finish
+from workers.learning import Learner
+
+EMBEDDING_SECONDS = 1.5  # then other streams get a turn
+MEMORIES_A_STEP = 256
+
+# Memories of these sources that search does not have in full, those that failed before coming last.
+UNINDEXED = """
+SELECT l.stream, l.sources, p.shortfall IS NOT NULL AND p.seq = s.seq AS tried FROM (
+    SELECT stream, array_agg(DISTINCT source) AS sources FROM links
+    WHERE workspace = %(workspace)s AND source = ANY(%(sources)s) GROUP BY stream
+) l CROSS JOIN LATERAL (SELECT seq FROM streams WHERE workspace = %(workspace)s AND stream = l.stream OFFSET 0) s
+LEFT JOIN LATERAL (
+    SELECT * FROM search.progress WHERE workspace = %(workspace)s AND stream = l.stream OFFSET 0
+) p ON true
+WHERE p.seq IS NULL OR p.seq < s.seq OR p.shortfall IS NOT NULL ORDER BY tried
+"""
+
+
+class Steps:
+    def __init__(self, log: Log, learner: Learner) -> None:
+        self._log = log
+        self._learner = learner
+
+    async def project(self, workspace: UUID, streams: Collection[UUID]) -> Result:
+        heads, damaged = await projecting.project(self._log, workspace, streams)
+        return Result(done=heads, errors=dict(damaged))
+
+    async def index(self, workspace: UUID, streams: Collection[UUID]) -> Result:
+        projected = await self.project(workspace, streams)
+        indexed = await indexing.index(self._log.db, "search", workspace, projected.done, seconds=EMBEDDING_SECONDS)
+        failures = {stream: MemfoldError(reason) for stream, reason in indexed.failed.items()}
+        return Result(indexed.done, indexed.degraded, {**projected.errors, **failures})
+
+    async def learn(self, workspace: UUID, streams: Collection[UUID]) -> Result:
+        """A source is done once all that was learned from it is searchable."""
+        result = await self.index(workspace, streams)
+        learned: dict[UUID, Head[Any]] = {}
+        for source in sorted(result.done, key=lambda head: head.at):
+            try:
+                if await self._learner.learn(source):
+                    learned[source.stream] = source
+            except Exception as error:
+                result.errors[source.stream] = error
+
+        unindexed = await self._log.db.rows(UNINDEXED, {"workspace": workspace, "sources": list(learned)})
+        untried = [memory for memory, _, tried in unindexed if not tried]
+        taken = untried[:MEMORIES_A_STEP] or [memory for memory, _, _ in unindexed[:MEMORIES_A_STEP]]
+        memories = await self.index(workspace, taken) if taken else Result()
+        await finish(self._log, workspace, Lane.INDEX, memories, {})
+        done = {head.stream for head in memories.done}
+        for memory, sources, tried in unindexed:
+            if memory in memories.degraded or (tried and memories.degraded):
+                result.degraded.update(sources)
+            elif memory not in done:
+                for stream in sources:
+                    learned.pop(stream, None)
+                    if memory in memories.errors and len(untried) <= MEMORIES_A_STEP:
+                        result.errors[stream] = memories.errors[memory]
+        return Result(list(learned.values()), result.degraded, result.errors)
