@@ -1,0 +1,48 @@
+"""The HTTP application."""
+
+from importlib import import_module
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from api import openapi
+from api.context import Services
+from api.middleware import Observed, refuse
+from events.errors import MemfoldError
+
+# Routes are matched in this order, so the busiest come first.
+ROUTER_MODULES = (
+    "api.memory_files.writes",
+    "api.memory_files.reads",
+    "api.memory_files.search",
+    "api.v2.tasks",
+    "api.health",
+)
+
+
+def create_app(services: Services) -> FastAPI:
+    app = FastAPI(
+        title="memfold",
+        version=version("memfold"),
+        summary="A self-hosted memory server for AI agents",
+        docs_url=None,
+        redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
+        redirect_slashes=False,
+        telemetry={
+            "tracing": False,
+            "metrics": False,
+            "logs": False,
+            "operation_spans": False,
+            "auto_configure": False,
+        },
+        exception_handlers=dict.fromkeys((MemfoldError, RequestValidationError, HTTPException), refuse),
+    )
+    app.state.services = services
+    app.add_middleware(Observed)
+    for module in ROUTER_MODULES:
+        app.include_router(import_module(module).router)
+    openapi.publish(app)
+    return app

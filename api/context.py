@@ -1,0 +1,45 @@
+"""What a route is given: the process's services, and who is calling."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from events.access import Caller
+from events.identity.keys import Authenticator
+from events.log.store import Log
+from projections.finding import Finder
+from workers.extraction.llm import LanguageModel
+from workers.wake import Waker
+
+
+@dataclass(frozen=True, kw_only=True)
+class Services:
+    log: Log
+    finder: Finder
+    keys: Authenticator
+    waker: Waker
+    language_model: LanguageModel | None
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    services: Services
+    caller: Caller
+    request_id: str
+
+    @property
+    def log(self) -> Log:
+        return self.services.log
+
+
+def services_of(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+async def context_of(request: Request) -> Context:
+    return Context(services_of(request), request.state.caller, request.state.request_id)
+
+
+Call = Annotated[Context, Depends(context_of)]

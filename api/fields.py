@@ -1,0 +1,57 @@
+"""Field types that all the APIs validate with."""
+
+import base64
+from typing import Annotated, Any, TypeVar
+
+import orjson
+from pydantic import AfterValidator, Field, TypeAdapter
+
+from events.errors import Invalid
+from events.model import MAX_ID_CHARACTERS
+
+T = TypeVar("T")
+
+MAX_INTEGER = 2**53
+
+
+def _encodable(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ValueError("it holds half of a surrogate pair, which is not a character") from None
+    return text
+
+
+def storable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it must not hold U+0000")
+    return _encodable(text)
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it must not be blank")
+    return text
+
+
+# Put length limits first, as `Label` does, so that they reach the OpenAPI document.
+Encodable = AfterValidator(_encodable)
+Storable = AfterValidator(storable)
+NotBlank = AfterValidator(_not_blank)
+
+Content = Annotated[str, Encodable]  # a file's text, in which U+0000 is kept
+Text = Annotated[str, Storable]
+Label = Annotated[str, Field(min_length=1, max_length=128), Storable]
+Identifier = Annotated[str, Field(min_length=1, max_length=MAX_ID_CHARACTERS), Storable, NotBlank]
+Version = Annotated[int, Field(ge=1, le=MAX_INTEGER)]
+
+
+def encode_cursor(position: Any) -> str:
+    return base64.urlsafe_b64encode(orjson.dumps(position)).decode().rstrip("=")
+
+
+def decode_cursor(cursor: str, shape: TypeAdapter[T]) -> T:
+    try:
+        return shape.validate_json(base64.urlsafe_b64decode(cursor + "=="))
+    except ValueError:
+        raise Invalid("cursor: it is not one that this listing gave out.") from None

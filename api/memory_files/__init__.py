@@ -1,0 +1,1 @@
+"""The Memory Files API, as the `aether-ai` SDK speaks it."""

@@ -1,0 +1,139 @@
+"""`GET /v1/search`: documents and memory files, by meaning and by keyword."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, NotRequired
+from uuid import UUID
+
+from fastapi import Query, Response
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from api import metering
+from api.bodies import json_reply
+from api.context import Call
+from api.fields import NotBlank, Storable
+from api.memory_files.filters import Filters
+from api.memory_files.scope import new_router
+from events.errors import Invalid
+from events.files.memory_files import doc_id
+from events.files.model import File
+from events.model import Kind, subject_id
+from projections.document_search import Timeliness, search_documents
+from projections.facets import facets_of
+from projections.finding import MAX_QUERY_CHARACTERS, Found
+
+router = new_router("/v1", "Search")
+
+Weight = Annotated[float, Field(ge=0, le=1)]
+Days = Annotated[float, Field(ge=0.001, allow_inf_nan=False)]
+
+
+class SearchQuery(Filters):
+    q: Annotated[str, Field(min_length=1, max_length=MAX_QUERY_CHARACTERS), Storable, NotBlank]
+    k: Annotated[int, Field(ge=1, le=100)] = 10
+    include_content: bool = False
+    max_distance: Annotated[float, Field(ge=0, allow_inf_nan=False, description="Cosine distance.")] | None = None
+    recency_weight: Weight = 0
+    half_life_days: Days = 30
+    freshness_weight: Weight = 0
+    freshness_half_life_days: Days = 14
+    thread_id: str | None = Field(None, description="Refused: memfold has no threads.")
+    trace: bool = False
+
+
+class MemoryFileHit(TypedDict):
+    name: str
+    version: int
+    section: str | None
+    section_slug: str | None
+
+
+class SearchHit(TypedDict):
+    doc_id: UUID
+    score: int
+    title: str | None
+    content_type: str
+    passage: str
+    entity_id: str | None
+    tags: list[str]
+    source: str | None
+    partition: str | None
+    metadata: dict[str, Any]
+    created_at: datetime
+    updated_at: datetime
+    content: NotRequired[str]
+    memory_file: NotRequired[MemoryFileHit]
+
+
+class SearchResults(TypedDict):
+    query: str
+    results: list[SearchHit]
+    trace: NotRequired[dict[str, Any]]
+
+
+@router.get("/search", response_model=SearchResults)
+@metering.retrieves
+async def search(call: Call, asked: Annotated[SearchQuery, Query()]) -> Response:
+    """The best passage of each matching document. Only a file's current text is ever returned."""
+    if asked.thread_id is not None:
+        raise Invalid("thread_id: memfold has no threads, so it cannot limit a search to one.")
+    scored = await search_documents(
+        call.services.finder,
+        call.caller,
+        asked.q,
+        entity=asked.entity_id,
+        partition=asked.partition,
+        where=asked.documents(),
+        limit=asked.k,
+        max_distance=asked.max_distance,
+        timeliness=Timeliness(
+            recency_weight=asked.recency_weight,
+            half_life_days=asked.half_life_days,
+            freshness_weight=asked.freshness_weight,
+            freshness_half_life_days=asked.freshness_half_life_days,
+        ),
+    )
+    hits = [_hit(found, score, asked.include_content) for found, score in scored]
+    body: SearchResults = {"query": asked.q, "results": hits}
+    if asked.trace:
+        touched = {hit["partition"] for hit in hits}
+        scoped_to = asked.partition or call.caller.partition
+        body["trace"] = {
+            "scoped_to": scoped_to,
+            "partitions_touched": sorted(filter(None, touched)),
+            "default_partition_touched": None in touched,
+            "results": len(hits),
+            "boundary": "partition" if scoped_to else "tenant",
+        }
+    return json_reply(body)
+
+
+def _hit(found: Found, score: float, include_content: bool) -> SearchHit:
+    head, facets = found.head, facets_of(found.head)
+    file: File = head.state
+    is_memory_file = head.kind is Kind.MEMORY_FILE
+    hit: SearchHit = {
+        "doc_id": doc_id(head.stream, file.version) if is_memory_file else head.stream,
+        "score": round(100 * score),
+        "title": file.place.name or file.attributes.get("title"),
+        "content_type": facets["content_type"],
+        "passage": found.hit.text,
+        "entity_id": subject_id(file.place.subject),
+        "tags": facets["tags"],
+        "source": facets["source"],
+        "partition": file.place.partition or None,
+        "metadata": facets["metadata"],
+        "created_at": datetime.fromtimestamp(facets["created"], UTC),
+        "updated_at": file.updated_at,
+    }
+    if include_content:
+        hit["content"] = file.content.decode()
+    if is_memory_file:
+        section = file.outline.at(found.start)
+        hit["memory_file"] = {
+            "name": file.place.name,
+            "version": file.version,
+            "section": section.heading if section else None,
+            "section_slug": section.slug if section else None,
+        }
+    return hit

@@ -1,0 +1,83 @@
+"""Around every request: an id, one line in the log, and an error in the right API's envelope."""
+
+import secrets
+import time
+
+import structlog
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from api.dialects import renderer
+from api.errors import InternalError, MethodNotAllowed, NoSuchRoute, invalid_request
+from events import faults
+from events.errors import DamagedLog, Invalid, MemfoldError, Unavailable
+
+logger = structlog.get_logger()
+
+
+async def refuse(request: Request, error: Exception) -> Response:
+    request_id = request.state.request_id
+    match error:
+        case RequestValidationError():
+            error = invalid_request(error)
+        case HTTPException(status_code=404):
+            error = NoSuchRoute("There is no such route. /docs lists them.")
+        case HTTPException(status_code=405):
+            error = MethodNotAllowed(
+                "This route does not take that method.", allow=(error.headers or {}).get("Allow", "")
+            )
+        case HTTPException() | ClientDisconnect():
+            error = Invalid("body: it could not be read.")
+        case DamagedLog() | Unavailable():
+            logger.error(
+                "request failed",
+                request_id=request_id,
+                reason=error.message,
+                **faults.log_fields(error.__cause__ or error),
+            )
+    if not isinstance(error, MemfoldError):
+        logger.error("request failed", request_id=request_id, **faults.log_fields(error))
+        error = InternalError("memfold failed to answer. The server's log has more under this request's id.")
+    return renderer(request.method, request.scope["path"])(error, request_id)
+
+
+class Observed:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        state = scope.setdefault("state", {})
+        request_id = state["request_id"] = secrets.token_hex(16)
+        started, status = time.perf_counter(), 0
+
+        async def stamped(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                extra = [(b"x-request-id", request_id.encode()), (b"x-content-type-options", b"nosniff")]
+                message["headers"] = [*message.get("headers", ()), *extra]
+            await send(message)
+
+        try:
+            await self._app(scope, receive, stamped)
+        except Exception as error:
+            reply = await refuse(Request(scope), error)
+            if not status:  # otherwise the reply stays unfinished, which tells the client
+                await reply(scope, receive, stamped)
+        caller = state.get("caller")
+        # The route's pattern, not the path: names and queries are users' text.
+        logger.info(
+            "request",
+            request_id=request_id,
+            method=scope["method"],
+            route=getattr(scope.get("route"), "path", None),
+            status=status,
+            ms=round((time.perf_counter() - started) * 1000, 1),
+            key_id=caller.actor.key_id if caller else None,
+        )

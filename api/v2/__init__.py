@@ -1,0 +1,1 @@
+"""The Memory API and memfold's own routes, under `/api/v2`."""

@@ -1,0 +1,110 @@
+"""The conventions of `/api/v2`: its envelope, error codes, strict bodies and times."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Generic, TypeVar
+from uuid import UUID
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from api import errors as http
+from api.bodies import json_reply
+from api.routing import KeyRoute
+from events import errors
+
+T = TypeVar("T")
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+Milliseconds = Annotated[int, Field(ge=10**12, lt=10**13, description="Unix time in milliseconds.")]
+Limit = Annotated[int, Field(ge=1, le=200)]
+Cursor = Annotated[str, Field(max_length=4096)]
+
+CODES: dict[type[errors.MemfoldError], tuple[int, str]] = {
+    errors.Invalid: (400, "validation_error"),
+    errors.PreconditionRequired: (400, "validation_error"),
+    errors.Unauthenticated: (401, "unauthenticated"),
+    errors.Forbidden: (403, "forbidden"),
+    errors.NotFound: (404, "not_found"),
+    http.MethodNotAllowed: (405, "method_not_allowed"),
+    errors.Conflict: (409, "conflict"),
+    errors.VersionConflict: (409, "version_conflict"),
+    errors.IdempotencyKeyReused: (409, "idempotency_key_reused"),
+    errors.AlreadyExists: (409, "already_exists"),
+    errors.TooLarge: (413, "too_large"),
+    errors.RateLimited: (429, "rate_limited"),
+    errors.MemfoldError: (500, "internal_error"),
+    errors.Unavailable: (503, "unavailable"),
+}
+TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    429: "rate_limit_error",
+    500: "api_error",
+    503: "api_error",
+}
+
+
+class Body(BaseModel):
+    """An unknown field or a value of another type is an error."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class Reply(BaseModel, Generic[T]):
+    request_id: str
+    data: T
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next_cursor: str | None
+
+
+class Problem(BaseModel):
+    """Some codes add fields, such as `current_version`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    code: str
+    message: str
+    type: str
+
+
+class Failure(BaseModel):
+    request_id: str
+    error: Problem
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {"4XX": {"model": Failure}, "5XX": {"model": Failure}}
+
+
+def new_router(tag: str, route_class: type[KeyRoute] = KeyRoute) -> APIRouter:
+    return APIRouter(prefix="/api/v2", tags=[tag], route_class=route_class, responses=RESPONSES)
+
+
+def render(error: errors.MemfoldError, request_id: str) -> Response:
+    status, code = http.look_up(CODES, error)
+    problem = {
+        **error.context,
+        "code": code,
+        "message": error.message,
+        "type": TYPES.get(status, "invalid_request_error"),
+    }
+    return json_reply({"request_id": request_id, "error": problem}, status, http.headers_for(error))
+
+
+def milliseconds(time: datetime) -> int:
+    return (time - EPOCH) // timedelta(milliseconds=1)
+
+
+def from_milliseconds(value: int) -> datetime:
+    return EPOCH + timedelta(milliseconds=value)
+
+
+def parse_id(text: str) -> UUID:
+    """An id that is not even well formed answers as one that does not exist."""
+    try:
+        return UUID(text)
+    except ValueError:
+        raise errors.NotFound("There is nothing with that id.") from None
