@@ -1,0 +1,31 @@
+"""The `memfold` command. Its modules import the server lazily, so that `--help` and remote commands start fast."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from events.errors import MemfoldError
+from memfold.cli.terminal import fail
+
+COMMAND_MODULES = (
+    "memfold.cli.serving",
+    "memfold.cli.operating",
+    "memfold.cli.keys",
+)
+
+
+def main() -> None:
+    app = typer.Typer(
+        help="A self-hosted memory server for AI agents.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for module in COMMAND_MODULES:
+        app.add_typer(import_module(module).commands)
+    try:
+        app(prog_name="memfold")
+    except MemfoldError as error:
+        fail(error.message)
+        sys.exit(1)

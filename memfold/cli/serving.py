@@ -1,0 +1,132 @@
+"""`serve`, and its parts `api` and `worker`."""
+
+import os
+import shlex
+import socket
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from events.errors import Invalid
+from memfold.cli.options import DataDirOption
+from memfold.cli.terminal import say
+from memfold.supervisor import exit_with_supervisor, supervise
+
+if TYPE_CHECKING:
+    from memfold.datadir import DataDir
+
+commands = typer.Typer()
+
+DEFAULT_PORT = 8420
+REVIVE_SECONDS = 1
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
+
+
+@commands.command()
+def serve(
+    data_dir: DataDirOption = None,
+    host: Host = "127.0.0.1",
+    port: Port = DEFAULT_PORT,
+    workers: Annotated[int, typer.Option(min=0, help="Worker processes. With 0, only search and extraction wait.")] = 1,
+) -> None:
+    """Run everything: Postgres, Redis, the API and workers."""
+    import asyncio
+
+    from memfold.bootstrap import bootstrap
+    from memfold.logs import configure_logs
+    from memfold.processes import listen, url_of
+    from memfold.settings import load_settings
+    from memfold.wiring import servers
+
+    settings = load_settings(data_dir)
+    configure_logs(settings.log_level)
+    folder = settings.folder
+    with folder.serving(), listen(host, port) as listener, servers(settings) as on:
+        asyncio.run(bootstrap(settings, on.database_url))
+        url, announced, next_revival = url_of(listener), False, 0.0
+
+        def on_tick() -> None:
+            nonlocal announced, next_revival
+            if not announced and _is_ready(url):
+                announced = True
+                folder.announce(url)
+                _greet(url, folder)
+            if time.monotonic() >= next_revival:
+                on.revive()
+                next_revival = time.monotonic() + REVIVE_SECONDS
+
+        # -P keeps the working folder off the path: it may well hold another package called `api`.
+        memfold = [sys.executable, "-P", "-m", "memfold"]
+        children = {"api": [*memfold, "api", "--fd", str(listener.fileno())]}
+        children |= {f"worker {number}": [*memfold, "worker"] for number in range(1, workers + 1)}
+        env = {
+            **os.environ,
+            "MEMFOLD_DATA_DIR": str(folder.path),
+            "MEMFOLD_DATABASE_URL": on.database_url,
+            "MEMFOLD_REDIS_URL": on.redis_url,
+        }
+        supervise(children, env=env, on_tick=on_tick, pass_fds=[listener.fileno()])
+
+
+def _is_ready(url: str) -> bool:
+    import httpx
+
+    with suppress(httpx.TransportError):
+        return httpx.get(f"{url}/readyz", timeout=1, trust_env=False, verify=False).is_success
+    return False
+
+
+def _greet(url: str, folder: "DataDir") -> None:
+    key = shlex.quote(str(folder.admin_key))
+    say(f"memfold is serving at {url}  (API reference: {url}/docs)", style="bold")
+    say(f"Data is in {folder.path}, and a key with every verb in admin.key there. Try:\n")
+    say(f'  curl -H "Authorization: Bearer $(cat {key})" {url}/v1/memory/files\n')
+
+
+@commands.command()
+def api(
+    data_dir: DataDirOption = None,
+    host: Host = "127.0.0.1",
+    port: Port = DEFAULT_PORT,
+    fd: Annotated[int | None, typer.Option(hidden=True, help="A listening socket to take over.")] = None,
+) -> None:
+    """Run one API process alone. Any number can share a database."""
+    exit_with_supervisor()
+    from memfold.logs import configure_logs
+    from memfold.processes import listen, run_api, url_of
+    from memfold.settings import load_settings
+    from memfold.wiring import run_with_core
+
+    settings = load_settings(data_dir)
+    configure_logs(settings.log_level)
+    with listen(host, port) if fd is None else socket.socket(fileno=fd) as listener:
+        if fd is None:
+            say(f"Listening at {url_of(listener)}")
+        run_with_core(settings, lambda core: run_api(core, listener))
+
+
+@commands.command()
+def worker(
+    data_dir: DataDirOption = None,
+    queue: Annotated[
+        list[str] | None, typer.Option(help="project, index, learn or maintain; repeatable. Default: all.")
+    ] = None,
+) -> None:
+    """Run one worker process alone. Any number can share a database."""
+    exit_with_supervisor()
+    from memfold.logs import configure_logs
+    from memfold.processes import run_worker
+    from memfold.settings import load_settings
+    from memfold.wiring import run_with_core
+    from workers.wake import QUEUES
+
+    if unknown := set(queue or ()) - set(QUEUES):
+        raise Invalid(f"--queue: there is no queue {unknown.pop()!r}. Choose from {', '.join(QUEUES)}.")
+    settings = load_settings(data_dir)
+    configure_logs(settings.log_level)
+    run_with_core(settings, lambda core: run_worker(core, set(queue or QUEUES)))

@@ -1,0 +1,88 @@
+"""The two long-running parts: the API and a worker."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+
+from events.errors import Invalid, Unavailable
+from memfold.wiring import Core
+
+DRAIN_SECONDS = 15
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise Invalid(
+            f"Cannot listen on {host} port {port}: {error.strerror}. Choose another --host or --port."
+        ) from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _stop_on_signal() -> asyncio.Event:
+    stopping = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    return stopping
+
+
+async def run_api(core: Core, listener: socket.socket) -> None:
+    import uvicorn
+
+    from api.app import create_app
+    from api.context import Services
+    from events.identity.keys import Authenticator
+    from projections.finding import Finder
+
+    class Server(uvicorn.Server):
+        @contextmanager
+        def capture_signals(self) -> Iterator[None]:
+            yield  # uvicorn would raise the signal again after draining, before the pool is closed
+
+    services = Services(
+        log=core.log,
+        finder=Finder(core.log),
+        keys=Authenticator(core.log.db),
+        waker=core.waker,
+        language_model=core.language_model,
+    )
+    server = Server(
+        uvicorn.Config(
+            create_app(services),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+        )
+    )
+    stopping = _stop_on_signal()
+
+    async def warm_up() -> None:
+        with suppress(Unavailable):
+            await services.finder.warm_up()
+
+    async def stop() -> None:
+        await stopping.wait()
+        server.should_exit = True
+
+    background = [asyncio.create_task(warm_up()), asyncio.create_task(stop())]
+    await server.serve([listener])
+    for task in background:
+        task.cancel()
+
+
+async def run_worker(core: Core, queues: Collection[str]) -> None:
+    from workers.process import work
+
+    await work(core.log, core.waker, core.language_model, queues, _stop_on_signal())

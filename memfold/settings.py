@@ -1,0 +1,51 @@
+"""The `MEMFOLD_*` settings."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from events.errors import Invalid
+from memfold.datadir import DataDir, default_data_dir
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="MEMFOLD_", env_ignore_empty=True)
+
+    data_dir: Path = Field(default_factory=default_data_dir)
+    database_url: str | None = Field(None, repr=False)
+    redis_url: str | None = Field(None, repr=False)
+    master_key: SecretStr | None = None
+    pool_size: int = Field(16, ge=4)
+    log_level: str = Field("info", pattern="^(debug|info|warning|error)$")
+
+    retain_versions: NonNegativeInt = 100
+    prune_grace_seconds: NonNegativeFloat = 86400
+    purge_deleted_seconds: NonNegativeFloat = 30 * 86400
+
+    embedding_model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    llm_url: str | None = None
+    llm_model: str | None = None
+    llm_api_key: SecretStr | None = None
+    llm_timeout_seconds: float = Field(60, gt=0)
+
+    @model_validator(mode="after")
+    def _language_model_is_whole(self) -> Self:
+        if bool(self.llm_url) != bool(self.llm_model):
+            raise ValueError("set both MEMFOLD_LLM_URL and MEMFOLD_LLM_MODEL, or neither")
+        return self
+
+    @property
+    def folder(self) -> DataDir:
+        return DataDir(self.data_dir)
+
+
+def load_settings(data_dir: Path | None) -> Settings:
+    chosen: dict[str, Any] = {"data_dir": data_dir} if data_dir else {}
+    try:
+        return Settings(**chosen)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = f"MEMFOLD_{str(problem['loc'][0]).upper()}" if problem["loc"] else "Settings"
+        raise Invalid(f"{name}: {problem['msg'].removeprefix('Value error, ')}.") from None

@@ -1,0 +1,77 @@
+"""Putting the parts together from the settings."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import uvloop
+
+from events.database import Database
+from events.log.store import Log, Retention
+from memfold.bootstrap import bootstrap
+from memfold.embedded import embedded_servers
+from memfold.settings import Settings
+from projections.search import store
+from workers.extraction.llm import LanguageModel
+from workers.wake import Waker
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Servers:
+    database_url: str
+    redis_url: str
+    revive: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True)
+class Core:
+    settings: Settings
+    log: Log
+    waker: Waker
+
+    @property
+    def language_model(self) -> LanguageModel | None:
+        settings = self.settings
+        if not (settings.llm_url and settings.llm_model):
+            return None
+        key = settings.llm_api_key.get_secret_value() if settings.llm_api_key else None
+        return LanguageModel(settings.llm_url, settings.llm_model, key, settings.llm_timeout_seconds)
+
+
+@contextmanager
+def servers(settings: Settings) -> Iterator[Servers]:
+    """The configured Postgres and Redis and, for each that is not configured, the data folder's own."""
+    database_url, redis_url = settings.database_url, settings.redis_url
+    if database_url and redis_url:
+        yield Servers(database_url, redis_url)
+        return
+    with embedded_servers(settings.folder, postgres=not database_url, redis=not redis_url) as own:
+        yield Servers(database_url or str(own.database_url), redis_url or str(own.redis_url), own.revive)
+
+
+@asynccontextmanager
+async def open_core(settings: Settings, on: Servers) -> AsyncIterator[Core]:
+    installation = await bootstrap(settings, on.database_url)
+    db = Database(on.database_url, size=settings.pool_size, configure=store.configure)
+    waker = Waker(on.redis_url, installation.id)
+    retention = Retention(settings.retain_versions, settings.prune_grace_seconds, settings.purge_deleted_seconds)
+    await db.open()
+    try:
+        yield Core(settings, Log(db, installation.master_key, retention, waker), waker)
+    finally:
+        await db.close()
+        waker.close()
+
+
+def run_with_core(settings: Settings, work: Callable[[Core], Awaitable[T]]) -> T:
+    """Run `work` against the database, whether or not `serve` is running."""
+
+    async def run(on: Servers) -> T:
+        async with open_core(settings, on) as core:
+            return await work(core)
+
+    with servers(settings) as on:
+        return uvloop.run(run(on))
