@@ -107,7 +107,7 @@ class Reader:
             SELECT (SELECT coalesce(sum(passages), 0) FROM search.terms WHERE term = wanted AND {scope})
             FROM unnest(%(_terms)s::text[]) WITH ORDINALITY terms (wanted, place) ORDER BY place"""
         frequencies = [count for (count,) in await self.fetch(statement)]
-        return Statistics(passages, length / passages, np.array(frequencies, float))
+        return Statistics(passages, length / passages, np.array(frequencies, float).clip(max=passages))
 
     async def present(self, terms: Sequence[str]) -> list[str]:
         """Those of the terms that a visible passage has. Quick for terms that are common or absent."""
@@ -120,16 +120,22 @@ class Reader:
             ) END"""
         return [term for (term,) in await self.fetch(statement, _wanted=list(terms))]
 
-    async def details(self, rows: Sequence[Row]) -> list[Detail]:
+    async def details(self, rows: Sequence[Row]) -> list[Detail | None]:
+        """None for a passage that has been removed since it was read."""
+        if not rows:
+            return []
         statement = """
-            SELECT found.* FROM unnest(%(_streams)b::uuid[], %(_keys)b::bytea[])
+            SELECT place, found.* FROM unnest(%(_streams)b::uuid[], %(_keys)b::bytea[])
             WITH ORDINALITY hit (s, k, place), LATERAL (
                 SELECT corpus, partition, subject, text, starts[array_position(keys, key)], embedding
                 FROM search.passages JOIN search.entries USING (workspace, stream)
                 WHERE workspace = %(_workspace)s AND stream = s AND key = k OFFSET 0
-            ) found ORDER BY place"""
+            ) found"""
         streams, keys = [UUID(bytes=row.stream) for row in rows], [row.key for row in rows]
-        return list(map(Detail._make, await self.fetch(statement, _streams=streams, _keys=keys)))
+        details: list[Detail | None] = [None] * len(rows)
+        for place, *detail in await self.fetch(statement, _streams=streams, _keys=keys):
+            details[place - 1] = Detail(*detail)
+        return details
 
 
 def _condition(scope: Scope) -> tuple[str, dict[str, Any]]:

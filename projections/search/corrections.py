@@ -17,6 +17,8 @@ DEPTH = 20
 
 # A ratio of cosine distances, so that it means the same for models whose cosines bunch together.
 _NEAR = 1.45
+# Statements with no word of the question in common must both be among the few nearest to it.
+_NEAREST = 4
 _SAME_WORDING = 0.6
 # In a longer message, a word such as "now" may be about anything.
 _ONE_FACT = 160
@@ -33,7 +35,9 @@ class Statement:
     thread: int
     position: int
     matched: frozenset[str]
+    """The question's terms that it has, apart from its speaker's name."""
     similarity: float
+    vector_rank: int
     vector: NDArray[np.float32] | None
 
     @cached_property
@@ -50,9 +54,7 @@ def lifts(question: Question, statements: Sequence[Statement], scores: Sequence[
     lifted = list(scores)
     if not (question.periods or asks_past(question.text)):
         dated = [
-            index
-            for index, s in enumerate(statements[:DEPTH])
-            if not isnan(s.said_at) and len(s.text) <= _ONE_FACT
+            index for index, s in enumerate(statements[:DEPTH]) if not isnan(s.said_at) and len(s.text) <= _ONE_FACT
         ]
         dated.sort(key=lambda index: (statements[index].said_at, statements[index].position))
         for count, new in enumerate(dated):
@@ -72,6 +74,8 @@ def _corrects(new: Statement, old: Statement) -> bool:
     same_topic = bool(old.matched) and not missing
     if new.vector is None or old.vector is None:
         return same_topic and (new.tells_change or _same_wording(new, old))
+    if not same_topic and max(new.vector_rank, old.vector_rank) > _NEAREST:
+        return False
     reach = _NEAR * (1 - old.similarity)
     if new.tells_change and 1 - float(new.vector @ old.vector) <= reach:
         return True

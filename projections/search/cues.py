@@ -22,14 +22,14 @@ _TIME = re.compile(
     )\b""",
     re.VERBOSE,
 )
-_ASKS_WHEN = re.compile(
-    r"(?:^|[,.;:] |since )when\b|\bhow long\b|\b(?:what|which) (?:year|month|week|day|date|time)\b"
-)
+_ASKS_WHEN = re.compile(r"(?:^|[,.;:] |since )when\b|\bhow long\b|\b(?:what|which) (?:year|month|week|day|date|time)\b")
 _CHANGE = re.compile(
     r"\b(?:now|nowadays|these days|no longer|any ?more|actually|instead|correction|update[d:]"
     r"|moved|changed|switched|rescheduled|quit|stopped)(?!\w)"
 )
-_ASKS_PAST = re.compile(r"\b(?:used? to|before|previous(?:ly)?|former(?:ly)?|original(?:ly)?|first|old)\b")
+_ASKS_PAST = re.compile(
+    r"\b(?:when did|used to|did \w+ use to|before|previous(?:ly)?|former(?:ly)?|original(?:ly)?|first|old)\b"
+)
 _WORD = regex.compile(r"(\w+)(?:['’]s\b)?")
 
 

@@ -28,7 +28,5 @@ _IRREGULAR = """
     wear:wore,worn wife:wives win:won woman:women write:wrote,written
 """
 BASE_FORMS = {
-    form: base
-    for base, forms in (entry.split(":") for entry in _IRREGULAR.split())
-    for form in forms.split(",")
+    form: base for base, forms in (entry.split(":") for entry in _IRREGULAR.split()) for form in forms.split(",")
 }

@@ -1,15 +1,13 @@
 """The one ranked search that every API uses."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import exp
+from itertools import compress
 from typing import Any, Literal
 from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
-from psycopg.pq import TransactionStatus
 
 from projections.search import corrections
 from projections.search.candidates import Detail, Filter, Reader, Row, Scope, pool_of
@@ -26,6 +24,7 @@ from projections.search.ranking import (
 )
 from projections.search.shortlist import shortlist
 from projections.search.store import Connection, as_vector
+from projections.search.words import terms
 
 __all__ = ["EXACT_LIMIT", "Hit", "Method", "Scope", "rank", "topic"]
 
@@ -36,6 +35,7 @@ EXACT_LIMIT = 3000
 
 _DEFAULT_WEIGHTS = Weights()
 _RELEVANCE_SCALE = 10.0
+_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,9 @@ class Hit:
 async def topic(
     conn: Connection, scope: Scope, query: str, *, where: Filter | None = None, exclude: Sequence[UUID] = ()
 ) -> str:
-    """The text to embed for a hybrid search: the query without the names of the scope's speakers.
+    """The text to embed for a search: the query without the names of the scope's speakers.
 
-    What Ann says of herself does not contain "Ann", and `rank` weighs who spoke by itself.
+    What Ann says of herself does not contain "Ann", while greetings to her do. `rank` weighs who spoke.
     """
     names = await Reader(conn, scope, where, exclude).present(possible_names(query)[:MAX_QUERY_TERMS])
     return without_names(query, names)
@@ -89,15 +89,14 @@ async def rank(
     question = Question.of("" if cosine_only else query)
     reader = Reader(conn, scope, where, exclude, question.terms, by_vector)
     wanted = max(limit, corrections.DEPTH)
-    async with _one_snapshot(conn):
+    for _ in range(_ATTEMPTS):
         size, length = await reader.size()
-        if exact is None:
-            exact = size <= EXACT_LIMIT
-        if exact or not size:
+        if not size or (size <= EXACT_LIMIT if exact is None else exact):
             rows, kept = sorted(await reader.rows()), None
         else:
             kept = await reader.statistics(size, length)
-            rows = await shortlist(reader, question, kept, weights, wanted)
+            async with conn.transaction(force_rollback=True):  # which undoes its planner settings
+                rows = await shortlist(reader, question, kept, weights, wanted)
         if not rows:
             return []
         pool = pool_of(rows, question.terms)
@@ -112,19 +111,26 @@ async def rank(
         if by_vector is None:
             order = order[pool.counts[order].any(axis=1)]
         best = _first_of_each_stream(rows, order.tolist(), wanted)
-        if not best:
-            return []
-        details = dict(zip(best, await reader.details([rows[index] for index in best]), strict=True))
+        found = await reader.details([rows[index] for index in best])
+        details = {index: detail for index, detail in zip(best, found, strict=True) if detail}
+        if len(details) == len(best):  # or else a passage was replaced meanwhile, and its stream is still due
+            break
+    if not details:
+        return []
 
+    best = list(details)
     if weights.newer and not cosine_only:
         statements = [_statement(question, pool, index, details[index]) for index in best]
         parts["newer"] = np.zeros(len(rows))
         parts["newer"][best] = corrections.lifts(question, statements, scores[best].tolist())
         scores += parts["newer"]
         best.sort(key=lambda index: -scores[index])
-
+    if cosine_only:
+        relevance = scores.clip(0, 1)
+    else:
+        below_best = (scores - scores[best[0]]) / _RELEVANCE_SCALE
+        relevance = _confidence(pool, statistics, best[0]) * np.exp(below_best)
     keywords = bm25(pool.counts, pool.length, statistics).sum(axis=1)
-    ceiling = _confidence(pool, statistics, best[0])
     return [
         Hit(
             stream=UUID(bytes=rows[index].stream),
@@ -132,26 +138,14 @@ async def rank(
             text=details[index].text.decode(),
             start=details[index].start,
             score=float(scores[index]),
-            relevance=float(np.clip(scores[index], 0, 1))
-            if cosine_only
-            else ceiling * exp((scores[index] - scores[best[0]]) / _RELEVANCE_SCALE),
-            similarity=None if rows[index].similarity is None else float(pool.similarity[index].clip(-1, 1)),
+            relevance=float(relevance[index]),
+            similarity=None if rows[index].similarity is None else max(-1.0, min(1.0, float(pool.similarity[index]))),
             vector_rank=None if rows[index].similarity is None else _place(pool.similarity, index),
             lexical_rank=_place(keywords, index) if keywords[index] else None,
             parts={name: float(part[index]) for name, part in parts.items() if part[index]},
         )
         for index in best[:limit]
     ]
-
-
-@asynccontextmanager
-async def _one_snapshot(conn: Connection) -> AsyncIterator[None]:
-    """So that a passage replaced between two statements is still there for the second."""
-    outermost = conn.info.transaction_status == TransactionStatus.IDLE
-    async with conn.transaction():
-        if outermost:
-            await conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        yield
 
 
 def _first_of_each_stream(rows: Sequence[Row], order: Sequence[int], count: int) -> list[int]:
@@ -170,9 +164,8 @@ def _statement(question: Question, pool: Pool, index: int, detail: Detail) -> co
         said_at=float(pool.said_at[index]),
         thread=int(pool.thread[index]),
         position=int(pool.position[index]),
-        matched=frozenset(
-            term for term, count in zip(question.terms, pool.counts[index], strict=True) if count
-        ),
+        matched=frozenset(compress(question.terms, pool.counts[index])).difference(terms(pool.speaker[index])),
+        vector_rank=_place(pool.similarity, index),
         similarity=float(pool.similarity[index]),
         vector=detail.vector.to_numpy().astype(np.float32)
         if detail.vector and not np.isnan(pool.similarity[index])

@@ -21,10 +21,10 @@ SCAN_LIMIT = 10_000
 """Up to this size a scope's vectors are scanned: HNSW would spend longer on other people's."""
 
 _COMBINED_TERMS = 8
+_WIDEST_SEARCH = 1000
 # So many of the best get so many messages on either side: first their neighbours, then their conversations.
 _CONTEXT_ROUNDS = ((100, REACH), (25, 10 * REACH))
-_SETTINGS = {
-    "hnsw.ef_search": 2 * CANDIDATES,
+_SETTINGS: dict[str, object] = {
     "hnsw.iterative_scan": "relaxed_order",
     # The scope is known to be large, whatever the planner estimates: it is to use HNSW and GIN.
     "enable_sort": "off",
@@ -41,14 +41,16 @@ async def shortlist(
     reader: Reader, question: Question, statistics: Statistics, weights: Weights, streams: int
 ) -> list[Row]:
     """Candidates from at least so many streams, if the scope has them and there is a vector."""
+    # With no keywords to make up for what HNSW misses, it searches as widely as it can.
+    settings = _SETTINGS | {"hnsw.ef_search": 2 * CANDIDATES if question.terms else _WIDEST_SEARCH}
     await reader.fetch(
-        "SELECT set_config(key, value, true) FROM json_each_text(%(_settings)s)", _settings=Json(_SETTINGS)
+        "SELECT set_config(key, value, true) FROM json_each_text(%(_settings)s)", _settings=Json(settings)
     )
     rows = await _by_keywords(reader, statistics, streams)
     rows += await _by_vector(reader, statistics.passages, streams)
     rows += await _by_date(reader, question)
     rows = _distinct(rows)
-    for count, reach in _CONTEXT_ROUNDS if any(row.thread for row in rows) else ():
+    for count, reach in _CONTEXT_ROUNDS if question.text and any(row.thread for row in rows) else ():
         parts = score(question, pool_of(rows, reader.terms), statistics, weights)
         best = np.argsort(-np.sum(list(parts.values()), axis=0))[:count]
         rows = _distinct(rows + await _around(reader, [rows[index] for index in best], reach))
@@ -137,9 +139,7 @@ async def _by_date(reader: Reader, question: Question) -> list[Row]:
     for period in question.periods:
         if period.year and reader.vector is not None:
             start, end = (datetime.fromtimestamp(time, UTC) for time in period.span(period.year))
-            rows += await reader.rows(
-                source, _from=start - timedelta(DAYS_BEFORE), _to=end + timedelta(DAYS_AFTER)
-            )
+            rows += await reader.rows(source, _from=start - timedelta(DAYS_BEFORE), _to=end + timedelta(DAYS_AFTER))
     return rows
 
 
@@ -151,6 +151,4 @@ async def _around(reader: Reader, rows: Sequence[Row], reach: int) -> list[Row]:
             AND position BETWEEN n - {reach:d} AND n + {reach:d} OFFSET 0
         ) p WHERE {{visible}} LIMIT {CANDIDATES:d}
     ) found"""
-    return await reader.rows(
-        source, _threads=[m.thread for m in messages], _positions=[m.position for m in messages]
-    )
+    return await reader.rows(source, _threads=[m.thread for m in messages], _positions=[m.position for m in messages])

@@ -78,9 +78,7 @@ async def create_vector_index(conn: Connection, schema: str, dimension: int) -> 
         await conn.execute(_in(schema, "ANALYZE {schema}.passages"))
 
 
-async def known_vectors(
-    conn: Connection, schema: str, streams: Sequence[tuple[UUID, UUID]]
-) -> dict[bytes, Vector]:
+async def known_vectors(conn: Connection, schema: str, streams: Sequence[tuple[UUID, UUID]]) -> dict[bytes, Vector]:
     """The vectors that these (workspace, stream) pairs already have, by digest."""
     return {
         digest: vector
@@ -93,9 +91,7 @@ async def stored_digests(conn: Connection, schema: str, workspace: UUID, stream:
     return {digest for (digest,) in await _of_streams(conn, schema, "digest", [(workspace, stream)])}
 
 
-async def write(
-    conn: Connection, schema: str, items: Sequence[Item], vectors: Mapping[bytes, Vector]
-) -> None:
+async def write(conn: Connection, schema: str, items: Sequence[Item], vectors: Mapping[bytes, Vector]) -> None:
     """Makes each stream's rows exactly these, inside the caller's transaction. No entry removes them.
 
     The caller keeps other writers off these streams, and has given each a row in `progress`.
@@ -139,9 +135,7 @@ def _in(schema: str, statement: str) -> sql.Composed:
     return sql.SQL(statement).format(schema=sql.Identifier(schema))
 
 
-async def _of_streams(
-    conn: Connection, schema: str, columns: str, streams: Sequence[tuple[UUID, UUID]]
-) -> list[Any]:
+async def _of_streams(conn: Connection, schema: str, columns: str, streams: Sequence[tuple[UUID, UUID]]) -> list[Any]:
     if not streams:
         return []
     # OFFSET 0 keeps this a lookup for each stream, whatever the planner believes of a growing table.
@@ -157,9 +151,7 @@ async def _delete(
 ) -> None:
     if rows:
         arrays = ", ".join(f"%b::{kind}[]" for kind in key.values())
-        statement = (
-            f"DELETE FROM {{schema}}.{table} WHERE ({', '.join(key)}) IN (SELECT * FROM unnest({arrays}))"
-        )
+        statement = f"DELETE FROM {{schema}}.{table} WHERE ({', '.join(key)}) IN (SELECT * FROM unnest({arrays}))"
         await conn.execute(_in(schema, statement), _columns(rows), prepare=False)
 
 
@@ -214,9 +206,7 @@ def _passage_row(entry: Entry, key: bytes, passage: Passage, vector: Vector | No
 
 
 def _tsvector(words: Counter[str]) -> bytes:
-    lexemes = (
-        term.encode() + struct.pack(">xHH", 1, min(count, _MAX_TERM_COUNT)) for term, count in words.items()
-    )
+    lexemes = (term.encode() + struct.pack(">xHH", 1, min(count, _MAX_TERM_COUNT)) for term, count in words.items())
     return struct.pack(">I", len(words)) + b"".join(lexemes)
 
 

@@ -28,9 +28,7 @@ _PATH_JOINERS = regex.compile(r"[/:@]+")
 _CAMEL_HUMP = regex.compile(r"(?<=\p{Ll}{2})(?=\p{Lu}\p{Ll})")
 
 # Marks are accents only in some scripts; in Devanagari, Thai or kana they tell words apart.
-_IGNORED = regex.compile(
-    r"(?<=[\p{Latin}\p{Greek}\p{Hebrew}\p{Arabic}])\p{Mn}+|[\xad\u200c\u200d\u2060\ufe00-\ufe0f]"
-)
+_IGNORED = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Hebrew}\p{Arabic}])\p{Mn}+|[\xad\u200c\u200d\u2060\ufe00-\ufe0f]")
 _PLAIN_FORMS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th", "ё": "е", "‐": "-"}
 )

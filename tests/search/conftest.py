@@ -4,9 +4,8 @@ from uuid import uuid4, uuid5
 
 import psycopg
 import pytest
+from psycopg.conninfo import make_conninfo
 
-from memfold.datadir import DataDir
-from memfold.embedded import embedded_servers
 from projections.search import store
 from projections.search.chunking import passages
 from projections.search.embedding import DEFAULT_MODEL, load_embedder
@@ -20,18 +19,18 @@ def anyio_backend():
 
 
 @pytest.fixture(scope="session")
-def index_url(tmp_path_factory):
+def index_url(servers):
     """A database whose index was built under another name, as a replay builds it."""
-    with embedded_servers(DataDir(tmp_path_factory.mktemp("search"))) as servers:
-        with psycopg.connect(servers.database_url, autocommit=True) as conn:
-            conn.execute("CREATE EXTENSION IF NOT EXISTS vector")
-            conn.execute("CREATE SCHEMA building; SET search_path = building")
-            conn.execute(
-                "CREATE TABLE progress (workspace uuid, stream uuid, PRIMARY KEY (workspace, stream))"
-            )
-            conn.execute(files("projections.search").joinpath("schema.sql").read_text())
-            conn.execute("ALTER SCHEMA building RENAME TO search")
-        yield servers.database_url
+    with psycopg.connect(servers.database_url, autocommit=True) as conn:
+        conn.execute("CREATE DATABASE search_index")
+    url = make_conninfo(servers.database_url, dbname="search_index")
+    with psycopg.connect(url, autocommit=True) as conn:
+        conn.execute("CREATE EXTENSION IF NOT EXISTS vector")
+        conn.execute("CREATE SCHEMA building; SET search_path = building")
+        conn.execute("CREATE TABLE progress (workspace uuid, stream uuid, PRIMARY KEY (workspace, stream))")
+        conn.execute(files("projections.search").joinpath("schema.sql").read_text())
+        conn.execute("ALTER SCHEMA building RENAME TO search")
+    return url
 
 
 @cache
@@ -73,9 +72,7 @@ class Index:
     async def search(self, query, scope=None, *, limit=10, where=None, exclude=(), **options):
         scope = scope or self.scope()
         vector = embedded(await topic(self.conn, scope, query, where=where, exclude=exclude))
-        return await rank(
-            self.conn, scope, query, vector, limit=limit, where=where, exclude=exclude, **options
-        )
+        return await rank(self.conn, scope, query, vector, limit=limit, where=where, exclude=exclude, **options)
 
     async def texts(self, query, scope=None, **options):
         return [hit.text for hit in await self.search(query, scope, **options)]

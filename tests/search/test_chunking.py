@@ -43,9 +43,7 @@ def test_passages_follow_sections_and_carry_their_heading_path(model):
 
 def test_a_message_is_one_passage(model):
     text = "I moved in May.\n\nThe flat is small.\n\n# 1 problem\n\nNo lift. " * 6
-    assert [passage.text for passage in passages(replace(file(text), markdown=False), model)] == [
-        text.strip()
-    ]
+    assert [passage.text for passage in passages(replace(file(text), markdown=False), model)] == [text.strip()]
 
 
 def test_name_line_endings_and_byte_order_mark_change_no_digest(model):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from projections.search import shortlist, store
+from projections.search.candidates import Reader
 from projections.search.query import Scope, rank
 from projections.search.ranking import Weights
 
@@ -139,10 +140,7 @@ async def test_the_approximate_path_finds_what_the_exact_one_does(index, monkeyp
     )
 
     async def top(query, **options):
-        return {
-            hit.stream
-            for hit in await rank(index.conn, index.scope(), query, embed(query), limit=10, **options)
-        }
+        return {hit.stream for hit in await rank(index.conn, index.scope(), query, embed(query), limit=10, **options)}
 
     queries = [words(3) for _ in range(15)]
     for options in ({}, {"method": "vector"}, {"method": "lexical"}):
@@ -155,3 +153,22 @@ async def test_a_part_can_be_switched_off(index):
     await index.put(*map(index.entry, NOTES))
     assert "keywords" in (await index.search("tea"))[0].parts
     assert "keywords" not in (await index.search("tea", weights=Weights(keywords=0)))[0].parts
+
+
+async def test_a_file_that_is_edited_during_a_search_is_still_found(index, open_index, monkeypatch):
+    [entry] = await index.put(index.entry("Terms are net 30"))
+    writer, details = await open_index(index.workspace), Reader.details
+
+    async def after_an_edit(reader, rows):
+        await writer.put(replace(entry, text="Terms are net 45"))
+        return await details(reader, rows)
+
+    monkeypatch.setattr(Reader, "details", after_an_edit)
+    assert await index.texts("terms") == ["Terms are net 45"]
+
+
+async def test_a_search_leaves_its_callers_transaction_as_it_was(index):
+    await index.put(index.entry("tea"))
+    async with index.conn.transaction():
+        assert await index.texts("tea", exact=False) == ["tea"]
+        assert await (await index.conn.execute("SHOW enable_sort")).fetchone() == ("on",)

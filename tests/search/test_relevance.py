@@ -132,3 +132,10 @@ async def test_the_latest_statement_comes_first(index, method, among_chats):
 async def test_only_a_correction_overtakes(index, query, older, newer, corrects):
     await index.put(index.entry(older, said_at=on(1)), index.entry(newer, said_at=on(4)))
     assert await index.texts(query) == ([newer, older] if corrects else [older, newer])
+
+
+async def test_a_word_of_change_does_not_lift_an_unrelated_message(index):
+    await put_chats(index)
+    await index.put(index.entry("Off to bed now, good night!", speaker="Tomas", said_at=on(12)))
+    for query in ("What does Tomas own?", "Is Tomas musical?", "Tomas hobbies", "what can Tomas not eat"):
+        assert [hit.text for hit in await index.search(query) if "newer" in hit.parts] == []

@@ -23,9 +23,7 @@ async def assert_statistics_describe(index, entries):
         frequencies.update((entry.subject, term) for term in set(terms(entry.text)))
         sizes[entry.subject] += 1
         lengths[entry.subject] += len(terms(entry.text))
-    assert await index.rows("subject, term, passages", "terms") == sorted(
-        (*k, n) for k, n in frequencies.items()
-    )
+    assert await index.rows("subject, term, passages", "terms") == sorted((*k, n) for k, n in frequencies.items())
     assert await index.rows("subject, passages, length", "sizes") == sorted(
         (s, n, lengths[s]) for s, n in sizes.items()
     )
