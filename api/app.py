@@ -17,6 +17,7 @@ ROUTER_MODULES = (
     "api.memory_files.writes",
     "api.memory_files.reads",
     "api.memory_files.search",
+    "api.path_files.files",
     "api.v2.tasks",
     "api.health",
 )

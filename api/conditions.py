@@ -8,6 +8,7 @@ from events.errors import Invalid
 from events.files.rules import Precondition
 
 STRONG_TAG = re.compile(r'"(\d{1,15})"', re.ASCII)
+IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,256}")
 
 
 def etag(version: int) -> dict[str, str]:
@@ -29,6 +30,13 @@ def precondition(request: Request) -> Precondition:
     if tag := STRONG_TAG.fullmatch(match):
         return Precondition(version=int(tag[1]))
     raise Invalid('If-Match: send * or one strong tag, such as "7".')
+
+
+def idempotency_key(request: Request) -> str | None:
+    key = request.headers.get("idempotency-key")
+    if key is not None and not IDEMPOTENCY_KEY.fullmatch(key):
+        raise Invalid("Idempotency-Key: it must be 1-256 printable ASCII characters.")
+    return key
 
 
 def not_modified(request: Request, version: int) -> bool:

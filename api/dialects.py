@@ -2,8 +2,11 @@
 
 from api.errors import Render
 from api.memory_files import errors as memory_files
+from api.path_files import errors as path_files
 from api.v2 import envelope as v2
 
 
 def renderer(method: str, path: str) -> Render:
-    return memory_files.render if path.startswith("/v1/") else v2.render
+    if not path.startswith("/v1/"):
+        return v2.render
+    return path_files.render if path_files.owns(method, path) else memory_files.render

@@ -20,6 +20,10 @@ class InvalidName(Invalid):
     """A file's name or path breaks its API's rules."""
 
 
+class InvalidSpace(Invalid):
+    pass
+
+
 class InvalidPattern(Invalid):
     pass
 

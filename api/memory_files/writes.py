@@ -8,13 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from api import metering
 from api.bodies import json_reply, media_type, read_body, utf8
-from api.conditions import etag, precondition
+from api.conditions import etag, idempotency_key, precondition
 from api.context import Call
 from api.errors import UnsupportedMediaType
 from api.fields import Content, Encodable, Label
 from api.memory_files.scope import Entity, Partition, new_router
 from api.memory_files.shapes import DeleteResult, WriteResult, file_info, identity
-from events.errors import Invalid
 from events.files.memory_files import MAX_BYTES, MemoryFile
 from events.files.model import File
 from events.files.rules import Op
@@ -24,7 +23,6 @@ router = new_router("/v1/memory/files")
 
 MARKDOWN_TYPES = ("text/markdown", "text/x-markdown", "text/plain")
 OTHER_CHARSET = re.compile(r';\s*charset=(?!"?utf-?8"?\s*(;|$))', re.IGNORECASE)
-IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,256}")
 MAX_SELECTOR_CHARACTERS = 1024
 
 Author = Annotated[Label | None, Query(description="For attribution only.")]
@@ -51,13 +49,6 @@ class Edit(BaseModel):
     section: Selector | None = None
     level: Annotated[int, Field(ge=1, le=6)] = 2
     create_if_missing: bool = True
-
-
-def idempotency_key(request: Request) -> str | None:
-    key = request.headers.get("idempotency-key")
-    if key is not None and not IDEMPOTENCY_KEY.fullmatch(key):
-        raise Invalid("Idempotency-Key: it must be 1-256 printable ASCII characters.")
-    return key
 
 
 @router.patch("/{name}", response_model=WriteResult, responses=WRITTEN, openapi_extra={"parameters": HEADERS})

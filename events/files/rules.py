@@ -60,6 +60,7 @@ ALWAYS = Precondition()
 class FileWrite:
     place: Place
     max_bytes: int
+    limits_headings: bool = True  # for the kinds whose replies carry an outline
     precondition: Precondition = ALWAYS
     author: str | None = None
 
@@ -67,7 +68,8 @@ class FileWrite:
         fields = change(file.content if file else b"", splice)
         if fields["size"] > self.max_bytes:
             raise TooLarge(f"The file would be larger than {self.max_bytes} bytes.", limit_bytes=self.max_bytes)
-        _limit_headings(file, splice)
+        if self.limits_headings:
+            _limit_headings(file, splice)
         if file and file.live:
             return EVENT_OF[op](**fields, op=op, author=self.author, **details)
         return Created(**fields, op=op, author=self.author, place=self.place, **details)

@@ -1,0 +1,1 @@
+"""The path-files API, as the `geniffy` SDK calls it."""

@@ -1,0 +1,79 @@
+"""What every route of this API shares: its route class, spaces, labels and paging."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from api.bodies import json_reply
+from api.context import Call, Context
+from api.fields import MAX_INTEGER, Label, Storable
+from api.path_files.errors import RESPONSES
+from api.routing import KeyRoute, bearer_caller
+from events.access import Caller
+from events.errors import Forbidden
+from events.files.path_files import MAX_CHARACTERS
+from events.sources.space import Space
+
+MAX_LABELS = 20
+MAX_ESCAPE_BYTES = len(r"\ud83d\ude00")  # the longest that JSON can make one character
+
+LabelValue = Annotated[str, Field(max_length=256), Storable]
+Labels = Annotated[dict[Label, LabelValue], Field(max_length=MAX_LABELS)]
+Limit = Annotated[int, Query(ge=1, le=200)]
+Cursor = Annotated[int, Query(ge=0, le=MAX_INTEGER, description="How many to skip: the last page's `next`.")]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    space: str | None = Field(None, description="Overrides X-Geniffy-Space.")
+
+
+class Route(KeyRoute):
+    max_json_bytes = MAX_CHARACTERS * MAX_ESCAPE_BYTES + 2**20
+
+    async def authenticate(self, request: Request) -> Caller:
+        caller = await bearer_caller(request)
+        if caller.is_master:
+            raise Forbidden("A master key does not reach /v1. Use a workspace key.")
+        return caller
+
+
+def new_router(tag: str) -> APIRouter:
+    return APIRouter(prefix="/v1", tags=[tag], route_class=Route, responses=RESPONSES)
+
+
+@dataclass(frozen=True)
+class SpaceChoice:
+    call: Context
+    name: str | None
+
+    def space(self, *overrides: str | None) -> Space:
+        """The first space that is named: by the body, the query or the header. With none, the key's own."""
+        name = next((name for name in (*overrides, self.name) if name is not None), None)
+        return Space.named(self.call.log, self.call.caller, name)
+
+
+async def _choice(
+    call: Call,
+    space: Annotated[str | None, Query(description="Overrides X-Geniffy-Space.")] = None,
+    x_geniffy_space: Annotated[str | None, Header(description="One of your users.")] = None,
+) -> SpaceChoice:
+    return SpaceChoice(call, x_geniffy_space if space is None else space)
+
+
+Scope = Annotated[SpaceChoice, Depends(_choice)]
+
+
+def written(
+    body: Mapping[str, Any], task: UUID, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return json_reply({**body, "task_id": task}, status, {**(headers or {}), "X-Task-Id": str(task)})
+
+
+def replay_header(replayed: bool) -> dict[str, str]:
+    return {"Idempotent-Replayed": "true"} if replayed else {}
