@@ -18,6 +18,7 @@ ROUTER_MODULES = (
     "api.memory_files.reads",
     "api.memory_files.search",
     "api.path_files.files",
+    "api.v2.memories",
     "api.v2.tasks",
     "api.health",
 )

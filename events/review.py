@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from events.access import Caller
+from events.errors import Invalid, VersionConflict
 from events.identity.workspaces import Policy
 from events.model import Event
-from events.screen import MARKER
+from events.screen import MARKER, strip_marker
 
 Verification = Literal["unverified", "approved", "rejected"]
 
@@ -48,3 +49,16 @@ def assess(flag: str | None, policy: Policy, before: Trust | None = None) -> Tru
     if flag is None and before and before.withheld:
         flag = before.flag or "it replaces text that was rejected"
     return Trust("unverified", flag)
+
+
+def unmarked(text: str, field: str) -> str:
+    """A write's text, without the markers that it picked up from a read."""
+    if not (stripped := strip_marker(text)).strip():
+        raise Invalid(f"{field}: it must hold more than white space and the {MARKER.strip()} marker.")
+    return stripped
+
+
+def check_version(seen: int | None, current: int) -> None:
+    """Refuse an edit or a verdict that was made with another version in view."""
+    if seen not in (None, current):
+        raise VersionConflict(f"The current version is {current}, not {seen}.", current_version=current)

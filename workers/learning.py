@@ -92,7 +92,7 @@ class Learner:
 
         def findings() -> list[Finding]:
             # The whole message is screened: a secret cut in two may look harmless in halves.
-            flags = {turn.key: screen(turn.text) for turn in turns if turn.role in batch.roles}
+            flags = {turn.key: screen(turn.text) or screen(turn.speaker) for turn in turns if turn.role in batch.roles}
             found = []
             for statement in statements:
                 part = statement.turns[0]

@@ -102,9 +102,9 @@ def from_milliseconds(value: int) -> datetime:
     return EPOCH + timedelta(milliseconds=value)
 
 
-def parse_id(text: str) -> UUID:
+def parse_id(text: str, missing: str = "There is nothing with that id.") -> UUID:
     """An id that is not even well formed answers as one that does not exist."""
     try:
         return UUID(text)
     except ValueError:
-        raise errors.NotFound("There is nothing with that id.") from None
+        raise errors.NotFound(missing) from None

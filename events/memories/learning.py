@@ -107,7 +107,7 @@ async def record(tx: Transaction, source: Head[Any], findings: Sequence[Finding]
     for stream, parts in unsupported.items():
         if stream in heads:
             tx.add(heads[stream], Retracted(source=source.stream, parts=tuple(parts)), awaited=False)
-    await _set_learned_seq(tx, [source.stream], source.seq)
+    await set_learned_seq(tx, [source.stream], source.seq)
     await tx.flush()
     await pending.postpone(tx.conn, tx.workspace, [head.stream for head in tx.appended if head.state.live])
     return True
@@ -121,7 +121,7 @@ async def retract_all(tx: Transaction, sources: Collection[UUID]) -> None:
     for stream, source in links:
         if stream in heads:
             tx.add(heads[stream], Retracted(source=source), awaited=False)
-    await _set_learned_seq(tx, sources, 0)
+    await set_learned_seq(tx, sources, 0)
 
 
 def _learned(finding: Finding, place: Place, trust: Trust, rivals: Iterable[Head[Memory]]) -> Learned:
@@ -146,6 +146,6 @@ def _parts_by_memory(memories: dict[str, list[UUID]], parts: Iterable[str]) -> d
     return by_memory
 
 
-async def _set_learned_seq(tx: Transaction, sources: Collection[UUID], seq: int) -> None:
+async def set_learned_seq(tx: Transaction, sources: Collection[UUID], seq: int) -> None:
     query = "UPDATE streams SET learned_seq = %s WHERE workspace = %s AND stream = ANY(%s)"
     await tx.conn.execute(query, (seq, tx.workspace, list(sources)))

@@ -151,6 +151,11 @@ class Memory(State):
         )
 
     @property
+    def is_gone(self) -> bool:
+        """Whether it has ended with nothing in its place."""
+        return self.ending in ("deleted", "retracted")
+
+    @property
     def withheld(self) -> bool:
         return self.trust.withheld
 

@@ -64,7 +64,7 @@ CREATE TABLE streams (
 ) WITH (fillfactor = 80);
 -- A digest stands in for the partition: with both spelt out, the longest address would not fit a B-tree entry.
 CREATE UNIQUE INDEX streams_name ON streams (workspace, subject, kind, name, md5(partition)) WHERE holds_name;
-CREATE INDEX streams_unnamed ON streams (workspace, subject, kind, name) WHERE NOT holds_name;
+CREATE INDEX streams_unnamed ON streams (workspace, subject, kind, name, stream) WHERE NOT holds_name;
 CREATE UNIQUE INDEX streams_number ON streams (workspace, number) WHERE number IS NOT NULL;
 
 -- Every read model's rows hang on this table, so deleting a key erases them in the same statement.

@@ -1,0 +1,147 @@
+"""Storing, reading and changing memories."""
+
+from fastapi import Response
+
+from api import metering
+from api.context import Call, Context
+from api.v2 import memory_shapes as shapes
+from api.v2.envelope import Reply, milliseconds, new_router, parse_id
+from api.v2.memory_shapes import MemoryRecord, MemoryText, hits_of, record_of
+from api.v2.shapes import CountedPage, Written, announce, cursor_of
+from events.errors import Invalid
+from events.memories import commands, reading, storing
+from events.model import Kind
+from projections.current import memories
+from projections.finding import Found
+
+router = new_router("Memories")
+
+
+@router.post("/memory/add")
+@metering.writes
+async def add_memories(call: Call, body: shapes.AddMemories, response: Response) -> Reply[shapes.Accepted]:
+    """Store messages. Memories are learned from them in the background: follow the task."""
+    if body.subject is None:
+        raise Invalid("user_id: a memory belongs to somebody; send user_id or agent_id.")
+    stored = await storing.add(
+        call.log,
+        call.caller,
+        body.subject,
+        [sent.message for sent in body.messages],
+        mode=body.mode,
+        session=body.session_id,
+        idempotency_key=body.idempotency_key,
+    )
+    accepted = shapes.Accepted(
+        task_id=announce(response, stored.batch.task),
+        status=stored.status,
+        accepted_messages=len(body.messages),
+        idempotent_replay=stored.replayed,
+        created_at=milliseconds(stored.batch.state.created_at),
+    )
+    return Reply(request_id=call.request_id, data=accepted)
+
+
+async def _search(call: Context, body: shapes.SearchMemories) -> tuple[list[Found], int]:
+    withheld = await memories.withheld_count(call.log, call.caller, body.whose)
+    found = await memories.search_memories(
+        call.services.finder, call.caller, body.whose, body.query, limit=body.top_k, method=body.method
+    )
+    return found, withheld
+
+
+@router.post("/memory/search")
+@metering.retrieves
+async def search_memories(call: Call, body: shapes.SearchMemories) -> Reply[shapes.MemoryHits]:
+    """The memories that best match a query. With no subject named, every subject of the type is searched."""
+    found, withheld = await _search(call, body)
+    hits = shapes.MemoryHits(hits=hits_of(found, call.caller), method=body.method, withheld_count=withheld)
+    return Reply(request_id=call.request_id, data=hits)
+
+
+@router.post("/memory/recall")
+@metering.retrieves
+async def recall_memories(call: Call, body: shapes.RecallMemories) -> Reply[shapes.Recalled]:
+    """A search, with as many hits as fit `max_chars` written out for a prompt."""
+    found, withheld = await _search(call, body)
+    context, used = memories.recall(call.caller, body.whose, found, body.max_chars)
+    recalled = shapes.Recalled(
+        context=context, hits=hits_of(used, call.caller), method=body.method, withheld_count=withheld
+    )
+    return Reply(request_id=call.request_id, data=recalled)
+
+
+@router.post("/memory/list")
+async def list_memories(call: Call, body: shapes.ListMemories) -> Reply[CountedPage[MemoryRecord]]:
+    """Newest first."""
+    listing = await memories.list_memories(
+        call.log,
+        call.caller,
+        body.whose,
+        session=body.session_id,
+        category=body.category,
+        after=body.after,
+        limit=body.limit,
+    )
+    page = CountedPage[MemoryRecord](
+        items=[record_of(head, call.caller) for head in listing.heads],
+        next_cursor=cursor_of(listing.next),
+        withheld_count=await memories.withheld_count(call.log, call.caller, body.whose),
+    )
+    return Reply(request_id=call.request_id, data=page)
+
+
+@router.post("/memory/get")
+async def get_memory(call: Call, body: shapes.MemoryId) -> Reply[shapes.OneMemory]:
+    head = await reading.get(call.log, call.caller, Kind.MEMORY, parse_id(body.id, reading.NO_SUCH_MEMORY))
+    record = record_of(head, call.caller, await reading.successor(call.log, call.caller, head))
+    return Reply(request_id=call.request_id, data=shapes.OneMemory(record=record))
+
+
+@router.post("/memory/history")
+async def memory_history(call: Call, body: shapes.MemoryHistory) -> Reply[shapes.MemoryVersions]:
+    """A memory's versions, newest first. They outlive a soft delete."""
+    head, revisions = await reading.history(
+        call.log, call.caller, Kind.MEMORY, parse_id(body.id, reading.NO_SUCH_MEMORY)
+    )
+    if before := body.before_version:
+        revisions = [revision for revision in revisions if revision.version < before]
+    items = [
+        shapes.MemoryVersion(
+            **dict(MemoryText.of(head.stream, revision, revision.trust.shown(revision.content, call.caller))),
+            written_by=revision.principal,
+        )
+        for revision in revisions[: body.limit]
+    ]
+    versions = shapes.MemoryVersions(
+        items=items,
+        next_cursor=cursor_of(items[-1].version if len(revisions) > body.limit else None),
+        status=head.state.ending or "active",
+        superseded_by=await reading.successor(call.log, call.caller, head),
+    )
+    return Reply(request_id=call.request_id, data=versions)
+
+
+@router.post("/memory/update")
+@metering.writes
+async def update_memory(call: Call, body: shapes.UpdateMemory, response: Response) -> Reply[shapes.UpdatedMemory]:
+    """Write a new, unverified version."""
+    stream = parse_id(body.id, reading.NO_SUCH_MEMORY)
+    head = await commands.update(
+        call.log, call.caller, Kind.MEMORY, stream, body.content, expected_version=body.expected_version
+    )
+    record = (
+        record_of(head, call.caller)
+        if reading.may_see(call.caller, head.state)
+        else MemoryText.of(stream, head.state.revision, head.state.trust.shown(head.state.content, call.caller))
+    )
+    updated = shapes.UpdatedMemory(record=record, task_id=announce(response, head.task))
+    return Reply(request_id=call.request_id, data=updated)
+
+
+@router.post("/memory/delete")
+async def delete_memory(call: Call, body: shapes.DeleteMemory, response: Response) -> Reply[Written]:
+    """End a memory. A hard delete has erased it, and the messages it was taken from, before it answers."""
+    stream = parse_id(body.id, reading.NO_SUCH_MEMORY)
+    task = await commands.delete(call.log, call.caller, Kind.MEMORY, stream, hard=body.hard)
+    return Reply(request_id=call.request_id, data=Written(task_id=announce(response, task)))

@@ -1,0 +1,81 @@
+"""What the routes for memories, procedures, review and search have in common."""
+
+from typing import Annotated, Generic, Literal, Self, TypeVar
+from uuid import UUID
+
+from fastapi import Response
+from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, model_validator
+
+from api.fields import Identifier, NotBlank, Storable, Version, decode_cursor, encode_cursor
+from api.v2.envelope import Body, Cursor, Limit, Page
+from events.model import agent, user
+from projections.current.paging import Position
+from projections.finding import MAX_QUERY_CHARACTERS, Method
+
+T = TypeVar("T")
+
+POSITION = TypeAdapter(tuple[AwareDatetime, UUID])
+VERSION: TypeAdapter[int] = TypeAdapter(Version)
+FUSION_OFFSET = 60
+
+Availability = Literal["served", "withheld"]
+ItemId = Annotated[str, Field(max_length=128), Storable]
+WithheldCount = Annotated[
+    int, Field(ge=0, description="Items of the whole selection kept from keys, whatever the query and the filters.")
+]
+
+
+class OneSubject(Body):
+    user_id: Identifier | None = None
+    agent_id: Identifier | None = None
+
+    @model_validator(mode="after")
+    def _at_most_one(self) -> Self:
+        if self.user_id and self.agent_id:
+            raise ValueError("send user_id or agent_id, not both")
+        return self
+
+    @property
+    def subject(self) -> str | None:
+        return user(self.user_id) if self.user_id else agent(self.agent_id) if self.agent_id else None
+
+
+class Paged(Body):
+    limit: Limit = 50
+    cursor: Cursor | None = None
+
+    @property
+    def after(self) -> Position | None:
+        return None if self.cursor is None else decode_cursor(self.cursor, POSITION)
+
+    @property
+    def before_version(self) -> int | None:
+        return None if self.cursor is None else decode_cursor(self.cursor, VERSION)
+
+
+class Question(Body):
+    query: Annotated[str, Field(min_length=1, max_length=MAX_QUERY_CHARACTERS), Storable, NotBlank]
+    top_k: Annotated[int, Field(ge=1, le=100)] = 10
+    method: Method = "hybrid"
+
+
+class CountedPage(Page[T], Generic[T]):
+    withheld_count: WithheldCount
+
+
+class Written(BaseModel):
+    task_id: UUID
+
+
+def cursor_of(position: Position | int | None) -> str | None:
+    return None if position is None else encode_cursor(position)
+
+
+def fused_score(rank: int) -> float:
+    return 2 / (FUSION_OFFSET + rank)
+
+
+def announce(response: Response, task: UUID) -> UUID:
+    """Name a write's task in the header, and return it for the body."""
+    response.headers["X-Task-Id"] = str(task)
+    return task

@@ -1,0 +1,113 @@
+"""Listing, searching and recalling the Memory API's memories."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from events.access import Caller, Verb
+from events.log.head import Head
+from events.log.store import Log
+from events.memories.model import Memory
+from events.memories.reading import may_see
+from events.model import Kind, subject_id
+from projections.current.paging import Listing, Position, newest_first
+from projections.finding import Finder, Found, Method
+from projections.projecting import catch_up
+from projections.retrieval import retrieve
+
+MemoryType = Literal["user", "agent"]
+
+
+@dataclass(frozen=True)
+class Whose:
+    """One subject or, with no id, every subject of a type."""
+
+    type: MemoryType
+    id: str | None = None
+
+    @property
+    def prefix(self) -> str:
+        return f"{self.type}:"
+
+    @property
+    def subject(self) -> str | None:
+        return None if self.id is None else self.prefix + self.id
+
+
+async def _selection(log: Log, caller: Caller, whose: Whose) -> tuple[str, dict[str, Any]]:
+    """The live memories that a read covers, as SQL on `current.memories m`, which is first brought up to date."""
+    caller.require(Verb.READ)
+    subjects = caller.readable_subjects([whose.subject] if whose.subject else None)
+    await catch_up(log, caller.workspaces, [Kind.MEMORY], subjects)
+    condition, parameters = caller.readable("m")
+    chosen = "subject = %(subject)s" if whose.subject else "starts_with(subject, %(subject)s)"
+    condition += f" AND kind = 'memory' AND live AND {chosen}"
+    return condition, {**parameters, "subject": whose.subject or whose.prefix}
+
+
+async def withheld_count(log: Log, caller: Caller, whose: Whose) -> int:
+    """It takes no query and no filter, so that asking again cannot narrow it."""
+    condition, parameters = await _selection(log, caller, whose)
+    [(count,)] = await log.db.rows(
+        f"SELECT count(*) FROM current.memories m WHERE {condition} AND withheld", parameters
+    )
+    return int(count)
+
+
+async def list_memories(
+    log: Log,
+    caller: Caller,
+    whose: Whose,
+    *,
+    session: str | None = None,
+    category: str | None = None,
+    after: Position | None = None,
+    limit: int,
+) -> Listing[Memory]:
+    """Newest first. A person is given the withheld ones too."""
+    condition, parameters = await _selection(log, caller, whose)
+    if not caller.is_person:
+        condition += " AND NOT withheld"
+    if session is not None:
+        condition += " AND facets->'sessions' ? %(session)s"
+    if category is not None:
+        condition += " AND category = %(category)s"
+
+    def holds(head: Head[Memory]) -> bool:
+        return head.state.live and may_see(caller, head.state)
+
+    source = f"SELECT workspace, stream, created_at FROM current.memories m WHERE {condition}"
+    parameters |= {"session": session, "category": category}
+    return await newest_first(log, source, parameters, holds, after=after, limit=limit)
+
+
+async def search_memories(
+    finder: Finder, caller: Caller, whose: Whose, query: str, *, limit: int, method: Method = "hybrid"
+) -> list[Found]:
+    return await retrieve(
+        finder,
+        caller,
+        [Kind.MEMORY],
+        query,
+        limit=limit,
+        method=method,
+        subject=whose.subject,
+        subject_prefix=whose.prefix,
+    )
+
+
+def recall(caller: Caller, whose: Whose, found: Sequence[Found], max_characters: int) -> tuple[str, list[Found]]:
+    """A dated line for each hit that fits whole, best first, and those hits."""
+    lines, used, room = [], [], max_characters + 1  # the last line has no line end
+    for one in found:
+        memory: Memory = one.head.state
+        about = "" if whose.id else f"({subject_id(memory.place.subject)}) "
+        speaker = f"{memory.speaker}: " if memory.speaker else ""
+        # On one line, so that no text can pass for another memory, or for an approved one.
+        said = " ".join(f"{about}{speaker}{memory.content}".split())
+        line = f"- {memory.said_at:%Y-%m-%d}: {memory.trust.shown(said, caller)}"
+        if len(line) < room:
+            lines.append(line)
+            used.append(one)
+            room -= len(line) + 1
+    return "\n".join(lines), used
