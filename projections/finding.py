@@ -2,21 +2,21 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 from uuid import UUID
 
-import numpy as np
 from psycopg.types.json import Jsonb
 
 from events.database import Connection, rows
-from events.errors import Unavailable
 from events.log.head import Head
 from events.log.store import Log
 from projections import progress
 from projections.facets import Condition
-from projections.search.embedding import load_embedder
+from projections.indexing import embedder_for
+from projections.search.embedding import Embedder
 from projections.search.entries import Entry
-from projections.search.query import Hit, Scope, rank
+from projections.search.query import Hit, Scope, rank, topic
 from projections.searchable import entry_of
 
 Method = Literal["hybrid", "vector", "lexical"]
@@ -40,7 +40,7 @@ class Finder:
     async def warm_up(self) -> None:
         async with self._log.db.connection() as conn:
             self._model = await progress.model_of(conn, "search")
-        await self._embed(self._model, "warm up")
+        await embedder_for(self._model)
 
     async def find(
         self,
@@ -52,34 +52,27 @@ class Finder:
         where: Condition | None = None,
     ) -> list[Found]:
         """The best items, each as it is now. With no model to be had, keywords alone decide."""
-        vectors: dict[str | None, np.ndarray | None] = {}
         outdated: list[UUID] = []
         found: list[Found] = []
 
-        async def ranked(conn: Connection) -> tuple[list[Hit], dict[UUID, Any]] | None:
+        async def ranked(embedder: Embedder | None, conn: Connection) -> tuple[list[Hit], dict[UUID, Any]] | None:
             await progress.hold(conn, ["search"], "read")
             self._model = await progress.model_of(conn, "search")
-            if self._model not in vectors:
+            if self._model != model:
                 return None  # the query must be embedded by the index's own model
-            vector = vectors[self._model]
-            hits = await rank(
-                conn,
-                scope,
-                query,
-                vector,
-                limit=limit,
-                method="lexical" if vector is None else method,
-                where=where,
-                exclude=outdated,
-            )
+            vector = None
+            if embedder:
+                vector = await asyncio.to_thread(embedder.embed_query, await topic(conn, scope, query, where=where))
+            way = "lexical" if vector is None else method
+            hits = await rank(conn, scope, query, vector, limit=limit, method=way, where=where, exclude=outdated)
             return hits, await progress.reached(conn, "search", scope.workspace, [hit.stream for hit in hits])
 
         for _ in range(ROUNDS):
             answer = None
             while answer is None:
-                if (model := self._model) not in vectors:
-                    vectors[model] = None if method == "lexical" else await self._embed(model, query)
-                answer = await self._log.db.transact(ranked)
+                model = self._model
+                embedder = None if method == "lexical" else await embedder_for(model)
+                answer = await self._log.db.transact(partial(ranked, embedder))
             hits, reached = answer
             found = await self._still_true(scope, where, hits, {stream: at[0] for stream, at in reached.items()})
             dropped = {hit.stream for hit in hits} - {one.head.stream for one in found}
@@ -87,12 +80,6 @@ class Finder:
                 break
             outdated += dropped
         return found
-
-    async def _embed(self, model: str | None, query: str) -> np.ndarray | None:
-        try:
-            return await asyncio.to_thread(lambda: load_embedder(model).embed_query(query)) if model else None
-        except Unavailable:
-            return None
 
     async def _still_true(
         self, scope: Scope, where: Condition | None, hits: list[Hit], indexed: dict[UUID, int]

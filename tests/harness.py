@@ -196,7 +196,7 @@ class Deployment:
     def sql(self, query, parameters=None):
         with psycopg.connect(self.database_url, autocommit=True) as conn:
             cursor = conn.execute(query, parameters)
-            return cursor.fetchall() if cursor.description else None
+            return None if cursor.description is None else cursor.fetchall()
 
     def client(self, key=None, url=None):
         """A client with `key`, or with the admin key of the default workspace."""

@@ -157,7 +157,7 @@ async def list_versions(
     head = await MemoryFile(call.log, call.caller, entity_id, name, partition).read()
     current = head.state.version
     body: shapes.VersionList = {
-        **shapes.identity(head),
+        **shapes.identity(head.stream, head.state.place),
         "current_version": current,
         "versions": [
             {**shapes.version_fields(head.stream, version), "is_current": version.version == current}
@@ -185,7 +185,7 @@ async def diff_versions(
         flags = {"X-Aether-Diff-Approximate": diff.approximate, "X-Aether-Diff-Truncated": diff.truncated}
         return Response(diff.text, headers={flag: "true" for flag, on in flags.items() if on}, media_type="text/x-diff")
     body: shapes.DiffResult = {
-        **shapes.identity(head),
+        **shapes.identity(head.stream, head.state.place),
         "from_version": from_version,
         "to_version": to_version,
         "context": context,

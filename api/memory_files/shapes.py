@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from events.files.memory_files import doc_id
 from events.files.model import File
 from events.log.head import Head
-from events.model import subject_id
+from events.model import Place, subject_id
 from projections.current.memory_files import Listed
 from projections.history.queries import Version
 
@@ -112,13 +112,12 @@ class GrepResult(TypedDict):
     bytes_scanned: int
 
 
-def identity(head: Head[File]) -> Identity:
-    place = head.state.place
+def identity(stream: UUID, place: Place) -> Identity:
     return {
         "entity_id": subject_id(place.subject) or "",
         "partition": place.partition or None,
         "name": place.name,
-        "file_id": head.stream,
+        "file_id": stream,
     }
 
 
@@ -146,16 +145,13 @@ def file_info(head: Head[File]) -> FileInfo:
         file.principal,
         file.updated_at,
     )
-    return {**identity(head), **version_fields(head.stream, version), "created_at": file.created_at}
+    return {**identity(head.stream, file.place), **version_fields(head.stream, version), "created_at": file.created_at}
 
 
 def listed_info(file: Listed) -> FileInfo:
     version = Version(file.version, file.size, file.content_hash, file.op, file.author, file.principal, file.updated_at)
     return {
-        "entity_id": file.entity,
-        "partition": file.partition or None,
-        "name": file.name,
-        "file_id": file.stream,
+        **identity(file.stream, Place(file.partition, file.subject, file.name)),
         **version_fields(file.stream, version),
         "created_at": file.created_at,
     }

@@ -114,8 +114,8 @@ async def delete_file(
     file = MemoryFile(call.log, call.caller, entity_id, name, partition)
     deletion = await file.delete(hard=hard, precondition=precondition(request))
     body: DeleteResult = {
-        **identity(deletion.head),
-        "version": deletion.head.state.version,
+        **identity(deletion.file.stream, deletion.file.place),
+        "version": deletion.file.version,
         "hard": hard,
         "versions_deleted": deletion.versions,
         "task_id": deletion.task,

@@ -7,13 +7,13 @@ from uuid import UUID
 from events.access import Caller, Verb
 from events.errors import Invalid, InvalidName, NotFound, PreconditionRequired
 from events.files import rules
-from events.files.model import File
+from events.files.model import Deleted, File
 from events.files.rules import NO_SUCH_FILE, Op, Patch, Precondition, Put
 from events.log.draft import Idempotency
 from events.log.erasure import erase
 from events.log.head import Head
 from events.log.store import Log
-from events.log.transaction import Transaction
+from events.log.transaction import StreamRow, Transaction
 from events.log.writer import Outcome
 from events.model import Kind, Named, Place
 
@@ -37,7 +37,7 @@ def doc_id(stream: UUID, version: int) -> UUID:
 
 @dataclass(frozen=True)
 class Deletion:
-    head: Head[File]
+    file: StreamRow
     versions: int
     task: UUID
 
@@ -138,18 +138,20 @@ class MemoryFile:
         address = self.address
 
         async def work(tx: Transaction) -> Deletion:
-            head = None
+            # Erasure goes by the stream's row alone, so that a damaged file can be erased too.
+            row = None
             for subject in self.caller.subjects_named(self.entity):
                 place = replace(address.place, subject=subject)
-                if head is None and self.caller.may_change(place):
-                    head = await tx.lock(address._replace(place=place))
-            if head is None or not hard:
-                events = rules.delete(head.state if head else None, precondition)
-                assert head is not None
-                return Deletion(tx.add(head, *events), 1, tx.task)
-            precondition.check(head.state)
-            await erase(tx, [head.stream])
-            versions = head.state.version - self.log.oldest_version(head) + 1
-            return Deletion(head, versions, await tx.finished_task(head.kind, head.state.place))
+                if row is None and self.caller.may_change(place):
+                    row = await tx.lock_row(address._replace(place=place))
+            precondition.check(row)
+            if row is None or not (hard or row.live):
+                raise NotFound(NO_SUCH_FILE)
+            if not hard:
+                tx.add((await tx.lock_all([row.stream]))[row.stream], Deleted())
+                return Deletion(row, 1, tx.task)
+            await erase(tx, [row.stream])
+            versions = row.version - self.log.retention.oldest(row.version, row.base_version) + 1
+            return Deletion(row, versions, await tx.finished_task(address.kind, row.place))
 
         return await self.log.transact(address.workspace, self.caller.actor, work)

@@ -17,6 +17,7 @@ from events.files.model import (
     SectionReplaced,
     Written,
 )
+from events.log.transaction import StreamRow
 from events.markdown import edits
 from events.markdown.headings import headings
 from events.markdown.outline import MAX_HEADINGS, Outline
@@ -45,7 +46,7 @@ class Precondition:
     def given(self) -> bool:
         return self.exists is not None or self.version is not None
 
-    def check(self, file: File | None) -> None:
+    def check(self, file: File | StreamRow | None) -> None:
         current = file.version if file and file.live else None
         if self.exists not in (None, current is not None) or self.version not in (None, current):
             found = "no such file exists" if current is None else f"the file is at version {current}"

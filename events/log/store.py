@@ -25,6 +25,9 @@ class Retention:
     grace_seconds: float = 86400
     deleted_seconds: float = 30 * 86400
 
+    def oldest(self, version: int, base_version: int) -> int:
+        return max(1, base_version, version - self.versions + 1 if self.versions else 0)
+
 
 class Log:
     def __init__(
@@ -66,8 +69,7 @@ class Log:
 
     def oldest_version(self, head: Head[Any]) -> int:
         """The oldest version that callers may read."""
-        kept = 0 if head.kind is Kind.PROCEDURE else self.retention.versions
-        return max(1, head.base_version, head.state.version - kept + 1 if kept else 0)
+        return 1 if head.kind is Kind.PROCEDURE else self.retention.oldest(head.state.version, head.base_version)
 
     async def version(self, head: Head[S], version: int) -> Head[S]:
         """The stream as it was when `version` was written; for the current version, as it is."""

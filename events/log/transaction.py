@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID, uuid4
 
 from events import tasks
@@ -11,11 +11,21 @@ from events.errors import Busy, IdempotencyKeyReused
 from events.log.append import append, relink
 from events.log.draft import Draft, Idempotency
 from events.log.head import Head
-from events.log.reader import Reader
+from events.log.reader import Reader, locate
 from events.model import Actor, Address, ById, Event, Kind, Place
 
 LOCK = "FOR NO KEY UPDATE"
 DRAFTS_A_STATEMENT = 500
+
+
+class StreamRow(NamedTuple):
+    """What is known of a stream without folding it."""
+
+    stream: UUID
+    live: bool
+    version: int
+    base_version: int
+    place: Place
 
 
 class Transaction:
@@ -35,6 +45,15 @@ class Transaction:
     async def lock(self, address: Address) -> Head[Any] | None:
         await self.flush()
         return await self.reader.head(self.conn, address, lock=LOCK)
+
+    async def lock_row(self, address: Address) -> StreamRow | None:
+        await self.flush()
+        condition, parameters = locate(address)
+        query = f"""SELECT stream, live, version, base_version, partition, subject, name
+            FROM streams WHERE {condition} {LOCK}"""
+        for stream, live, version, base_version, *place in await rows(self.conn, query, parameters):
+            return StreamRow(stream, live, version, base_version, Place(*place))
+        return None
 
     async def lock_all(self, streams: Collection[UUID]) -> dict[UUID, Head[Any]]:
         await self.flush()

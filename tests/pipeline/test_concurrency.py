@@ -38,7 +38,9 @@ def test_sixteen_clients_on_two_api_processes_lose_no_line(deploy):
     # Each process has the head cached by now, and must not trust it.
     one, other = clients[:2]
     one.put_file("shared.md", "new\n", version=1600)
-    assert other.get("/v1/memory/files/shared.md?entity_id=acme", headers={"If-None-Match": '"1600"'}).status_code == 200
+    assert (
+        other.get("/v1/memory/files/shared.md?entity_id=acme", headers={"If-None-Match": '"1600"'}).status_code == 200
+    )
     one.put_file("shared.md", "newer\n", version=1601)
     assert other.put_file("shared.md", "new\n", version=1602)["unchanged"] is False
     assert one.put_file("shared.md", "newest\n", version=1603)["version"] == 1604

@@ -96,7 +96,9 @@ def test_a_text_that_cannot_be_embedded_fails_its_own_task_only(staged):
     assert (failed["status"], failed["attempts"]) == ("failed", 3)
     assert "embedding model failed" in failed["error"]
     api.done(good)
-    assert [task["task_id"] for task in api.get("/api/v2/tasks?status=failed").json()["data"]["items"]] == [bad["task_id"]]
+    assert [task["task_id"] for task in api.get("/api/v2/tasks?status=failed").json()["data"]["items"]] == [
+        bad["task_id"]
+    ]
     status = staged.cli("status").stdout
     assert "Failed tasks:  1" in status and bad["task_id"] in status
     assert hooked.POISON not in worker.output
@@ -118,7 +120,9 @@ def test_only_the_current_version_is_indexed(server, api):
         write = api.put_file("draft.md", f"draft number {number}\n", version=number)
         if number % 10 == 0:
             api.done(write)
-    assert server.sql("SELECT text FROM search.passages WHERE workspace = %s", (api.workspace,)) == [(b"draft number 50",)]
+    assert server.sql("SELECT text FROM search.passages WHERE workspace = %s", (api.workspace,)) == [
+        (b"draft number 50",)
+    ]
 
 
 def test_a_crowded_subject_takes_no_places_from_another(api):
