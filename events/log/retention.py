@@ -75,7 +75,7 @@ async def rebase(tx: Transaction, head: Head[Any], seq: int) -> None:
             "payload": seal_state(head.key, seq, then.state, lines),
         },
     )
-    await pending.mark(tx.conn, head.workspace, [(head.stream, pending.Lane.PROJECT)])
+    await pending.mark(tx.conn, head.workspace, [(head.stream, lane) for lane in pending.lanes_of(head.kind)])
 
 
 async def prunable(log: Log) -> list[tuple[ById, int]]:
@@ -100,4 +100,4 @@ async def prune(log: Log, address: ById, seq: int) -> None:
             await rebase(tx, head, seq)
 
     await log.transact(address.workspace, MEMFOLD, work)
-    log.wake([pending.Lane.PROJECT])
+    log.wake(pending.lanes_of(address.kind))
