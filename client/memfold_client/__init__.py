@@ -1,1 +1,43 @@
 """The Python client for memfold."""
+
+from memfold_client.errors import (
+    AuthenticationError,
+    ConflictError,
+    ForbiddenError,
+    InvalidNameError,
+    InvalidRequestError,
+    MemfoldError,
+    NotFoundError,
+    RateLimitError,
+    ServerError,
+    TaskFailedError,
+    TaskTimeoutError,
+    TooLargeError,
+    TransportError,
+    UnreachableError,
+    VersionConflictError,
+)
+from memfold_client.memory import AsyncMemory, Memory
+from memfold_client.names import check_name, check_path
+
+__all__ = [
+    "AsyncMemory",
+    "AuthenticationError",
+    "ConflictError",
+    "ForbiddenError",
+    "InvalidNameError",
+    "InvalidRequestError",
+    "MemfoldError",
+    "Memory",
+    "NotFoundError",
+    "RateLimitError",
+    "ServerError",
+    "TaskFailedError",
+    "TaskTimeoutError",
+    "TooLargeError",
+    "TransportError",
+    "UnreachableError",
+    "VersionConflictError",
+    "check_name",
+    "check_path",
+]

@@ -1,0 +1,125 @@
+"""The entry points: one subject's memory, sync or async."""
+
+import copy
+import os
+from typing import Self
+
+import httpx
+
+from memfold_client._drivers import Async, Mode, Sync
+from memfold_client._session import Resource, Scope, Session
+from memfold_client.errors import AuthenticationError, InvalidRequestError
+from memfold_client.files import Files
+from memfold_client.tasks import Tasks
+
+DEFAULT_URL = "http://127.0.0.1:8420"
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+class BaseMemory(Resource[Mode]):
+    _owns_connections: bool
+
+    @property
+    def files(self) -> Files[Mode]:
+        return Files(self._session, self._scope)
+
+    @property
+    def tasks(self) -> Tasks[Mode]:
+        return Tasks(self._session, self._scope)
+
+    def of(self, user: str | None = None, *, agent: str | None = None, partition: str | None = None) -> Self:
+        """Another subject's memory on the same connections, in this partition unless one is named."""
+        other = copy.copy(self)
+        other._scope = Scope(user, agent, self._scope.partition if partition is None else partition)
+        other._owns_connections = False
+        return other
+
+
+class Memory(BaseMemory[Sync]):
+    """The memory of one user or agent. With neither named, listings and searches cover all that the key can read.
+
+    `url` and `api_key` default to MEMFOLD_URL and MEMFOLD_API_KEY. Threads may share an instance.
+    """
+
+    def __init__(
+        self,
+        user: str | None = None,
+        *,
+        agent: str | None = None,
+        partition: str | None = None,
+        url: str | None = None,
+        api_key: str | None = None,
+        timeout: float = 30,
+        max_retries: int = 3,
+        http_client: httpx.Client | None = None,
+    ) -> None:
+        scope, url, api_key = Scope(user, agent, partition), _checked_url(url), _checked_key(api_key)
+        driver = Sync(http_client or httpx.Client(trust_env=_is_remote(url)))
+        super().__init__(Session(driver, url, api_key, timeout, max_retries), scope)
+        self._owns_connections = http_client is None
+
+    def close(self) -> None:
+        if self._owns_connections:
+            self._driver.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+class AsyncMemory(BaseMemory[Async]):
+    """`Memory` for asyncio: its methods are awaited, and its listings take `async for`."""
+
+    def __init__(
+        self,
+        user: str | None = None,
+        *,
+        agent: str | None = None,
+        partition: str | None = None,
+        url: str | None = None,
+        api_key: str | None = None,
+        timeout: float = 30,
+        max_retries: int = 3,
+        http_client: httpx.AsyncClient | None = None,
+    ) -> None:
+        scope, url, api_key = Scope(user, agent, partition), _checked_url(url), _checked_key(api_key)
+        driver = Async(http_client or httpx.AsyncClient(trust_env=_is_remote(url)))
+        super().__init__(Session(driver, url, api_key, timeout, max_retries), scope)
+        self._owns_connections = http_client is None
+
+    async def close(self) -> None:
+        if self._owns_connections:
+            await self._driver.http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+
+def _checked_url(url: str | None) -> str:
+    url = (url or os.environ.get("MEMFOLD_URL") or DEFAULT_URL).strip().rstrip("/")
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL as error:
+        raise InvalidRequestError(f"The server's URL is not valid: {error}.") from None
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise InvalidRequestError(f"The server's URL must start with http:// or https://, as in {DEFAULT_URL}.")
+    return url
+
+
+def _checked_key(api_key: str | None) -> str:
+    key = (os.environ.get("MEMFOLD_API_KEY", "") if api_key is None else api_key).strip()
+    if not key:
+        raise AuthenticationError("There is no API key. Pass api_key, or set MEMFOLD_API_KEY.")
+    if not (key.isascii() and key.isprintable()):
+        raise AuthenticationError("The API key holds a character that no key has. Copy it again.")
+    return key
+
+
+def _is_remote(url: str) -> bool:
+    """A proxy named in the environment could not reach this machine's loopback."""
+    return httpx.URL(url).host not in LOOPBACK
