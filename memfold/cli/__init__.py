@@ -12,6 +12,7 @@ COMMAND_MODULES = (
     "memfold.cli.serving",
     "memfold.cli.operating",
     "memfold.cli.keys",
+    "memfold.cli.importing",
 )
 
 

@@ -1,0 +1,41 @@
+"""`import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from events.errors import Invalid
+from memfold.cli.options import DataDirOption
+from memfold.cli.remote import EntityOption, PartitionOption, UrlOption, connect
+
+commands = typer.Typer()
+
+
+@commands.command("import")
+def import_(
+    source: Annotated[Path, typer.Argument(help="A folder of markdown.", show_default=False)],
+    entity: EntityOption = None,
+    partition: PartitionOption = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Also replace files that were edited on the server.")
+    ] = False,
+    wait: Annotated[bool, typer.Option(help="Wait until the files are searchable.")] = True,
+    data_dir: DataDirOption = None,
+    url: UrlOption = None,
+) -> None:
+    """Load a folder of markdown. Running it again sends only what changed.
+
+    The exit status is 0 if the text of every markdown file is stored, and 1 if any was skipped or failed to index.
+    """
+    if not source.is_dir():
+        raise Invalid(f"{source} is not a folder." if source.exists() else f"{source} does not exist.")
+    if entity is None:
+        raise Invalid("--entity: name the user or customer that the files belong to.")
+
+    from memfold.folder_import.loading import import_folder
+    from memfold.folder_import.targets import MemoryFiles
+
+    with connect(data_dir, url, entity, partition=partition) as memory:
+        complete = import_folder(source, MemoryFiles(memory), overwrite=overwrite, wait=wait)
+    raise typer.Exit(0 if complete else 1)

@@ -1,0 +1,1 @@
+"""Loading a folder of markdown through the API."""

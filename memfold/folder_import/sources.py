@@ -1,0 +1,63 @@
+"""The markdown in a folder, and its text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+SUFFIXES = (".md", ".markdown", ".mdown", ".mkd", ".mdx")
+
+
+class Skip(Exception):
+    """Why a file is left out. With `loses_text` false, the import is complete without it."""
+
+    def __init__(self, reason: str, *, loses_text: bool = True) -> None:
+        super().__init__(reason)
+        self.loses_text = loses_text
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    relative: str
+
+    def text(self, max_bytes: int) -> str:
+        """Exactly what is on disk, line endings and byte-order mark included."""
+        try:
+            with self.path.open("rb") as file:
+                data = file.read(max_bytes + 1)
+            if len(data) > max_bytes:
+                raise Skip(f"it is larger than {max_bytes:,} bytes")
+            return data.decode()
+        except OSError as error:
+            raise Skip(f"it cannot be read: {error.strerror}") from None
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise Skip(f"it is not UTF-8 (byte 0x{data[error.start]:02x} on line {line}); save it as UTF-8") from None
+
+
+def walk(folder: Path, prefix: str = "") -> Iterator[Source | tuple[str, Skip]]:
+    """Every markdown file, and whatever is passed over, in order of path."""
+    try:
+        names = sorted(path.name for path in folder.iterdir())
+    except OSError as error:
+        yield prefix or str(folder), Skip(f"it cannot be read: {error.strerror}")
+        return
+    for name in names:
+        path, relative = folder / name, prefix + name
+        try:
+            is_folder, is_file = path.is_dir(), path.is_file()
+        except OSError as error:
+            yield relative, Skip(f"it cannot be read: {error.strerror}")
+            continue
+        if name.startswith("."):
+            yield relative, Skip("it is hidden", loses_text=False)
+        elif is_folder and path.is_symlink():
+            yield relative, Skip("it is a link to a folder", loses_text=False)
+        elif is_folder:
+            yield from walk(path, f"{relative}/")
+        elif not name.lower().endswith(SUFFIXES):
+            yield relative, Skip("it is not markdown", loses_text=False)
+        elif is_file:
+            yield Source(path, relative)
+        else:
+            yield relative, Skip("it is a broken link, or not a regular file")

@@ -1,0 +1,75 @@
+"""Where a folder's files go, and how an import tells its own writes from other people's."""
+
+import hashlib
+import os
+import re
+import unicodedata
+from pathlib import PurePosixPath
+from typing import Protocol
+
+from memfold.folder_import.sources import Skip
+from memfold_client import Memory
+from memfold_client.names import MAX_NAME_CHARACTERS, is_name
+
+AUTHOR = "memfold import"
+DIGEST_CHARACTERS = 10
+
+
+class Stored(Protocol):
+    @property
+    def task_id(self) -> str: ...
+    @property
+    def unchanged(self) -> bool: ...
+
+
+class Target(Protocol):
+    memory: Memory
+    max_bytes: int
+
+    def name_for(self, relative: str) -> str: ...
+
+    def put(self, name: str, text: str, version: int | None) -> Stored:
+        """Replace that version or, with none, create the file."""
+
+    def is_as_imported(self, name: str, version: int) -> bool:
+        """Whether this version's text came from an import."""
+
+    def last_import_was(self, name: str, text: str) -> bool: ...
+
+
+def file_name(relative: str) -> str:
+    """The memory-file name of a relative path. It depends on the path alone, so a later run finds the same file."""
+    if is_name(relative):
+        return relative
+    path = PurePosixPath(relative)
+    ending = f"-{hashlib.sha256(os.fsencode(relative)).hexdigest()[:DIGEST_CHARACTERS]}{path.suffix}"
+    readable = ".".join(filter(None, map(_slug, path.with_suffix("").parts)))
+    return (readable[len(ending) - MAX_NAME_CHARACTERS :].lstrip(".-_") or "file") + ending
+
+
+def _slug(part: str) -> str:
+    unaccented = "".join(c for c in unicodedata.normalize("NFKD", part) if not unicodedata.combining(c))
+    return re.sub(r"[^A-Za-z0-9_]+", "-", unaccented).strip("-")
+
+
+class MemoryFiles:
+    max_bytes = 512 * 1024
+
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+
+    def name_for(self, relative: str) -> str:
+        return file_name(relative)
+
+    def put(self, name: str, text: str, version: int | None) -> Stored:
+        if not text:
+            raise Skip("it is empty, which a memory file cannot be", loses_text=False)
+        return self.memory.files.write(name, text, expected_version=version, create=version is None, author=AUTHOR)
+
+    def is_as_imported(self, name: str, version: int) -> bool:
+        return self.memory.files.read(name, version=version, outline=True).author == AUTHOR
+
+    def last_import_was(self, name: str, text: str) -> bool:
+        files = self.memory.files
+        imported = [version.version for version in files.versions(name) if version.author == AUTHOR]
+        return bool(imported) and files.read(name, version=imported[0]).content == text
