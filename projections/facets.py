@@ -87,6 +87,8 @@ class DocumentFilter:
         return (" AND ".join(terms), parameters) if terms else None
 
     def _metadata_terms(self) -> list[tuple[str, str, Any]]:
+        if {} in self.metadata.values():
+            raise Invalid("filter: a condition needs a value or an operator.")
         terms = [
             (name.removeprefix("metadata."), operator, value)
             for name, test in self.metadata.items()

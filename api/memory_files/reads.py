@@ -98,53 +98,6 @@ async def grep_memory_files(call: Call, asked: GrepRequest, partition: Identifie
     return json_reply(body)
 
 
-@router.get(
-    "/{name}",
-    response_model=shapes.FileContent,
-    responses={
-        200: {"content": {"text/markdown": {}}},
-        304: {"description": "`If-None-Match` names this version."},
-    },
-)
-async def read_file(
-    request: Request,
-    call: Call,
-    name: str,
-    entity_id: Entity,
-    partition: Partition = None,
-    version: Version | None = None,
-    section: Selector | None = None,
-    outline: bool = False,
-    offset: Annotated[int | None, Query(ge=0)] = None,
-    max_bytes: Annotated[int | None, Query(ge=1, le=MAX_BYTES)] = None,
-) -> Response:
-    """The file, a section or a page of either, with the outline. `Accept: text/markdown` gives the text alone."""
-    current = await MemoryFile(call.log, call.caller, entity_id, name, partition).read()
-    head = await call.log.version(current, version or current.state.version)
-    file = head.state
-    page, selected = await reading.excerpt(file, section=section, outline=outline, offset=offset, max_bytes=max_bytes)
-    headers = {**etag(file.version), "Vary": "Accept"}
-    if not_modified(request, file.version):
-        return Response(status_code=304, headers=headers)
-    if prefers(request, "text/markdown", "text/plain"):
-        headers["X-Aether-Total-Bytes"] = str(page.total_bytes)
-        if page.next_offset is not None:
-            headers["X-Aether-Next-Offset"] = str(page.next_offset)
-        return Response(page.text, headers=headers, media_type="text/markdown")
-    body: shapes.FileContent = {
-        **shapes.file_info(head),
-        "is_current": head is current,
-        "content": page.text,
-        "section": selected.describe() if selected else None,
-        "offset": page.offset,
-        "next_offset": page.next_offset,
-        "total_bytes": page.total_bytes,
-        "truncated": page.truncated,
-        "sections": file.outline.describe(),
-    }
-    return json_reply(body, headers=headers)
-
-
 @router.get("/{name}/versions", response_model=shapes.VersionList)
 async def list_versions(
     call: Call,
@@ -196,3 +149,51 @@ async def diff_versions(
         "truncated": diff.truncated,
     }
     return json_reply(body)
+
+
+# Last, since it takes any path.
+@router.get(
+    "/{name:rest}",
+    response_model=shapes.FileContent,
+    responses={
+        200: {"content": {"text/markdown": {}}},
+        304: {"description": "`If-None-Match` names this version."},
+    },
+)
+async def read_file(
+    request: Request,
+    call: Call,
+    name: str,
+    entity_id: Entity,
+    partition: Partition = None,
+    version: Version | None = None,
+    section: Selector | None = None,
+    outline: bool = False,
+    offset: Annotated[int | None, Query(ge=0)] = None,
+    max_bytes: Annotated[int | None, Query(ge=1, le=MAX_BYTES)] = None,
+) -> Response:
+    """The file, a section or a page of either, with the outline. `Accept: text/markdown` gives the text alone."""
+    current = await MemoryFile(call.log, call.caller, entity_id, name, partition).read()
+    head = await call.log.version(current, version or current.state.version)
+    file = head.state
+    page, selected = await reading.excerpt(file, section=section, outline=outline, offset=offset, max_bytes=max_bytes)
+    headers = {**etag(file.version), "Vary": "Accept"}
+    if not_modified(request, file.version):
+        return Response(status_code=304, headers=headers)
+    if prefers(request, "text/markdown", "text/plain"):
+        headers["X-Aether-Total-Bytes"] = str(page.total_bytes)
+        if page.next_offset is not None:
+            headers["X-Aether-Next-Offset"] = str(page.next_offset)
+        return Response(page.text, headers=headers, media_type="text/markdown")
+    body: shapes.FileContent = {
+        **shapes.file_info(head),
+        "is_current": head is current,
+        "content": page.text,
+        "section": selected.describe() if selected else None,
+        "offset": page.offset,
+        "next_offset": page.next_offset,
+        "total_bytes": page.total_bytes,
+        "truncated": page.truncated,
+        "sections": file.outline.describe(),
+    }
+    return json_reply(body, headers=headers)

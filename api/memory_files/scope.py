@@ -1,8 +1,11 @@
 """What every route of this API shares: its route class and the scope parameters."""
 
+from functools import cached_property
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, params
+from fastapi.dependencies.utils import get_flat_params
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from api.fields import Identifier, storable
 from api.memory_files.errors import RESPONSES
@@ -12,18 +15,43 @@ from events.errors import Forbidden, Invalid, TooLarge
 from events.files.memory_files import MAX_BYTES
 
 MAX_PRINCIPAL_CHARACTERS = 256
+# Groups only ever widen what an access list allows, and no document here has one.
+ON_EVERY_ROUTE = frozenset({"acting_principal", "acting_groups"})
 
 Entity = Annotated[Identifier, Query(description="The user, customer or agent that owns the file.")]
 Partition = Annotated[Identifier | None, Query(description="Left out: the key's own, or the default one.")]
 
 
+class _Rest(PathConvertor):
+    """The rest of the path, slashes and line breaks included, so that a route can say what is wrong with a name."""
+
+    regex = "(?s:.*)"
+
+
+register_url_convertor("rest", _Rest())
+
+
 class Route(KeyRoute):
+    @cached_property
+    def _query_names(self) -> frozenset[str]:
+        declared = get_flat_params(self.dependant)
+        return ON_EVERY_ROUTE | {field.alias for field in declared if not isinstance(field.field_info, params.Path)}
+
+    def check_query(self, request: Request) -> None:
+        """A parameter that went unread might have been meant to restrict access or results."""
+        seen = set()
+        for name, _ in request.query_params.multi_items():
+            if name not in self._query_names:
+                raise Invalid(f"{name[:80]}: this route does not support that parameter.")
+            if name in seen:
+                raise Invalid(f"{name}: it may be given only once.")
+            seen.add(name)
+
     async def authenticate(self, request: Request) -> Caller:
         caller = await bearer_caller(request)
         if caller.is_master:
             raise Forbidden("A master key does not reach /v1. Use a workspace key.")
-        if b"acting_principal" not in request.scope["query_string"]:
-            return caller
+        self.check_query(request)
         principal = request.query_params.get("acting_principal", "").strip()
         try:
             storable(principal)

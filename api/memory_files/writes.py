@@ -51,7 +51,7 @@ class Edit(BaseModel):
     create_if_missing: bool = True
 
 
-@router.patch("/{name}", response_model=WriteResult, responses=WRITTEN, openapi_extra={"parameters": HEADERS})
+@router.patch("/{name:rest}", response_model=WriteResult, responses=WRITTEN, openapi_extra={"parameters": HEADERS})
 @metering.writes
 async def edit_file(
     request: Request,
@@ -77,7 +77,7 @@ async def edit_file(
 
 
 @router.put(
-    "/{name}",
+    "/{name:rest}",
     response_model=WriteResult,
     responses=WRITTEN,
     openapi_extra={"parameters": HEADERS, "requestBody": MARKDOWN_BODY},
@@ -101,7 +101,7 @@ async def write_file(
     return _written(await file.put(content, expected, author=author, idempotency_key=key), None)
 
 
-@router.delete("/{name}", response_model=DeleteResult, openapi_extra={"parameters": HEADERS[:1]})
+@router.delete("/{name:rest}", response_model=DeleteResult, openapi_extra={"parameters": HEADERS[:1]})
 async def delete_file(
     request: Request,
     call: Call,

@@ -134,16 +134,19 @@ class MemoryFile:
         )
 
     async def delete(self, *, hard: bool = False, precondition: Precondition = rules.ALWAYS) -> Deletion:
-        self.caller.require_write(Verb.DELETE)
         address = self.address
+        self.caller.require_write(Verb.DELETE, address.place)
 
         async def work(tx: Transaction) -> Deletion:
             # Erasure goes by the stream's row alone, so that a damaged file can be erased too.
             row = None
             for subject in self.caller.subjects_named(self.entity):
                 place = replace(address.place, subject=subject)
-                if row is None and self.caller.may_change(place):
-                    row = await tx.lock_row(address._replace(place=place))
+                held = await tx.lock_row(address._replace(place=place)) if self.caller.may_change(place) else None
+                if held and held.live:  # the one that a read finds
+                    row = held
+                    break
+                row = row or held
             precondition.check(row)
             if row is None or not (hard or row.live):
                 raise NotFound(NO_SUCH_FILE)
