@@ -20,6 +20,9 @@ ROUTER_MODULES = (
     "api.path_files.files",
     "api.v2.memories",
     "api.v2.tasks",
+    "api.v2.accounts",
+    "api.v2.keys",
+    "api.v2.workspace",
     "api.health",
 )
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from events.access import Caller
+from events.identity.accounts import Accounts
 from events.identity.keys import Authenticator
 from events.log.store import Log
 from projections.finding import Finder
@@ -18,6 +19,7 @@ class Services:
     log: Log
     finder: Finder
     keys: Authenticator
+    accounts: Accounts
     waker: Waker
     language_model: LanguageModel | None
 

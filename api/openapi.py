@@ -5,13 +5,19 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi_swagger import patch_fastapi
 
+from api.v2.sessions import COOKIE, CSRF_HEADER
+
 
 def publish(app: FastAPI) -> None:
     generate = app.openapi
 
     def document() -> dict[str, Any]:
         spec = generate()
-        spec["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        spec["components"]["securitySchemes"] = {
+            "key": {"type": "http", "scheme": "bearer"},
+            "session": {"type": "apiKey", "in": "cookie", "name": COOKIE},
+            "csrf": {"type": "apiKey", "in": "header", "name": CSRF_HEADER},
+        }
         spec["security"] = [{"key": []}]
         # Each API reports invalid input in its own envelope, never in the framework's.
         for operations in spec["paths"].values():

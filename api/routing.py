@@ -35,6 +35,10 @@ async def bearer_caller(request: Request) -> Caller:
 
 class KeyRoute(APIRoute):
     max_json_bytes: ClassVar[int] = 4 * 2**20
+    security: ClassVar[list[dict[str, list[str]]]] = [{"key": []}]  # for the OpenAPI document
+
+    def __init__(self, *args: Any, openapi_extra: dict[str, Any] | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, openapi_extra={"security": self.security, **(openapi_extra or {})}, **kwargs)
 
     async def authenticate(self, request: Request) -> Caller | None:
         return await bearer_caller(request)

@@ -53,6 +53,10 @@ class Caller:
         if verb not in self.verbs:
             raise Forbidden(f"This key lacks the {verb} verb.")
 
+    def require_person(self) -> None:
+        if not self.is_person:
+            raise Forbidden("Only a signed-in person can do this. No key can.")
+
     def require_write(self, verb: Verb = Verb.WRITE, place: Place | None = None) -> None:
         """Refuse a change. With a place, the refusal does not depend on whether anything is there."""
         if self.is_master:

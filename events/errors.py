@@ -80,6 +80,10 @@ class Forbidden(MemfoldError):
     pass
 
 
+class CsrfFailed(Forbidden):
+    pass
+
+
 class RateLimited(MemfoldError):
     """Context: `retry_after`, in seconds."""
 

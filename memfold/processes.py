@@ -41,6 +41,7 @@ async def run_api(core: Core, listener: socket.socket) -> None:
 
     from api.app import create_app
     from api.context import Services
+    from events.identity.accounts import Accounts
     from events.identity.keys import Authenticator
     from projections.finding import Finder
 
@@ -53,6 +54,7 @@ async def run_api(core: Core, listener: socket.socket) -> None:
         log=core.log,
         finder=Finder(core.log),
         keys=Authenticator(core.log.db),
+        accounts=Accounts(core.log.db, open_signup=core.settings.open_signup),
         waker=core.waker,
         language_model=core.language_model,
     )

@@ -17,6 +17,7 @@ class Settings(BaseSettings):
     database_url: str | None = Field(None, repr=False)
     redis_url: str | None = Field(None, repr=False)
     master_key: SecretStr | None = None
+    open_signup: bool = False
     pool_size: int = Field(16, ge=4)
     log_level: str = Field("info", pattern="^(debug|info|warning|error)$")
 

@@ -18,6 +18,7 @@ from psycopg.conninfo import make_conninfo
 ROOT = Path(__file__).parent.parent
 MEMFOLD = [sys.executable, "-P", "-m", "memfold"]
 PATIENCE = 90  # seconds; only a failing test waits this long
+OWNER = {"email": "owner@example.com", "password": "correct horse battery"}  # of the default account
 
 
 def environment(**settings):
@@ -84,6 +85,10 @@ class Api(httpx.Client):
         reply = self.post(f"/api/v2/{route}", json=body)
         assert reply.status_code == 200, reply.text
         return reply.json()["data"]
+
+    def send_csrf_token(self):
+        csrf = self.get("/api/v2/account/csrf-token").json()["data"]
+        self.headers[csrf["header_name"]] = csrf["csrf_token"]
 
     def task(self, write):
         """Wait for a write's task to end. Takes the reply, its body or the task's id."""
@@ -225,6 +230,24 @@ class Deployment:
             key, secret = thread.submit(asyncio.run, create()).result()
         client = self.client(secret)
         client.workspace, client.key_id = workspace, key.id
+        return client
+
+    def stranger(self, url=None):
+        """A client with no credential."""
+        self._clients.append(Api(url or self.url, None))
+        return self._clients[-1]
+
+    def person(self, workspace=None):
+        """A client signed in to the default account, in one workspace or, with none named, in all."""
+        client = self.stranger()
+        if self.sql("SELECT 1 FROM accounts WHERE is_default AND email IS NULL"):
+            printed = "".join(process.output for process in self.processes)
+            client.v2("account/sign-up", **OWNER, setup_token=re.search("setup_[0-9a-f]{32}", printed)[0])
+        else:
+            client.v2("account/sign-in", **OWNER)
+        client.send_csrf_token()
+        if workspace:
+            client.workspace, client.headers["X-Workspace-Id"] = workspace, str(workspace)
         return client
 
     def tables_holding(self, text):

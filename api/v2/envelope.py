@@ -25,6 +25,7 @@ CODES: dict[type[errors.MemfoldError], tuple[int, str]] = {
     errors.PreconditionRequired: (400, "validation_error"),
     errors.Unauthenticated: (401, "unauthenticated"),
     errors.Forbidden: (403, "forbidden"),
+    errors.CsrfFailed: (403, "csrf_failed"),
     errors.NotFound: (404, "not_found"),
     http.MethodNotAllowed: (405, "method_not_allowed"),
     errors.Conflict: (409, "conflict"),

@@ -9,10 +9,11 @@ from pydantic import BaseModel, Field, TypeAdapter
 from api.context import Call, Context
 from api.fields import decode_cursor, encode_cursor
 from api.v2.envelope import Body, Cursor, Limit, Milliseconds, Page, Reply, milliseconds, new_router, parse_id
+from api.v2.sessions import KeyOrPersonRoute
 from events import tasks
 from events.pending import Lane
 
-router = new_router("Tasks")
+router = new_router("Tasks", KeyOrPersonRoute)
 
 POSITION = TypeAdapter(UUID)
 

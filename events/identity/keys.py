@@ -1,6 +1,5 @@
 """API keys. Only their digests are stored."""
 
-import hashlib
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +11,7 @@ from cachetools import TTLCache
 from events.access import DEFAULT_VERBS, Caller, Verb
 from events.database import Connection, Database, rows
 from events.errors import Invalid, NotFound, Unauthenticated
+from events.identity import credentials
 from events.model import MAX_ID_CHARACTERS, Actor
 
 PREFIX = "mk_live_"
@@ -29,6 +29,18 @@ class Limits:
     partition: str | None = None
     multi_tenant: bool = False
     expires_at: datetime | None = None
+
+    def excess_over(self, other: "Limits") -> str | None:
+        """The first respect in which these allow what the others do not."""
+        wider = {
+            "verbs": not self.verbs <= other.verbs,
+            "user_id or agent_id": other.subject not in (None, self.subject),
+            "reads": other.subject and self.reads_workspace and not other.reads_workspace,
+            "partition": other.partition not in (None, self.partition),
+            "multi_tenant": other.multi_tenant and not self.multi_tenant,
+            "expires_at": other.expires_at and not (self.expires_at and self.expires_at <= other.expires_at),
+        }
+        return next((respect for respect, is_wider in wider.items() if is_wider), None)
 
 
 @dataclass(frozen=True)
@@ -52,10 +64,6 @@ def _key(row: Any) -> Key:
     return Key(key_id, account, workspace, name, created_at, revoked_at, Limits(frozenset(map(Verb, verbs)), *limits))
 
 
-def _digest(secret: str) -> bytes:
-    return hashlib.sha256(secret.encode()).digest()
-
-
 async def create(conn: Connection, account: UUID, workspace: UUID | None, name: str, limits: Limits) -> tuple[Key, str]:
     """A new key and its secret, which cannot be had again."""
     if not limits.verbs:
@@ -77,7 +85,7 @@ async def create(conn: Connection, account: UUID, workspace: UUID | None, name: 
         VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING {COLUMNS}""",
         (
             f"mk_{prefix}",
-            _digest(secret),
+            credentials.digest(secret),
             account,
             workspace,
             name,
@@ -97,11 +105,21 @@ async def of_workspace(conn: Connection, workspace: UUID) -> list[Key]:
     return [_key(row) for row in await rows(conn, query, (workspace,))]
 
 
-async def revoke(conn: Connection, workspace: UUID, key_id: str) -> Key:
+async def of_account(conn: Connection, account: UUID) -> list[Key]:
+    query = f"SELECT {COLUMNS} FROM api_keys WHERE account = %s ORDER BY created_at, id"
+    return [_key(row) for row in await rows(conn, query, (account,))]
+
+
+async def get(conn: Connection, key_id: str) -> Key:
+    [row] = await rows(conn, f"SELECT {COLUMNS} FROM api_keys WHERE id = %s", (key_id,))
+    return _key(row)
+
+
+async def revoke(conn: Connection, workspace: UUID | None, key_id: str) -> Key:
     found = await rows(
         conn,
         f"""UPDATE api_keys SET revoked_at = coalesce(revoked_at, now())
-        WHERE workspace = %s AND id = %s RETURNING {COLUMNS}""",
+        WHERE workspace IS NOT DISTINCT FROM %s AND id = %s RETURNING {COLUMNS}""",
         (workspace, key_id),
     )
     if not found:
@@ -115,10 +133,12 @@ class Authenticator:
         self._known: TTLCache[bytes, tuple[Caller, datetime | None]] = TTLCache(10_000, CACHE_SECONDS)
 
     async def caller(self, secret: str) -> Caller:
-        digest = _digest(secret)
+        digest = credentials.digest(secret)
         known = self._known.get(digest)
         if known is None:
-            known = self._known[digest] = await self._look_up(digest)
+            known = await self._look_up(digest)
+            if not known[0].is_master:  # which must span a new workspace at once
+                self._known[digest] = known
         caller, expires_at = known
         if expires_at and expires_at <= datetime.now(UTC):
             raise Unauthenticated("This API key has expired.")

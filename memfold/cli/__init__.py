@@ -13,6 +13,7 @@ COMMAND_MODULES = (
     "memfold.cli.operating",
     "memfold.cli.keys",
     "memfold.cli.importing",
+    "memfold.cli.accounts",
 )
 
 

@@ -17,6 +17,7 @@ from memfold.supervisor import exit_with_supervisor, supervise
 
 if TYPE_CHECKING:
     from memfold.datadir import DataDir
+    from memfold.wiring import Core
 
 commands = typer.Typer()
 
@@ -48,6 +49,7 @@ def serve(
     folder = settings.folder
     with folder.serving(), listen(host, port) as listener, servers(settings) as on:
         asyncio.run(bootstrap(settings, on.database_url))
+        setup_token = asyncio.run(_setup_token(on.database_url))
         url, announced, next_revival = url_of(listener), False, 0.0
 
         def on_tick() -> None:
@@ -56,6 +58,7 @@ def serve(
                 announced = True
                 folder.announce(url)
                 _greet(url, folder)
+                _offer_account(url, setup_token)
             if time.monotonic() >= next_revival:
                 on.revive()
                 next_revival = time.monotonic() + REVIVE_SECONDS
@@ -88,6 +91,21 @@ def _greet(url: str, folder: "DataDir") -> None:
     say(f'  curl -H "Authorization: Bearer $(cat {key})" {url}/v1/memory/files\n')
 
 
+async def _setup_token(database_url: str) -> str | None:
+    import psycopg
+
+    from events.identity.accounts import issue_setup_token
+
+    async with await psycopg.AsyncConnection.connect(database_url) as conn:
+        return await issue_setup_token(conn)
+
+
+def _offer_account(url: str, setup_token: str | None) -> None:
+    if setup_token:
+        say(f"The default account has no owner yet. Sign up at {url} with this one-time set-up token:\n")
+        say(f"  {setup_token}\n", style="bold")
+
+
 @commands.command()
 def api(
     data_dir: DataDirOption = None,
@@ -107,7 +125,13 @@ def api(
     with listen(host, port) if fd is None else socket.socket(fileno=fd) as listener:
         if fd is None:
             say(f"Listening at {url_of(listener)}")
-        run_with_core(settings, lambda core: run_api(core, listener))
+
+        async def run(core: "Core") -> None:
+            if fd is None:  # otherwise `serve` has made the offer
+                _offer_account(url_of(listener), await _setup_token(core.log.db.url))
+            await run_api(core, listener)
+
+        run_with_core(settings, run)
 
 
 @commands.command()

@@ -1,0 +1,100 @@
+"""Who may make workspaces and keys, and change a policy."""
+
+from collections.abc import Mapping
+from typing import Any
+from uuid import UUID
+
+from events.access import Caller, Verb
+from events.database import Connection, Database
+from events.errors import AlreadyExists, Forbidden, Invalid, NotFound
+from events.identity import keys, workspaces
+from events.identity.keys import Key, Limits
+from events.identity.workspaces import Policy, Workspace
+
+
+def _runs_account(caller: Caller) -> bool:
+    return caller.is_master or caller.is_person
+
+
+def _require_account(caller: Caller) -> None:
+    if not _runs_account(caller):
+        raise Forbidden("This takes the account's master key, or a signed-in person.")
+
+
+async def create_master_key(db: Database, caller: Caller) -> tuple[Key, str]:
+    caller.require_person()
+
+    async def create(conn: Connection) -> tuple[Key, str]:
+        if any(key.workspace is None and not key.revoked_at for key in await keys.of_account(conn, caller.account)):
+            raise AlreadyExists("The account has a master key already. Revoke it to make another.")
+        return await keys.create(conn, caller.account, None, "master", Limits(frozenset({Verb.READ, Verb.ADMIN})))
+
+    return await db.transact(create)
+
+
+async def create_workspace(db: Database, caller: Caller, name: str) -> Workspace:
+    _require_account(caller)
+    async with db.connection() as conn:
+        return await workspaces.create(conn, caller.account, name)
+
+
+async def list_workspaces(db: Database, caller: Caller) -> list[Workspace]:
+    _require_account(caller)
+    async with db.connection() as conn:
+        return await workspaces.of_account(conn, caller.account)
+
+
+def _spanned(caller: Caller, workspace: UUID) -> UUID:
+    if workspace not in caller.workspaces:
+        raise NotFound("workspace_id: there is no such workspace.")
+    return workspace
+
+
+async def _ceiling(conn: Connection, caller: Caller) -> Limits:
+    """The limits of the widest key that the caller may make, see or revoke."""
+    return Limits(frozenset(Verb)) if _runs_account(caller) else (await keys.get(conn, caller.actor.key_id)).limits
+
+
+async def create_key(
+    db: Database, caller: Caller, workspace: UUID | None, name: str, limits: Limits
+) -> tuple[Key, str]:
+    caller.require(Verb.ADMIN)
+    if workspace is None and (caller.is_master or len(caller.workspaces) > 1):
+        raise Invalid("workspace_id: name the workspace that the key is for.")
+    workspace = _spanned(caller, workspace or caller.workspace)
+    async with db.connection() as conn:
+        if excess := limits.excess_over(await _ceiling(conn, caller)):
+            raise Forbidden(f"{excess}: a key cannot make one that is wider than itself.")
+        return await keys.create(conn, caller.account, workspace, name, limits)
+
+
+async def list_keys(db: Database, caller: Caller, workspace: UUID | None = None) -> list[Key]:
+    """Oldest first. With no workspace named, whoever runs the account is shown its master keys too."""
+    caller.require(Verb.ADMIN)
+    shown: set[UUID | None] = {_spanned(caller, workspace)} if workspace else set(caller.workspaces)
+    if workspace is None and _runs_account(caller):
+        shown.add(None)
+    async with db.connection() as conn:
+        ceiling, found = await _ceiling(conn, caller), await keys.of_account(conn, caller.account)
+    return [key for key in found if key.workspace in shown and not key.limits.excess_over(ceiling)]
+
+
+async def revoke_key(db: Database, caller: Caller, key_id: str, workspace: UUID | None = None) -> Key:
+    for key in await list_keys(db, caller, workspace):
+        if key.id == key_id:
+            async with db.connection() as conn:
+                return await keys.revoke(conn, key.workspace, key.id)
+    raise NotFound("There is no such key.")
+
+
+async def read_policy(db: Database, caller: Caller) -> Policy:
+    caller.require(Verb.READ)
+    async with db.connection() as conn:
+        return await workspaces.policy(conn, caller.workspace)
+
+
+async def change_policy(db: Database, caller: Caller, changes: Mapping[str, Any]) -> Policy:
+    """A policy is what holds keys in check, so no key changes it."""
+    caller.require_person()
+    async with db.connection() as conn:
+        return await workspaces.change_policy(conn, caller.workspace, changes)
