@@ -11,6 +11,8 @@ from psycopg.types.json import Jsonb
 from events.database import Connection, rows
 from events.log.head import Head
 from events.log.store import Log
+from events.memories import standing
+from events.model import Kind
 from projections import progress
 from projections.facets import Condition
 from projections.indexing import embedder_for
@@ -85,6 +87,10 @@ class Finder:
         self, scope: Scope, where: Condition | None, hits: list[Hit], indexed: dict[UUID, int]
     ) -> list[Found]:
         heads, _ = await self._log.sound_heads(scope.workspace, [hit.stream for hit in hits])
+        facts = [head for head in heads.values() if head.kind is Kind.FACT]
+        for stream, supports in (await standing.supports(self._log, scope.workspace, facts)).items():
+            if not supports:
+                del heads[stream]
         found, lagging = [], {}
         for hit in hits:
             head = heads.get(hit.stream)

@@ -44,18 +44,22 @@ class Learner:
         findings: list[Finding] = []
         gone: Collection[str] = linked
         if source.state.live and isinstance(source.state, File):
-            findings, gone = await self._from_note(source, linked)
+            findings, gone = await self._from_note(source, linked, learned_seq)
         elif source.state.live:
             findings, gone = await self._from_messages(source, linked, learned_seq)
         return await self._log.transact(
             source.workspace, Actor(*author), lambda tx: learning.record(tx, source, findings, gone)
         )
 
-    async def _from_note(self, source: Head[File], linked: set[str]) -> tuple[list[Finding], set[str]]:
+    async def _from_note(
+        self, source: Head[File], linked: set[str], learned_seq: int
+    ) -> tuple[list[Finding], set[str]]:
         file = source.state
         statements = await asyncio.to_thread(lambda: verbatim.from_note(strip_marker(file.content.decode())))
         parts = {statement_part(statement.text): statement for statement in statements}
-        fresh = [statement for part, statement in parts.items() if part not in linked]
+        # A statement may have taught nothing, or a memory that has since been erased.
+        seen = linked if parts.keys() <= linked else linked | await self._read_before(source, learned_seq)
+        fresh = [statement for part, statement in parts.items() if part not in seen]
         if self.model and fresh:
             fresh = await self.model.distil_note(fresh, known=await self._known(source, [s.text for s in fresh]))
         said_at = file.attributes.get("said_at")
@@ -111,13 +115,12 @@ class Learner:
 
         return await asyncio.to_thread(findings), gone
 
-    async def _read_before(self, source: Head[Messages], learned_seq: int) -> set[str]:
+    async def _read_before(self, source: Head[Any], learned_seq: int) -> set[str]:
         if not learned_seq:
             return set()
         async with self._log.db.connection() as conn:
             then = await self._log.reader.at(conn, source.workspace, {source.stream: learned_seq})
-        messages = then[source.stream].state.messages if then else ()
-        return {message_part(index, message) for index, message in enumerate(messages) if message}
+        return await asyncio.to_thread(learning.parts_of, then[source.stream].state) if then else set()
 
     async def _known(self, source: Head[Any], texts: Sequence[str]) -> list[Known]:
         """The subject's memories that these texts are likeliest to repeat or contradict."""

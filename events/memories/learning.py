@@ -11,13 +11,16 @@ from blake3 import blake3
 
 from events import pending
 from events.database import Connection, rows
+from events.files.model import File
 from events.identity import workspaces
 from events.log.head import Head
 from events.log.transaction import Transaction
-from events.memories.messages import Message
+from events.memories.messages import Message, Messages
 from events.memories.model import Learned, Memory, Retracted, Superseded, Support, Supported, name_of
 from events.model import TEACHES, Kind, Place
 from events.review import Trust, assess
+from events.screen import strip_marker
+from events.statements.notes import statements_of
 
 NUMBER_BITS = 53  # what JavaScript can hold exactly
 CONTRADICTS_APPROVED = "it contradicts an approved memory"
@@ -44,6 +47,15 @@ def message_part(index: int, message: Message) -> str:
 
 def message_index(part: str) -> int:
     return int(part.partition(":")[0])
+
+
+def parts_of(source: File | Messages) -> set[str]:
+    """All the parts that a memory could rest on."""
+    if not source.live:
+        return set()
+    if isinstance(source, File):
+        return set(map(statement_part, statements_of(strip_marker(source.content.decode()))))
+    return {message_part(index, message) for index, message in enumerate(source.messages) if message}
 
 
 async def learned_seq(conn: Connection, source: Head[Any]) -> int:

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from workers.extraction import PATH_KIND, Statement, Turn
-from workers.extraction.splitting import LIMIT
+from events.sources.kinds import PATH_KIND
+from events.statements.splitting import LIMIT
+from workers.extraction import Statement, Turn
 from workers.extraction.verbatim import from_note, from_turns
 
 

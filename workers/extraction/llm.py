@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, StringConstraints
 
 from events.screen import fingerprint
+from events.statements.splitting import clean, message_pieces
 from workers.extraction import wording
 from workers.extraction.chat import Chat
 from workers.extraction.model import ExtractionFailed, Known, Statement, Turn
-from workers.extraction.splitting import clean, message_pieces
 
 # A window, the instructions and the reply have to fit the context of a small local model.
 _WINDOW_CHARACTERS = 6000

@@ -1,18 +1,11 @@
 """What a statement's wording says about it: its category, its confidence, whether it is filler."""
 
 import re
-from collections.abc import Mapping
-from typing import Literal
 
 import regex
 
-PATH_KIND: Mapping[str, Literal["people", "plan", "pref", "detail"]] = {
-    "preference": "pref",
-    "plan": "plan",
-    "relationship": "people",
-    "event": "detail",
-    "fact": "detail",
-}
+from events.sources.kinds import PATH_KIND
+
 CATEGORIES = tuple(PATH_KIND)
 
 ASSERTED, ANSWERED, HEDGED, UNCLEAR = 0.9, 0.7, 0.5, 0.3

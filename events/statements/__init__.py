@@ -1,0 +1,1 @@
+"""Cutting text into statements. Memories rest on them, so both learning and serving must know the cuts."""
