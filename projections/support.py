@@ -10,6 +10,7 @@ from events.errors import Unavailable
 
 DEFAULT_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 THRESHOLD = -4.0  # a logit of the default model; docs/extraction.md says how it was chosen
+TIE = 0.5  # statements that differ only in a name or a number score about this far apart
 
 _TO_FIRST_PERSON = [
     (re.compile(rf"\b(?:{words})\b", re.IGNORECASE), replacement)
@@ -25,7 +26,7 @@ _lock = threading.Lock()  # one load, and one caller at a time in a tokenizer th
 
 
 def best_supported(question: str, statements: Sequence[str], model: str = DEFAULT_MODEL) -> int | None:
-    """The index of the statement that answers `question` (the first of equals), or None. Blocks.
+    """The index of the statement that answers `question` (the first of those that tie), or None. Blocks.
 
     `model` is a hub name or a folder. Raises Unavailable when it cannot be loaded.
     """
@@ -38,7 +39,7 @@ def best_supported(question: str, statements: Sequence[str], model: str = DEFAUL
     with _lock:
         logits = _load(model).predict(pairs, activation_fn=lambda logit: logit, show_progress_bar=False)
     scores = logits.reshape(len(wordings), len(statements)).max(axis=0)
-    return int(scores.argmax()) if scores.max() >= THRESHOLD else None
+    return int((scores >= max(scores.max() - TIE, THRESHOLD)).argmax()) if scores.max() >= THRESHOLD else None
 
 
 def _in_first_person(question: str) -> str:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from api import errors as http
 from api.bodies import json_reply
 from events import errors
+from workers.extraction import ExtractionFailed
 
 # What follows /v1/ in this API's routes, and in those of the hosted service that memfold lacks.
 RESOURCES = ("files", "memories", "sources", "context", "ask", "spaces", "me")
@@ -41,6 +42,7 @@ CODES: dict[type[errors.MemfoldError], tuple[int, str]] = {
     errors.RateLimited: (429, "busy"),
     errors.Busy: (429, "busy"),  # nothing was written, and this is the one status on which the SDKs retry a POST
     errors.MemfoldError: (500, "internal_error"),
+    ExtractionFailed: (502, "memory_unavailable"),
     errors.Unavailable: (503, "memory_unavailable"),
 }
 

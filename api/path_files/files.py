@@ -16,6 +16,7 @@ from api.path_files.scope import Body, Cursor, Labels, Limit, Scope, new_router,
 from api.path_files.shapes import SourceRef, source_ref
 from events.errors import Invalid
 from events.files.path_files import PathFiles
+from events.sources.source import Source
 from projections.current.path_files import list_files
 
 router = new_router("Path files")
@@ -97,7 +98,7 @@ async def write_path_file(request: Request, scope: Scope, body: FileBody) -> Res
     reply = {
         **FileRow(path=body.path, size=len(body.text), version=head.state.version, updated_at=head.state.updated_at),
         "created": outcome.changed and head.seq == 1,
-        "source": source_ref(head),
+        "source": source_ref(Source.of(head)),
     }
     return written(reply, head.task, headers=etag(head.state.version) | replay_header(outcome.replayed))
 
@@ -115,7 +116,12 @@ async def read_path_files(
     head = await PathFiles(scope.space()).read(path)
     file, text = head.state, head.state.content.decode()
     reply = FileRead(
-        path=path, text=text, size=len(text), version=file.version, updated_at=file.updated_at, source=source_ref(head)
+        path=path,
+        text=text,
+        size=len(text),
+        version=file.version,
+        updated_at=file.updated_at,
+        source=source_ref(Source.of(head)),
     )
     return json_reply(reply, headers=etag(file.version))
 

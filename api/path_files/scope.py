@@ -10,19 +10,25 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from api.bodies import json_reply
 from api.context import Call, Context
-from api.fields import MAX_INTEGER, Label, Storable
+from api.fields import MAX_INTEGER, Label, Storable, Text
 from api.path_files.errors import RESPONSES
 from api.routing import KeyRoute, bearer_caller
 from events.access import Caller
-from events.errors import Forbidden
+from events.errors import Forbidden, Invalid
 from events.files.path_files import MAX_CHARACTERS
+from events.sources.source import Wanted
 from events.sources.space import Space
 
 MAX_LABELS = 20
+MAX_VALUES = 100  # of one label in a filter
 MAX_ESCAPE_BYTES = len(r"\ud83d\ude00")  # the longest that JSON can make one character
 
 LabelValue = Annotated[str, Field(max_length=256), Storable]
 Labels = Annotated[dict[Label, LabelValue], Field(max_length=MAX_LABELS)]
+LabelFilter = Annotated[
+    dict[Label, LabelValue | Annotated[list[LabelValue], Field(min_length=1, max_length=MAX_VALUES)]],
+    Field(max_length=MAX_LABELS, description="Every name must match; a list stands for any one of its values."),
+]
 Limit = Annotated[int, Query(ge=1, le=200)]
 Cursor = Annotated[int, Query(ge=0, le=MAX_INTEGER, description="How many to skip: the last page's `next`.")]
 
@@ -67,6 +73,22 @@ async def _choice(
 
 
 Scope = Annotated[SpaceChoice, Depends(_choice)]
+
+
+async def _wanted(
+    label: Annotated[
+        list[Text] | None, Query(max_length=MAX_VALUES, description="`name:value`. Repeat it for more.")
+    ] = None,
+) -> Wanted:
+    wanted: dict[str, list[str]] = {}
+    for name, colon, value in (pair.partition(":") for pair in label or ()):
+        if not (name and colon):
+            raise Invalid("label: write it as name:value.")
+        wanted.setdefault(name, []).append(value)
+    return wanted
+
+
+LabelQuery = Annotated[Wanted, Depends(_wanted)]
 
 
 def written(

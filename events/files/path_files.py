@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 from uuid import UUID
 
 from events.access import Verb
@@ -11,21 +10,17 @@ from events.errors import AlreadyExists, InvalidName, NotFound, TooLarge
 from events.files.model import File, Moved
 from events.files.rules import ALWAYS, NO_SUCH_FILE, Precondition, Put
 from events.log.draft import Idempotency
-from events.log.erasure import erase
 from events.log.head import Head
-from events.log.transaction import LOCK, Transaction
+from events.log.transaction import Transaction
 from events.log.writer import Outcome
 from events.model import Kind
-from events.sources.removal import MAX_A_CALL, Removal, soft_delete
+from events.sources.removal import MAX_A_CALL, Removal, remove
 from events.sources.space import Space
 
 MAX_CHARACTERS = 2_000_000
 MAX_BYTES = 4 * MAX_CHARACTERS
 MAX_PATH_CHARACTERS = 255
 UNFIT_CHARACTER = re.compile(r"[\\\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-
-# Each half is answered by one of the two indexes on names.
-LIVE, LIVE_OR_DELETED = "s.holds_name", "(s.holds_name OR NOT s.holds_name)"
 
 
 def check_path(path: str, field: str = "path", *, is_prefix: bool = False) -> None:
@@ -54,6 +49,8 @@ class Move:
 
 @dataclass(frozen=True)
 class PathFiles:
+    """Changes to many paths of a space take turns, so that none sees half of another."""
+
     space: Space
 
     async def read(self, path: str) -> Head[File]:
@@ -112,7 +109,7 @@ class PathFiles:
         self.space.require(Verb.DELETE)
 
         async def work(tx: Transaction) -> Removal:
-            await self._take_turn(tx)
+            await self.space.take_turn(tx, "/")
             found = await rows(
                 tx.conn,
                 f"""SELECT DISTINCT name FROM streams s WHERE {self._files(hard)} AND starts_with(name, %(prefix)s)
@@ -132,7 +129,7 @@ class PathFiles:
         self.space.require(Verb.WRITE)
 
         async def work(tx: Transaction) -> Move:
-            await self._take_turn(tx)
+            await self.space.take_turn(tx, "/")
             file = await tx.lock(self.space.address(Kind.PATH_FILE, origin))
             precondition.check(file.state if file else None)
             files = [file] if file else await self._lock_beneath(tx, origin)
@@ -152,28 +149,16 @@ class PathFiles:
         return await self.space.transact(work)
 
     def _files(self, deleted_too: bool = False) -> str:
-        return f"{self.space.condition('s')} AND s.kind = 'path_file' AND {LIVE_OR_DELETED if deleted_too else LIVE}"
-
-    async def _take_turn(self, tx: Transaction) -> None:
-        """Changes to many paths of a space go one at a time, so that none sees half of another."""
-        query = "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))"
-        await tx.conn.execute(query, (f"paths {self.space.workspace} {self.space.partition} {self.space.subject}",))
-
-    async def _lock(self, tx: Transaction, condition: str, **parameters: Any) -> dict[UUID, str]:
-        query = f"SELECT stream, name FROM streams s WHERE {condition} ORDER BY stream {LOCK}"
-        return dict(await rows(tx.conn, query, self.space.parameters(**parameters)))
+        return self.space.sources([Kind.PATH_FILE], deleted_too=deleted_too)
 
     async def _lock_beneath(self, tx: Transaction, directory: str) -> list[Head[File]]:
-        condition = f"{self._files()} AND starts_with(name, %(prefix)s)"
+        condition, prefix = f"{self._files()} AND starts_with(name, %(prefix)s)", f"{directory}/"
         # The second pass takes the files that were created while the first waited for its locks.
-        await self._lock(tx, condition, prefix=f"{directory}/")
-        return list((await tx.lock_all(await self._lock(tx, condition, prefix=f"{directory}/"))).values())
+        await self.space.lock(tx, condition, prefix=prefix)
+        return list((await tx.lock_all(await self.space.lock(tx, condition, prefix=prefix))).values())
 
     async def _remove(self, tx: Transaction, paths: list[str], hard: bool) -> int:
         """Returns at how many of the paths there was something to remove."""
-        found = await self._lock(tx, f"{self._files(hard)} AND name = ANY(%(paths)s)", paths=paths)
-        if hard:
-            await erase(tx, found)
-        else:
-            await soft_delete(tx, (await tx.lock_all(found)).values())
+        found = await self.space.lock(tx, f"{self._files(hard)} AND name = ANY(%(paths)s)", paths=paths)
+        await remove(tx, found, hard=hard)
         return len(set(found.values()))

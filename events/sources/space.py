@@ -1,15 +1,16 @@
 """A space: one subject's path files, notes, conversations and facts, within a caller's rights."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 from uuid import UUID
 
 from events.access import Caller, Verb
+from events.database import rows
 from events.errors import Forbidden, InvalidSpace
 from events.log.store import Log
-from events.log.transaction import Transaction
+from events.log.transaction import LOCK, Transaction
 from events.model import Kind, Named, Place
 
 T = TypeVar("T")
@@ -42,9 +43,6 @@ class Space:
     def address(self, kind: Kind, name: str) -> Named:
         return Named(self.workspace, kind, self.place(name))
 
-    def holds(self, place: Place) -> bool:
-        return (place.partition, place.subject) == (self.partition, self.subject)
-
     def require(self, verb: Verb) -> None:
         if verb is not Verb.READ:
             self.caller.require_write(verb, self.place())
@@ -59,6 +57,24 @@ class Space:
 
     def parameters(self, **others: Any) -> dict[str, Any]:
         return {"workspace": self.workspace, "partition": self.partition, "subject": self.subject, **others}
+
+    def sources(self, kinds: Sequence[Kind] = SOURCE_KINDS, *, deleted_too: bool = False) -> str:
+        """`condition` for the sources in `streams s`. One index covers those that hold a name, another the rest."""
+        state = "(s.holds_name OR NOT s.holds_name)" + ("" if deleted_too else " AND s.live")
+        if not deleted_too and list(kinds) == [Kind.PATH_FILE]:
+            state = "s.holds_name"
+        return f"{self.condition('s')} AND s.kind IN ({', '.join(repr(kind.value) for kind in kinds)}) AND {state}"
+
+    async def lock(self, tx: Transaction, condition: str, **parameters: Any) -> dict[UUID, str]:
+        """Lock the rows of `streams s` that meet a condition, and give their names."""
+        await tx.flush()
+        query = f"SELECT stream, name FROM streams s WHERE {condition} ORDER BY stream {LOCK}"
+        return dict(await rows(tx.conn, query, self.parameters(**parameters)))
+
+    async def take_turn(self, tx: Transaction, name: str) -> None:
+        """Wait for the other transactions that have taken a turn under this name."""
+        query = "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))"
+        await tx.conn.execute(query, (f"space {self.workspace} {self.place(name)}",))
 
     async def transact(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
         return await self.log.transact(self.workspace, self.caller.actor, work)

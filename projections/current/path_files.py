@@ -25,6 +25,6 @@ async def list_files(space: Space, prefix: str, *, offset: int, limit: int) -> P
     # Paths come from the log's own table: workers project a moved directory a few files at a time.
     query = f"""SELECT s.name, f.characters, f.version, f.updated_at
         FROM streams s JOIN current.files f USING (workspace, stream)
-        WHERE {space.condition("s")} AND s.kind = 'path_file' AND s.holds_name AND starts_with(s.name, %(prefix)s)"""
+        WHERE {space.sources([Kind.PATH_FILE])} AND starts_with(s.name, %(prefix)s)"""
     page = await page_of(space.log.db, query, space.parameters(prefix=prefix), "name", offset, limit)
     return page.holding([Listed(*row) for row in page.items])

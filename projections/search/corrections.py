@@ -21,7 +21,7 @@ _NEAR = 1.45
 _NEAREST = 4
 _SAME_WORDING = 0.6
 # In a longer message, a word such as "now" may be about anything.
-_ONE_FACT = 160
+ONE_FACT = 160
 _MARGIN = 1e-3
 
 
@@ -54,7 +54,7 @@ def lifts(question: Question, statements: Sequence[Statement], scores: Sequence[
     lifted = list(scores)
     if not (question.periods or asks_past(question.text)):
         dated = [
-            index for index, s in enumerate(statements[:DEPTH]) if not isnan(s.said_at) and len(s.text) <= _ONE_FACT
+            index for index, s in enumerate(statements[:DEPTH]) if not isnan(s.said_at) and len(s.text) <= ONE_FACT
         ]
         dated.sort(key=lambda index: (statements[index].said_at, statements[index].position))
         for count, new in enumerate(dated):

@@ -7,10 +7,13 @@ from threading import Event
 import pytest
 from geniffy import BadRequestError, NotFoundError
 
+from tests.path_files.support import refusal
+
 
 @pytest.fixture
-def api(idle_api):
-    return idle_api
+def api(workerless):
+    with workerless.workspace() as client:
+        yield client
 
 
 def put(api, path, text, headers=None, **more):
@@ -19,10 +22,6 @@ def put(api, path, text, headers=None, **more):
 
 def paths(sdk, prefix="/"):
     return [file.path for file in sdk.files.list(prefix, limit=200).files]
-
-
-def refusal(reply):
-    return reply.status_code, reply.json()["error"]["code"]
 
 
 @pytest.mark.parametrize("text", ["", " \n", "\ufeff# A\r\nb \t\r\n", "a\0b", "今天 😀 é", "# h\n" * 20_000], ids=len)

@@ -1,0 +1,114 @@
+"""Search, context and ask."""
+
+from typing import Annotated, Literal
+
+from fastapi import Response
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from api import metering
+from api.bodies import json_reply
+from api.fields import NotBlank, Storable
+from api.path_files.scope import Body, LabelFilter, Scope, new_router
+from api.path_files.shapes import FactInfo, fact_info
+from events.sources.kinds import FactKind
+from events.sources.source import Wanted
+from projections import recall
+from projections.current.facts import Fact
+from projections.finding import MAX_QUERY_CHARACTERS
+
+router = new_router("Path files: recall")
+
+UNSUPPORTED = "Nothing that is stored supports an answer."
+
+Question = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS), Storable, NotBlank]
+Count = Annotated[int, Field(ge=1, le=100)]
+
+
+class Filtered(Body):
+    labels: LabelFilter | None = None
+
+    @property
+    def wanted(self) -> Wanted:
+        return {name: [value] if isinstance(value, str) else value for name, value in (self.labels or {}).items()}
+
+
+class Ranked(Filtered):
+    kind: Literal[FactKind, "all"] | None = None
+
+    async def search(self, scope: Scope, query: str, limit: int) -> list[Fact]:
+        finder, kind = scope.call.services.finder, None if self.kind == "all" else self.kind
+        return await recall.search(finder, scope.space(self.space), query, limit=limit, kind=kind, labels=self.wanted)
+
+
+class SearchBody(Ranked):
+    q: Question
+    limit: Count = 10
+
+
+class ContextBody(Ranked):
+    question: Question
+    limit: Count = 12
+    with_sources: bool = True
+
+
+class AskBody(Filtered):
+    question: Question
+
+
+class FactsFound(TypedDict):
+    memories: list[FactInfo]
+
+
+class PromptContext(FactsFound):
+    question: str
+    context: str
+    used: int
+    empty: bool
+
+
+class Answered(FactsFound):
+    question: str
+    answer: str | None
+    message: str | None
+    clash: bool
+
+
+@router.post("/search", response_model=FactsFound)
+@metering.retrieves
+async def search_space(scope: Scope, body: SearchBody) -> Response:
+    """The memories that match best, however weakly."""
+    return json_reply(FactsFound(memories=list(map(fact_info, await body.search(scope, body.q, body.limit)))))
+
+
+@router.post("/context", response_model=PromptContext)
+@metering.retrieves
+async def write_context(scope: Scope, body: ContextBody) -> Response:
+    """The same, written out for a prompt."""
+    facts = await body.search(scope, body.question, body.limit)
+    reply = PromptContext(
+        question=body.question,
+        context=recall.as_context(facts, with_sources=body.with_sources),
+        memories=list(map(fact_info, facts)),
+        used=len(facts),
+        empty=not facts,
+    )
+    return json_reply(reply)
+
+
+@router.post("/ask", response_model=Answered)
+@metering.retrieves
+async def ask_space(scope: Scope, body: AskBody) -> Response:
+    """An answer from what is stored, or null when nothing supports one."""
+    services = scope.call.services
+    write = services.language_model.answer if services.language_model else None
+    space = scope.space(body.space)
+    answer = await recall.ask(services.finder, space, body.question, labels=body.wanted, write_answer=write)
+    reply = Answered(
+        question=body.question,
+        answer=answer.text,
+        message=None if answer.text else UNSUPPORTED,
+        memories=list(map(fact_info, answer.facts)),
+        clash=False,
+    )
+    return json_reply(reply)

@@ -1,0 +1,144 @@
+"""Listing sources and spaces, and how far learning from a source has come."""
+
+import asyncio
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+from uuid import UUID
+
+from events import tasks
+from events.access import Caller, Verb
+from events.errors import Invalid, NotFound
+from events.log.store import Log
+from events.sources import removal
+from events.sources.source import NO_SUCH_SOURCE, Source, Wanted, named_by
+from events.sources.space import SOURCE_KINDS, Space
+from projections.current.pages import Page, page_of
+from projections.projecting import catch_up
+
+COLUMNS = "stream, kind, name, attributes, size, created_at"
+NEWEST_FIRST = "created_at DESC, stream"
+
+PROGRESS = """
+SELECT s.stream, CASE WHEN t.queued THEN 'reading' WHEN t.error IS NOT NULL THEN 'failed' ELSE 'learned' END,
+    CASE WHEN NOT t.queued THEN t.error END,
+    CASE WHEN t.queued IS NULL THEN (
+        SELECT count(DISTINCT l.stream) FROM links l, LATERAL (
+            SELECT FROM streams WHERE (workspace, stream) = (l.workspace, l.stream) AND live AND NOT withheld OFFSET 0
+        ) fact WHERE (l.workspace, l.source) = (s.workspace, s.stream) AND l.active) END,
+    (SELECT principal FROM events WHERE (workspace, stream, seq) = (s.workspace, s.stream, 1))
+FROM streams s, LATERAL (
+    SELECT bool_or(status = 'queued') AS queued, min(error) AS error FROM tasks
+    WHERE (workspace, stream) = (s.workspace, s.stream) AND status <> 'succeeded'
+) t WHERE s.workspace = %s AND s.stream = ANY(%s)
+"""
+
+
+class Progress(NamedTuple):
+    status: Literal["reading", "learned", "failed"]
+    error: str | None = None
+    facts: int | None = None  # once it is learned
+    added_by: str | None = None
+
+
+class Tracked(NamedTuple):
+    source: Source
+    progress: Progress
+
+
+class SpaceRow(NamedTuple):
+    subject: str
+    sources: int
+    memories: int
+    last_added_at: datetime
+
+
+async def _selection(
+    space: Space, labels: Wanted, *, deleted_too: bool = False, condition: str = "true", **parameters: Any
+) -> tuple[str, dict[str, Any]]:
+    """A query for the sources that carry the labels, on tables that are first brought up to date."""
+    await catch_up(space.log, [space.workspace], SOURCE_KINDS, [space.subject])
+    tests = [space.condition("t"), "kind = ANY(%(kinds)s)", condition, "true" if deleted_too else "live"]
+    for index, (name, values) in enumerate(labels.items()):
+        tests.append(f"attributes->'labels'->>%(label{index})s::text = ANY(%(values{index})s)")
+        parameters |= {f"label{index}": name, f"values{index}": list(values)}
+    query = " UNION ALL ".join(
+        f"SELECT {COLUMNS} FROM current.{table} t WHERE {' AND '.join(tests)}" for table in ("files", "messages")
+    )
+    return query, space.parameters(**{"kinds": [kind.value for kind in SOURCE_KINDS], **parameters})
+
+
+async def labelled(space: Space, labels: Wanted) -> list[UUID]:
+    query, parameters = await _selection(space, labels)
+    return [stream for (stream,) in await space.log.db.rows(f"SELECT stream FROM ({query}) s", parameters)]
+
+
+async def among(space: Space, streams: Collection[UUID]) -> dict[UUID, Source]:
+    query, parameters = await _selection(space, {}, condition="stream = ANY(%(streams)s)", streams=list(streams))
+    return {row[0]: Source(*row) for row in await space.log.db.rows(query, parameters)}
+
+
+async def tracked(space: Space, sources: Sequence[Source]) -> list[Tracked]:
+    found = await space.log.db.rows(PROGRESS, (space.workspace, [source.stream for source in sources]))
+    progress = {stream: Progress(*fields) for stream, *fields in found}
+    # One that has just been erased has nothing left to learn.
+    return [Tracked(source, progress.get(source.stream, Progress("learned"))) for source in sources]
+
+
+async def list_sources(
+    space: Space, *, labels: Wanted, external_id: str | None = None, offset: int, limit: int
+) -> Page[Tracked]:
+    space.require(Verb.READ)
+    narrowed: dict[str, Any] = {}
+    if external_id is not None:
+        kinds, name = named_by(external_id)
+        narrowed = {"condition": "name = %(name)s", "name": name, "kinds": [kind.value for kind in kinds]}
+    query, parameters = await _selection(space, labels, **narrowed)
+    page = await page_of(space.log.db, query, parameters, NEWEST_FIRST, offset, limit)
+    return page.holding(await tracked(space, [Source(*row) for row in page.items]))
+
+
+async def get(space: Space, stream: UUID, *, wait: float = 0) -> Tracked:
+    """The source, as soon as it is no longer being read or `wait` runs out."""
+    space.require(Verb.READ)
+    deadline, pause = time.monotonic() + wait, tasks.FIRST_POLL_SECONDS
+    while found := await among(space, [stream]):
+        [source] = await tracked(space, [found[stream]])
+        if source.progress.status != "reading" or (left := deadline - time.monotonic()) <= 0:
+            return source
+        await asyncio.sleep(min(pause, left))
+        pause = min(pause * 1.5, tasks.LAST_POLL_SECONDS)
+    raise NotFound(NO_SUCH_SOURCE)
+
+
+async def delete_labelled(space: Space, labels: Wanted, *, hard: bool = False) -> removal.Removal:
+    """Delete the newest sources that carry the labels. With `hard`, erase them, and deleted ones too."""
+    space.require(Verb.DELETE)
+    if not labels:
+        raise Invalid("label: name the labels whose sources are to be deleted.")
+    query, parameters = await _selection(space, labels, deleted_too=hard)
+    page = await page_of(space.log.db, query, parameters, NEWEST_FIRST, 0, removal.MAX_A_CALL)
+    done = await removal.delete_labelled(space, [row[0] for row in page.items], labels, hard=hard)
+    return replace(done, more=page.next is not None)
+
+
+async def list_spaces(log: Log, caller: Caller) -> list[SpaceRow]:
+    """The spaces that hold a source and that the caller can name, busiest first."""
+    caller.require(Verb.READ)
+    readable, parameters = caller.readable("s")
+    found = await log.db.rows(
+        f"""SELECT subject, count(*) FILTER (WHERE kind <> 'fact') AS sources,
+            count(*) FILTER (WHERE kind = 'fact') AS facts, max(at) FILTER (WHERE kind <> 'fact')
+        FROM streams s WHERE {readable} AND partition = %(partition)s AND kind = ANY(%(kinds)s)
+            AND live AND NOT withheld AND (starts_with(subject, 'user:') OR subject = %(own)s)
+        GROUP BY subject HAVING bool_or(kind <> 'fact') ORDER BY facts DESC, sources DESC, subject""",
+        {
+            **parameters,
+            "partition": caller.own_partition,
+            "kinds": ["fact", *(kind.value for kind in SOURCE_KINDS)],
+            "own": caller.subject,
+        },
+    )
+    return [SpaceRow(*row) for row in found]
