@@ -1,0 +1,1 @@
+"""How often search finds what was asked for: `python -m bench.recall`."""

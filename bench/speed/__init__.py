@@ -1,0 +1,1 @@
+"""Speed beside the usual designs: `python -m bench.speed`."""

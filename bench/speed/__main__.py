@@ -1,0 +1,49 @@
+"""Measure memfold over HTTP, with authentication and durable commits on, beside its baselines on one Postgres."""
+
+import argparse
+import os
+import platform
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from bench import locomo
+from bench.speed import appends, conversations, footprint, growth
+from bench.speed.report import HEADINGS, Row, line
+from bench.stack import Stack, stack
+
+
+def main() -> None:
+    def chats(servers: Stack, runs: int) -> Iterator[Row]:
+        python = None if options.no_peers else conversations.peers_python(options.peers)
+        return conversations.measure(servers, runs, locomo.read(options.locomo), python)
+
+    parts: dict[str, Callable[[Stack, int], Iterator[Row]]] = {
+        "appends": appends.without_indexing,
+        "storage": growth.storage,
+        "conversations": chats,
+        "store": growth.large_store,
+        "history": growth.long_history,
+        "indexing": appends.with_indexing,
+        "footprint": footprint.measure,
+    }
+    parser = argparse.ArgumentParser(prog="python -m bench.speed", description=__doc__)
+    parser.add_argument("--locomo", type=Path, help="a folder of LoCoMo conversations, for the part `conversations`")
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--runs", type=int, default=3, help="each figure is the median of this many (default 3)")
+    parser.add_argument("--peers", type=Path, default=user_cache_path("memfold-peers"), help="the peers' environment")
+    parser.add_argument("--no-peers", action="store_true")
+    options = parser.parse_args()
+    if "conversations" in options.only and not options.locomo:
+        parser.error("--locomo is needed, unless --only leaves out `conversations`")
+
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {options.runs} runs\n")
+    print(line(HEADINGS), line(["---"] * len(HEADINGS)), sep="\n")
+    with stack() as servers:
+        for part in options.only:
+            for row in parts[part](servers, options.runs):
+                print(line(row.cells()), flush=True)
+
+
+main()

@@ -1,0 +1,109 @@
+"""What a long history and a large store cost."""
+
+import random
+from collections.abc import Callable, Iterator
+from statistics import median
+
+from bench.speed import load, synthetic, text
+from bench.speed.appends import KIB, append
+from bench.speed.report import Row
+from bench.stack import Stack
+from tests.harness import Api, Deployment, eventually
+
+REQUESTS = 100
+PASSAGES_A_SUBJECT = 500
+STORE_SIZES = (20_000, 200_000)
+
+
+def _bytes_stored(deployment: Deployment) -> int:
+    """Every table with its indexes and TOAST, read models and vectors included, without dead rows."""
+    eventually(lambda: not deployment.sql("SELECT FROM pending LIMIT 1"), "the worker")
+    deployment.sql("VACUUM FULL")
+    query = """SELECT sum(pg_total_relation_size(format('%I.%I', schemaname, tablename))) FROM pg_tables
+        WHERE schemaname NOT IN ('pg_catalog', 'information_schema')"""
+    return int(deployment.sql(query)[0][0])
+
+
+def storage(stack: Stack, runs: int) -> Iterator[Row]:
+    with stack.deployment() as deployment:
+        deployment.start_worker()
+        deployment.start_api()
+        api = deployment.client()
+        api.done(api.put_file("warm-up.md", "Hello."))
+        before = _bytes_stored(deployment)
+        api.put_file("big.md", text.markdown(256 * KIB))
+        load.latencies(api.url, [append(api.key, "big.md", number) for number in range(1000)])
+        api.settle()
+        stored = _bytes_stored(deployment) - before
+    yield Row("Stored after 1,000 appends to 256 KiB", stored / KIB, "KiB", "100 full copies", 100 * 256, at_most=0.1)
+
+
+def _alternately(runs: int, *sides: Callable[[], list[float]]) -> list[float]:
+    """Each side's median latency, taken in turns so that a noisy moment hits both."""
+    taken = [[median(side()) for side in sides] for _ in range(runs + 1)][1:]
+    return [median(column) for column in zip(*taken, strict=True)]
+
+
+def _read(api: Api, name: str, entity: str = "acme") -> bytes:
+    return load.request("GET", f"/v1/memory/files/{name}?entity_id={entity}", api.key)
+
+
+def long_history(stack: Stack, runs: int) -> Iterator[Row]:
+    with stack.deployment() as deployment:
+        deployment.start_api()
+        api = deployment.client()
+        for name, events in (("long.md", 10_000), ("short.md", 10)):
+            api.put_file(name, "## State\n\n## Rest\n" + text.markdown(4 * KIB))
+            target = f"/v1/memory/files/{name}?entity_id=acme"
+
+            def replace(number: int, target: str = target) -> bytes:
+                edit = {"op": "replace_section", "section": "State", "content": f"{number:05}"}
+                return load.request("PATCH", target, api.key, edit).replace(b"\r\n", b"\r\nIf-Match: *\r\n", 1)
+
+            load.throughput(api.url, replace, clients=16, seconds=600, most=events - 1)
+        long, short = _alternately(
+            runs,
+            *(
+                lambda name=name: load.latencies(api.url, [_read(api, name)] * REQUESTS)
+                for name in ("long.md", "short.md")
+            ),
+        )
+        yield Row("Read with 10,000 events behind it", long, "ms", "with 10", short, at_most=1.5)
+
+
+def _fill(deployment: Deployment, passages: int) -> Api:
+    deployment.start_api()
+    api, chance = deployment.client(), random.Random(0)
+    for subject in range(passages // PASSAGES_A_SUBJECT):
+        for file in range(10):
+            notes = "".join(f"# {n}\n{text.sentence(chance, 12)}\n" for n in range(PASSAGES_A_SUBJECT // 10))
+            api.put_file(f"{file}.md", notes, entity=f"user-{subject}")
+    if deployment.spawn([*synthetic.COMMAND, "replay"]).popen.wait():
+        raise SystemExit(deployment.processes[-1].output)
+    deployment.sql("VACUUM ANALYZE")
+    assert deployment.sql("SELECT count(*) FROM search.passages") == [(passages,)]
+    return api
+
+
+def large_store(stack: Stack, runs: int) -> Iterator[Row]:
+    with stack.deployment() as one, stack.deployment() as other:
+        small, large = _fill(one, STORE_SIZES[0]), _fill(other, STORE_SIZES[1])
+
+        def search(api: Api, number: int) -> bytes:
+            words = text.sentence(random.Random(number), 5).replace(" ", "+")
+            return load.request("GET", f"/v1/search?entity_id=user-1&q={words}", api.key)
+
+        works: dict[str, Callable[[Api, int], bytes]] = {
+            "Read": lambda api, number: _read(api, f"{number % 10}.md", f"user-{number % 37}"),
+            "Append": lambda api, number: append(api.key, f"{number % 10}.md", number, "user-39"),
+            "One subject's search": search,
+        }
+        for work, nth in works.items():
+            big, little = _alternately(
+                runs,
+                *(
+                    lambda api=api, nth=nth: load.latencies(api.url, [nth(api, n) for n in range(REQUESTS)])
+                    for api in (large, small)
+                ),
+            )
+            yield Row(f"{work} at 200,000 passages", big, "ms", "at 20,000", little, at_most=1.5)
