@@ -81,6 +81,16 @@ class Caller:
             not self.is_master and self.subject in (None, place.subject) and self.partition in (None, place.partition)
         )
 
+    def may_read_procedure(self, owner: Place, shared: bool) -> bool:
+        """A bound key reads its own and the shared ones, however widely it reads everything else."""
+        return (shared or self.subject in (None, owner.subject)) and self.partition in (None, owner.partition)
+
+    def readable_procedures(self, table: str) -> tuple[str, dict[str, Any]]:
+        condition, parameters = self._condition(table, None)
+        if self.subject is not None:
+            condition += f" AND ({table}.visibility = 'team' OR {table}.subject = %(own_subject)s)"
+        return condition, {**parameters, "own_subject": self.subject}
+
     def readable(self, table: str) -> tuple[str, dict[str, Any]]:
         """`may_read` as a condition on a table with workspace, partition and subject columns."""
         return self._condition(table, self.sole_readable_subject)

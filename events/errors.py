@@ -68,6 +68,10 @@ class IdempotencyKeyReused(Conflict):
     pass
 
 
+class ProcedureRetired(Conflict):
+    pass
+
+
 class PreconditionRequired(MemfoldError):
     pass
 

@@ -9,9 +9,11 @@ from events.identity.workspaces import Policy
 from events.model import Event
 from events.screen import MARKER, strip_marker
 
-Verification = Literal["unverified", "approved", "rejected"]
+Verdict = Literal["approved", "rejected"]
+Verification = Literal["unverified", Verdict]
 
 HELD_BY_POLICY = "the workspace holds everything unverified"
+REPLACES_REJECTED = "it replaces text that was rejected"
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Reviewed(Event):
     type: ClassVar[str] = "reviewed"
 
     version: int
-    verdict: Literal["approved", "rejected"]
+    verdict: Verdict
 
 
 def assess(flag: str | None, policy: Policy, before: Trust | None = None) -> Trust:
@@ -47,7 +49,7 @@ def assess(flag: str | None, policy: Policy, before: Trust | None = None) -> Tru
     if flag is None and policy.hold_unverified:
         flag = HELD_BY_POLICY
     if flag is None and before and before.withheld:
-        flag = before.flag or "it replaces text that was rejected"
+        flag = before.flag or REPLACES_REJECTED
     return Trust("unverified", flag)
 
 

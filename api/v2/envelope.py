@@ -32,6 +32,7 @@ CODES: dict[type[errors.MemfoldError], tuple[int, str]] = {
     errors.VersionConflict: (409, "version_conflict"),
     errors.IdempotencyKeyReused: (409, "idempotency_key_reused"),
     errors.AlreadyExists: (409, "already_exists"),
+    errors.ProcedureRetired: (409, "procedure_retired"),
     errors.TooLarge: (413, "too_large"),
     errors.RateLimited: (429, "rate_limited"),
     errors.MemfoldError: (500, "internal_error"),

@@ -7,6 +7,7 @@ from api.context import Call, Context
 from api.v2 import memory_shapes as shapes
 from api.v2.envelope import Reply, milliseconds, new_router, parse_id
 from api.v2.memory_shapes import MemoryRecord, MemoryText, hits_of, record_of
+from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import CountedPage, Written, announce, cursor_of
 from events.errors import Invalid
 from events.memories import commands, reading, storing
@@ -14,7 +15,7 @@ from events.model import Kind
 from projections.current import memories
 from projections.finding import Found
 
-router = new_router("Memories")
+router = new_router("Memories", KeyOrPersonRoute)
 
 
 @router.post("/memory/add")

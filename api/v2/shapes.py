@@ -1,6 +1,6 @@
 """What the routes for memories, procedures, review and search have in common."""
 
-from typing import Annotated, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 from uuid import UUID
 
 from fastapi import Response
@@ -8,7 +8,8 @@ from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, model_validat
 
 from api.fields import Identifier, NotBlank, Storable, Version, decode_cursor, encode_cursor
 from api.v2.envelope import Body, Cursor, Limit, Page
-from events.model import agent, user
+from events.log.head import Head
+from events.model import agent, subject_id, subject_type, user
 from projections.current.paging import Position
 from projections.finding import MAX_QUERY_CHARACTERS, Method
 
@@ -65,6 +66,23 @@ class CountedPage(Page[T], Generic[T]):
 
 class Written(BaseModel):
     task_id: UUID
+
+
+class Located(BaseModel):
+    workspace_id: UUID
+    partition: str | None
+    subject_type: str | None = Field(description="`user` or `agent`; null for the owner's own space.")
+    subject_id: str | None
+
+
+def location_of(head: Head[Any]) -> Located:
+    place = head.state.place
+    return Located(
+        workspace_id=head.workspace,
+        partition=place.partition or None,
+        subject_type=subject_type(place.subject),
+        subject_id=subject_id(place.subject),
+    )
 
 
 def cursor_of(position: Position | int | None) -> str | None:

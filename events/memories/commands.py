@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from uuid import UUID
 
+from events import rejections
 from events.access import Caller, Verb
 from events.database import rows
 from events.errors import NotFound
@@ -40,7 +41,8 @@ async def update(
         name = name_of(memory.speaker, content)
         holder = await tx.reader.head(tx.conn, Named(tx.workspace, kind, replace(memory.place, name=name)))
         inherited = holder.state.trust if holder and not memory.withheld else memory.trust
-        trust = assess(flag, await workspaces.policy(tx.conn, tx.workspace), inherited)
+        rejected = await rejections.flags(tx.conn, tx.workspace, kind, memory.place, [content])
+        trust = assess(flag or rejected.get(content), await workspaces.policy(tx.conn, tx.workspace), inherited)
         if memory.withheld:
             name = memory.place.name  # so that the text which was held back still finds it
         elif holder and holder.stream != stream:

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from blake3 import blake3
 
-from events import pending
+from events import pending, rejections
 from events.database import Connection, rows
 from events.files.model import File
 from events.identity import workspaces
@@ -96,6 +96,7 @@ async def record(tx: Transaction, source: Head[Any], findings: Sequence[Finding]
     policy = await workspaces.policy(tx.conn, tx.workspace)
     names = [name_of(finding.speaker, finding.text) for finding in findings]
     known = await holders(tx.conn, tx.workspace, kind, scope, set(names))
+    rejected = await rejections.flags(tx.conn, tx.workspace, kind, scope, (finding.text for finding in findings))
     unsupported = _parts_by_memory(await memories_by_part(tx.conn, source) if gone else {}, gone)
     contradicted = (stream for finding in findings for stream in finding.supersedes)
     heads: dict[UUID, Head[Memory]] = await tx.lock_all({*known.values(), *unsupported, *contradicted})
@@ -107,7 +108,8 @@ async def record(tx: Transaction, source: Head[Any], findings: Sequence[Finding]
         if held and held.state.holds_name(kind):
             head = tx.add(held, Supported(support=finding.support), awaited=False)
         else:
-            trust = assess(finding.flag or (CONTRADICTS_APPROVED if approved else None), policy)
+            flag = finding.flag or rejected.get(finding.text) or (CONTRADICTS_APPROVED if approved else None)
+            trust = assess(flag, policy)
             head = tx.add(kind, _learned(finding, replace(scope, name=name), trust, rivals), awaited=False)
         heads[head.stream], known[name] = head, head.stream
         if not head.state.withheld:

@@ -172,6 +172,10 @@ class Memory(State):
     def weight(self) -> int:
         return len(self.content) * (1 + len(self.earlier)) + 400 * len(self.supports)
 
+    def would_supersede(self, rival: "Memory") -> bool:
+        """Whether approving it ends one that it `replaces`: not if that has been said again since."""
+        return self.live and rival.live and rival.said_at <= self.said_at
+
     def holds_name(self, kind: Kind) -> bool:
         """A withheld memory keeps its name even when it has ended, so that its text cannot slip back in."""
         return bool(self.place.name) and (self.live or self.withheld)

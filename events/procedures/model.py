@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from uuid import UUID
 
 from events.model import Aggregate, Event, Place, Stamp, State, by_type
-from events.review import Reviewed, Trust
+from events.review import REPLACES_REJECTED, Reviewed, Trust
 
 Visibility = Literal["private", "team"]
 
@@ -75,6 +75,11 @@ class Procedure(State):
         return self.approved or (None if self.newest.trust.withheld else self.newest)
 
     @property
+    def shown(self) -> Edition:
+        """What a read answers with, once the caller may see the procedure at all."""
+        return self.approved or self.newest
+
+    @property
     def pending_version(self) -> int | None:
         return self.version if self.approved and self.approved.version != self.version else None
 
@@ -87,29 +92,25 @@ class Procedure(State):
         return 2 * len(self.newest.wording.content)
 
 
+def edition_of(event: ProcedureCreated | Revised, version: int, stamp: Stamp) -> Edition:
+    return Edition(version=version, wording=event.wording, trust=event.trust, principal=stamp.principal, at=stamp.at)
+
+
 def evolve(procedure: Procedure | None, event: Event, stamp: Stamp) -> Procedure:
     if isinstance(event, ProcedureCreated):
-        first = Edition(version=1, wording=event.wording, trust=event.trust, principal=stamp.principal, at=stamp.at)
         return Procedure(
             place=event.place,
             version=1,
             created_at=stamp.at,
             updated_at=stamp.at,
             visibility=event.visibility,
-            newest=first,
+            newest=edition_of(event, 1, stamp),
         )
     assert procedure is not None
     match event:
         case Revised():
             version = procedure.version + 1
-            newest = Edition(
-                version=version,
-                wording=event.wording,
-                trust=event.trust,
-                principal=stamp.principal,
-                at=stamp.at,
-            )
-            return replace(procedure, version=version, updated_at=stamp.at, newest=newest)
+            return replace(procedure, version=version, updated_at=stamp.at, newest=edition_of(event, version, stamp))
         case Reviewed():
             return _reviewed(procedure, event)
         case VisibilityChanged():
@@ -126,6 +127,8 @@ def _reviewed(procedure: Procedure, event: Reviewed) -> Procedure:
         approved = newest if event.verdict == "approved" else approved
     if event.verdict == "rejected" and approved and approved.version == event.version:
         approved = None
+        if not newest.trust.withheld:  # a pending version must not be served for want of an approved one
+            newest = replace(newest, trust=Trust(flag=REPLACES_REJECTED))
     return replace(procedure, newest=newest, approved=approved)
 
 

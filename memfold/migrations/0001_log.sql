@@ -125,6 +125,16 @@ CREATE TABLE links (
 );
 CREATE INDEX links_source ON links (workspace, source);
 
+-- Digests of the texts that a person has rejected.
+CREATE TABLE rejections (
+    workspace uuid NOT NULL,
+    digest bytea NOT NULL,
+    stream uuid NOT NULL,
+    PRIMARY KEY (workspace, digest, stream),
+    FOREIGN KEY (workspace, stream) REFERENCES streams ON DELETE CASCADE
+);
+CREATE INDEX rejections_stream ON rejections (workspace, stream);
+
 CREATE TABLE pending (
     workspace uuid NOT NULL,
     stream uuid NOT NULL,

@@ -1,6 +1,6 @@
 """Listing, searching and recalling the Memory API's memories."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -34,24 +34,31 @@ class Whose:
         return None if self.id is None else self.prefix + self.id
 
 
-async def _selection(log: Log, caller: Caller, whose: Whose) -> tuple[str, dict[str, Any]]:
+async def _selection(
+    log: Log, caller: Caller, kinds: Collection[Kind], subject: str | None, prefix: str
+) -> tuple[str, dict[str, Any]]:
     """The live memories that a read covers, as SQL on `current.memories m`, which is first brought up to date."""
     caller.require(Verb.READ)
-    subjects = caller.readable_subjects([whose.subject] if whose.subject else None)
-    await catch_up(log, caller.workspaces, [Kind.MEMORY], subjects)
+    await catch_up(log, caller.workspaces, kinds, caller.readable_subjects([subject] if subject else None))
     condition, parameters = caller.readable("m")
-    chosen = "subject = %(subject)s" if whose.subject else "starts_with(subject, %(subject)s)"
-    condition += f" AND kind = 'memory' AND live AND {chosen}"
-    return condition, {**parameters, "subject": whose.subject or whose.prefix}
+    of_kind = "kind = %(kind)s" if len(kinds) == 1 else "kind = ANY(%(kinds)s)"  # an equality keeps the index's order
+    of_subject = "subject = %(subject)s" if subject else "starts_with(subject, %(subject)s)"
+    names = [kind.value for kind in kinds]
+    parameters |= {"kind": names[0], "kinds": names, "subject": subject or prefix}
+    return f"{condition} AND live AND {of_kind} AND {of_subject}", parameters
+
+
+async def count_withheld(
+    log: Log, caller: Caller, kinds: Collection[Kind], subject: str | None, prefix: str = ""
+) -> int:
+    """It takes no query and no filter, so that asking again cannot narrow it."""
+    condition, parameters = await _selection(log, caller, kinds, subject, prefix)
+    query = f"SELECT count(*) FROM current.memories m WHERE {condition} AND withheld"
+    return int((await log.db.rows(query, parameters))[0][0])
 
 
 async def withheld_count(log: Log, caller: Caller, whose: Whose) -> int:
-    """It takes no query and no filter, so that asking again cannot narrow it."""
-    condition, parameters = await _selection(log, caller, whose)
-    [(count,)] = await log.db.rows(
-        f"SELECT count(*) FROM current.memories m WHERE {condition} AND withheld", parameters
-    )
-    return int(count)
+    return await count_withheld(log, caller, [Kind.MEMORY], whose.subject, whose.prefix)
 
 
 async def list_memories(
@@ -65,7 +72,7 @@ async def list_memories(
     limit: int,
 ) -> Listing[Memory]:
     """Newest first. A person is given the withheld ones too."""
-    condition, parameters = await _selection(log, caller, whose)
+    condition, parameters = await _selection(log, caller, [Kind.MEMORY], whose.subject, whose.prefix)
     if not caller.is_person:
         condition += " AND NOT withheld"
     if session is not None:

@@ -43,3 +43,14 @@ def refusal(api, route, **body):
 def code(api, route, **body):
     status, error = refusal(api, route, **body)
     return status, error["code"]
+
+
+def for_review(person, **fields):
+    return person.v2("review/list", **fields)["items"]
+
+
+def verdict(person, verb, item, version=1):
+    """Approve or reject, and wait until search has followed."""
+    data = person.v2(f"review/{verb}", id=item, version=version)
+    person.done(data)
+    return data["item"]

@@ -1,0 +1,128 @@
+"""Review: a signed-in person sees what was held back, and answers it."""
+
+from typing import Annotated, Literal
+from uuid import UUID
+
+from fastapi import Response
+from pydantic import BaseModel, Field
+
+from api.context import Call, Context
+from api.fields import Version
+from api.v2.envelope import Body, Milliseconds, Page, Reply, milliseconds, new_router, parse_id
+from api.v2.procedure_shapes import ID_PREFIX, ProcedureVersion, procedure_id, version_of
+from api.v2.sessions import PersonRoute
+from api.v2.shapes import Availability, ItemId, Located, OneSubject, Paged, Written, announce, cursor_of, location_of
+from events import verdicts
+from events.model import Kind
+from events.procedures.model import Procedure
+from events.review import Verdict, Verification
+from projections.current import review
+from projections.current.review import Case, Standing
+
+router = new_router("Review", PersonRoute)
+
+
+class ListForReview(OneSubject, Paged):
+    states: list[Standing] = Field(list(review.HELD_BACK), min_length=1, max_length=5)
+    kinds: Annotated[list[Literal["memory", "fact", "procedure"]], Field(min_length=1, max_length=3)] | None = None
+
+
+class VersionSeen(Body):
+    id: ItemId
+    version: Version
+
+
+class ReplacedMemory(BaseModel):
+    id: UUID
+    content: str
+    verification: Verification
+    said_at: Milliseconds
+
+
+class ReviewItem(Located):
+    id: str
+    kind: Literal["memory", "fact", "procedure"]
+    version: int = Field(description="The newest. Send it with the verdict.")
+    state: Standing
+    reason: str | None = Field(description="Why keys are not served this version.")
+    content: str
+    speaker: str | None
+    verification: Verification
+    availability: Availability = Field(description="Of this version.")
+    written_by: str
+    created_at: Milliseconds
+    updated_at: Milliseconds
+    procedure: ProcedureVersion | None = Field(description="All that this version of a procedure says.")
+    approved: ProcedureVersion | None = Field(description="The version that keys are served in its place.")
+    replaces: list[ReplacedMemory] = Field(description="The memories that approving it supersedes.")
+
+
+class ReviewedItem(Written):
+    item: ReviewItem
+
+
+def _item(case: Case) -> ReviewItem:
+    head, state = case.head, case.head.state
+    procedure = state if isinstance(state, Procedure) else None
+    held_back = review.standing_of(state) in review.HELD_BACK
+    approved = procedure.approved if procedure and procedure.pending_version else None
+    return ReviewItem(
+        **dict(location_of(head)),
+        id=procedure_id(head.stream) if procedure else str(head.stream),
+        kind="procedure" if procedure else "fact" if head.kind is Kind.FACT else "memory",
+        version=state.version,
+        state=review.standing_of(state),
+        reason=review.reason_of(state),
+        content=procedure.newest.wording.content if procedure else state.content,
+        speaker=None if procedure else state.speaker or None,
+        verification=review.trust_of(state).verification,
+        availability="withheld" if held_back else "served",
+        written_by=procedure.newest.principal if procedure else state.principal,
+        created_at=milliseconds(state.created_at),
+        updated_at=milliseconds(state.updated_at),
+        procedure=version_of(procedure.newest) if procedure else None,
+        approved=version_of(approved) if approved else None,
+        replaces=[
+            ReplacedMemory(
+                id=rival.stream,
+                content=rival.state.content,
+                verification=rival.state.trust.verification,
+                said_at=milliseconds(rival.state.said_at),
+            )
+            for rival in case.replaces
+        ],
+    )
+
+
+@router.post("/review/list")
+async def list_for_review(call: Call, body: ListForReview) -> Reply[Page[ReviewItem]]:
+    """Memories, facts and procedures, newest first. By default, those whose newest version keys are not served."""
+    cases, following = await review.list_cases(
+        call.log,
+        call.caller,
+        standings=body.states,
+        kinds=list(map(Kind, body.kinds or verdicts.KINDS)),
+        subject=body.subject,
+        after=body.after,
+        limit=body.limit,
+    )
+    return Reply(request_id=call.request_id, data=Page(items=list(map(_item, cases)), next_cursor=cursor_of(following)))
+
+
+async def _give(call: Context, body: VersionSeen, verdict: Verdict, response: Response) -> Reply[ReviewedItem]:
+    stream = parse_id(body.id.removeprefix(ID_PREFIX), verdicts.NOTHING_TO_REVIEW)
+    head = await verdicts.give(call.log, call.caller, stream, body.version, verdict)
+    reviewed = ReviewedItem(item=_item(await review.case_of(call.log, head)), task_id=announce(response, head.task))
+    return Reply(request_id=call.request_id, data=reviewed)
+
+
+@router.post("/review/approve")
+async def approve(call: Call, body: VersionSeen, response: Response) -> Reply[ReviewedItem]:
+    """Serve this version to keys, without the marker. It is refused if a newer one has been written."""
+    return await _give(call, body, "approved", response)
+
+
+@router.post("/review/reject")
+async def reject(call: Call, body: VersionSeen, response: Response) -> Reply[ReviewedItem]:
+    """Withhold this version from keys, and the same text if it is written again."""
+    return await _give(call, body, "rejected", response)

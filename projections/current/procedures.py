@@ -1,0 +1,48 @@
+"""Listing and searching procedures."""
+
+from typing import Any
+
+from events.access import Caller, Verb
+from events.log.head import Head
+from events.log.store import Log
+from events.model import Kind
+from events.procedures.model import Procedure, Wording
+from events.procedures.reading import may_see
+from projections.current.paging import Listing, Position, newest_first
+from projections.highlighting import highlight
+from projections.projecting import catch_up
+from projections.searchable import PROCEDURE_OPENING_CHARACTERS
+
+
+async def _selection(log: Log, caller: Caller, owner: str | None = None) -> tuple[str, dict[str, Any]]:
+    """The caller's active procedures, as SQL on `current.procedures p`, which is first brought up to date."""
+    caller.require(Verb.READ)
+    await catch_up(log, caller.workspaces, [Kind.PROCEDURE])
+    condition, parameters = caller.readable_procedures("p")
+    if owner:
+        condition += " AND (visibility = 'team' OR subject = %(owner)s)"
+    return f"{condition} AND live", {**parameters, "owner": owner}
+
+
+async def withheld_count(log: Log, caller: Caller, owner: str | None = None) -> int:
+    condition, parameters = await _selection(log, caller, owner)
+    query = f"SELECT count(*) FROM current.procedures p WHERE {condition} AND withheld"
+    return int((await log.db.rows(query, parameters))[0][0])
+
+
+async def list_procedures(log: Log, caller: Caller, *, after: Position | None = None, limit: int) -> Listing[Procedure]:
+    """Newest first. A person is given the withheld ones too."""
+    condition, parameters = await _selection(log, caller)
+    if not caller.is_person:
+        condition += " AND NOT withheld"
+
+    def holds(head: Head[Procedure]) -> bool:
+        return head.state.live and may_see(caller, head.state)
+
+    source = f"SELECT workspace, stream, created_at FROM current.procedures p WHERE {condition}"
+    return await newest_first(log, source, parameters, holds, after=after, limit=limit)
+
+
+def excerpt(wording: Wording, query: str) -> str:
+    """HTML of the passage that matched, from the content if a word there did."""
+    return highlight([wording.content[:PROCEDURE_OPENING_CHARACTERS], wording.description, wording.name], query)

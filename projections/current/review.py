@@ -1,0 +1,89 @@
+"""What waits for a person's verdict, and what has had one."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from events.access import Caller
+from events.log.head import Head
+from events.log.store import Log
+from events.memories.model import Memory
+from events.model import Kind
+from events.procedures.model import Procedure
+from events.review import Trust
+from events.verdicts import KINDS
+from projections.current.paging import Position, newest_first
+from projections.projecting import catch_up
+
+Standing = Literal["flagged", "rejected", "pending", "unverified", "approved"]
+
+HELD_BACK: tuple[Standing, ...] = ("flagged", "rejected", "pending")
+AWAITS_APPROVAL = "it is newer than the approved version"
+
+# `standing_of` in SQL.
+REVIEWABLE = """SELECT workspace, stream, created_at FROM (
+    SELECT workspace, stream, created_at, kind, partition, subject, live, withheld, verification, false AS pending
+    FROM current.memories UNION ALL
+    SELECT workspace, stream, created_at, 'procedure', partition, subject, live, withheld, verification,
+        pending_version IS NOT NULL FROM current.procedures
+) r WHERE live AND kind = ANY(%(kinds)s) AND CASE
+    WHEN verification <> 'unverified' THEN verification WHEN pending THEN 'pending' WHEN withheld THEN 'flagged'
+    ELSE 'unverified' END = ANY(%(standings)s)"""
+
+
+@dataclass(frozen=True)
+class Case:
+    head: Head[Any]
+    replaces: list[Head[Memory]]  # the memories that approving it would supersede
+
+
+def trust_of(state: Memory | Procedure) -> Trust:
+    """In the newest version, which is the one under review."""
+    return state.newest.trust if isinstance(state, Procedure) else state.trust
+
+
+def standing_of(state: Memory | Procedure) -> Standing:
+    verification = trust_of(state).verification
+    if verification != "unverified":
+        return verification
+    if isinstance(state, Procedure) and state.pending_version:
+        return "pending"
+    return "flagged" if state.withheld else "unverified"
+
+
+def reason_of(state: Memory | Procedure) -> str | None:
+    """Why keys are not served its newest version."""
+    usual = {"rejected": "a person rejected it", "pending": AWAITS_APPROVAL}
+    return trust_of(state).flag or usual.get(standing_of(state))
+
+
+async def list_cases(
+    log: Log,
+    caller: Caller,
+    *,
+    standings: Collection[Standing] = HELD_BACK,
+    kinds: Collection[Kind] = KINDS,
+    subject: str | None = None,
+    after: Position | None = None,
+    limit: int,
+) -> tuple[list[Case], Position | None]:
+    """Newest first, and where the next page starts."""
+    caller.require_person()
+    await catch_up(log, caller.workspaces, kinds, [subject] if subject else None)
+    condition, parameters = caller.readable("r")
+    source = f"{REVIEWABLE} AND {condition}" + (" AND subject = %(subject)s" if subject else "")
+    parameters |= {"kinds": [kind.value for kind in kinds], "standings": list(standings), "subject": subject}
+
+    def holds(head: Head[Any]) -> bool:
+        return head.state.live and standing_of(head.state) in standings
+
+    listing = await newest_first(log, source, parameters, holds, after=after, limit=limit)
+    return [await case_of(log, head) for head in listing.heads], listing.next
+
+
+async def case_of(log: Log, head: Head[Any]) -> Case:
+    memory = head.state
+    if not (isinstance(memory, Memory) and memory.replaces):
+        return Case(head, [])
+    rivals = await log.heads(head.workspace, memory.replaces)
+    return Case(head, [rival for rival in rivals.values() if memory.would_supersede(rival.state)])
