@@ -72,6 +72,14 @@ class ProcedureRetired(Conflict):
     pass
 
 
+class HistoryPruned(Conflict):
+    """Retention or an erasure has removed what the request needs."""
+
+
+class ResyncRequired(Conflict):
+    """A feed cursor is not on this database's timeline."""
+
+
 class PreconditionRequired(MemfoldError):
     pass
 

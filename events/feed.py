@@ -14,6 +14,11 @@ def scope_digest(workspace: UUID, value: str) -> bytes:
     return blake3(workspace.bytes + value.encode()).digest(16)
 
 
+def scope_digests(workspaces: Collection[UUID], value: str | None) -> list[bytes] | None:
+    """The digests that a subject or partition has in these workspaces. None stands for any."""
+    return None if value is None else [scope_digest(workspace, value) for workspace in workspaces]
+
+
 async def lock(conn: Connection, workspace: UUID) -> int:
     """Become the only writer of a workspace's feed until commit, and learn its last position."""
     await conn.execute("SELECT pg_advisory_xact_lock(hashtextextended('feed ' || %s, 0))", (str(workspace),))

@@ -33,6 +33,8 @@ CODES: dict[type[errors.MemfoldError], tuple[int, str]] = {
     errors.IdempotencyKeyReused: (409, "idempotency_key_reused"),
     errors.AlreadyExists: (409, "already_exists"),
     errors.ProcedureRetired: (409, "procedure_retired"),
+    errors.HistoryPruned: (410, "history_pruned"),
+    errors.ResyncRequired: (410, "resync_required"),
     errors.TooLarge: (413, "too_large"),
     errors.RateLimited: (429, "rate_limited"),
     errors.MemfoldError: (500, "internal_error"),

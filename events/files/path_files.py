@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from uuid import UUID
 
 from events.access import Verb
@@ -142,8 +143,9 @@ class PathFiles:
             query = f"SELECT name FROM streams s WHERE {self._files()} AND name = ANY(%(paths)s) ORDER BY name LIMIT 1"
             if taken := await rows(tx.conn, query, self.space.parameters(paths=list(moves))):
                 raise AlreadyExists(f"There is already a file at {taken[0][0]}. Nothing was moved.")
+            at = max(datetime.now(UTC), *(head.at for head in files))  # one time, so that no past is half moved
             for path, head in moves.items():
-                tx.add(head, Moved(place=self.space.place(path)))
+                tx.add(head, Moved(place=self.space.place(path)), at=at)
             return Move(len(moves), tx.task)
 
         return await self.space.transact(work)

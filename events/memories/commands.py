@@ -29,27 +29,31 @@ async def update(
     """Write a new version; its `task` is the write's. If it is withheld, show a key only what it sent."""
     caller.require_write()
     content = unmarked(content, "content")
-    flag = screen(content)
     address = (await _changeable(log, caller, kind, stream)).address
 
     async def work(tx: Transaction) -> Head[Memory]:
         head = await tx.lock(address)
         if head is None or not head.state.live:
             raise NotFound(NO_SUCH_MEMORY)
-        memory: Memory = head.state
-        check_version(expected_version, memory.version)
-        name = name_of(memory.speaker, content)
-        holder = await tx.reader.head(tx.conn, Named(tx.workspace, kind, replace(memory.place, name=name)))
-        inherited = holder.state.trust if holder and not memory.withheld else memory.trust
-        rejected = await rejections.flags(tx.conn, tx.workspace, kind, memory.place, [content])
-        trust = assess(flag or rejected.get(content), await workspaces.policy(tx.conn, tx.workspace), inherited)
-        if memory.withheld:
-            name = memory.place.name  # so that the text which was held back still finds it
-        elif holder and holder.stream != stream:
-            name = ""
-        return tx.add(head, Updated(content=content, trust=trust, name=name))
+        check_version(expected_version, head.state.version)
+        return tx.add(head, await revise(tx, head, content))
 
     return await log.transact(address.workspace, caller.actor, work)
+
+
+async def revise(tx: Transaction, head: Head[Memory], content: str) -> Updated:
+    """The event that gives a locked memory new text. It never grants approval or lifts withholding."""
+    memory, kind = head.state, head.kind
+    name = name_of(memory.speaker, content)
+    holder = await tx.reader.head(tx.conn, Named(tx.workspace, kind, replace(memory.place, name=name)))
+    inherited = holder.state.trust if holder and not memory.withheld else memory.trust
+    rejected = await rejections.flags(tx.conn, tx.workspace, kind, memory.place, [content])
+    trust = assess(screen(content) or rejected.get(content), await workspaces.policy(tx.conn, tx.workspace), inherited)
+    if memory.withheld:
+        name = memory.place.name  # so that the text which was held back still finds it
+    elif holder and holder.stream != head.stream:
+        name = ""
+    return Updated(content=content, trust=trust, name=name)
 
 
 async def delete(log: Log, caller: Caller, kind: Kind, stream: UUID, *, hard: bool = False) -> UUID:

@@ -23,7 +23,7 @@ class MessagesStored(Event):
     type: ClassVar[str] = "messages_stored"
 
     place: Place
-    messages: tuple[Message, ...]
+    messages: tuple[Message | None, ...]  # a rollback keeps the gaps that erasure left
     roles: tuple[str, ...]  # whose turns memories are learned from
     session: str | None = None
     first_position: int = 0  # how many messages its session held before
@@ -97,8 +97,8 @@ def evolve(batch: Messages | None, event: Event, stamp: Stamp) -> Messages:
             return replace(batch, live=False)
 
 
-def _dated(messages: tuple[Message, ...], stamp: Stamp) -> tuple[Message, ...]:
-    return tuple(message if message.said_at else replace(message, said_at=stamp.at) for message in messages)
+def _dated(messages: tuple[Message | None, ...], stamp: Stamp) -> tuple[Message | None, ...]:
+    return tuple(message and replace(message, said_at=message.said_at or stamp.at) for message in messages)
 
 
 AGGREGATE = Aggregate(Messages, by_type(MessagesStored, MessagesAppended, MessagesErased, MessagesDeleted), evolve)

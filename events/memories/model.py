@@ -114,6 +114,18 @@ class Revived(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RolledBack(Event):
+    """It rests on what it did at an earlier time, and stands or has ended as it had then."""
+
+    type: ClassVar[str] = "rolled_back"
+
+    name: str
+    supports: tuple[Support, ...]
+    ending: Ending | None
+    superseded_by: UUID | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Memory(State):
     number: int
     content: str = field(repr=False)
@@ -232,6 +244,15 @@ def evolve(memory: Memory | None, event: Event, stamp: Stamp) -> Memory:
         case Revived():
             place = replace(memory.place, name=event.name)
             return replace(memory, place=place, live=True, ending=None, superseded_by=None)
+        case RolledBack():
+            former = (*memory.former_sources, *(s.source for s in memory.supports if s not in event.supports))
+            return replace(
+                _resting_on(memory, event.supports, tuple(dict.fromkeys(former))),
+                place=replace(memory.place, name=event.name),
+                live=event.ending is None,
+                ending=event.ending,
+                superseded_by=event.superseded_by,
+            )
         case _:
             return replace(memory, live=False, ending="deleted")
 
@@ -250,6 +271,8 @@ def _resting_on(memory: Memory, supports: tuple[Support, ...], former_sources: t
 
 AGGREGATE = Aggregate(
     Memory,
-    by_type(Learned, Supported, Retracted, SourcesErased, Updated, Reviewed, Superseded, Forgotten, Revived),
+    by_type(
+        Learned, Supported, Retracted, SourcesErased, Updated, Reviewed, Superseded, Forgotten, Revived, RolledBack
+    ),
     evolve,
 )

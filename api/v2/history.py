@@ -1,0 +1,192 @@
+"""History, reads of the past, blame, restore and roll back."""
+
+from dataclasses import asdict, replace
+from uuid import UUID
+
+from fastapi import Response
+from pydantic import AwareDatetime, TypeAdapter
+
+from api import metering
+from api.context import Call
+from api.fields import Label, Version, decode_cursor, encode_cursor
+from api.v2 import history_shapes as shapes
+from api.v2.envelope import Page, Reply, milliseconds, new_router
+from api.v2.history_shapes import Diff, Item, located, moment
+from api.v2.sessions import KeyOrPersonRoute
+from api.v2.shapes import announce
+from events.errors import Invalid
+from events.timeline import as_of, history, restoring, rollback
+from events.timeline.naming import ITEM_KINDS, LISTABLE_KINDS
+
+router = new_router("History", KeyOrPersonRoute)
+
+EVENT_POSITION: TypeAdapter[history.Position] = TypeAdapter(tuple[AwareDatetime, UUID, Version])
+ITEM_POSITION: TypeAdapter[as_of.Position] = TypeAdapter(tuple[Label, UUID])
+
+
+@router.post("/history/list")
+async def list_events(call: Call, body: shapes.ListEvents) -> Reply[Page[shapes.Event]]:
+    """The events of one item or, if none is named, of a subject. Newest first."""
+    if body.names_item and (body.kinds or body.all_partitions):
+        raise Invalid(f"{'kinds' if body.kinds else 'all_partitions'}: it goes with a subject, not with one item.")
+    of = body.item(call.caller) if body.names_item else body.scope(call.caller, tuple(body.kinds or LISTABLE_KINDS))
+    before = None if body.cursor is None else decode_cursor(body.cursor, EVENT_POSITION)
+    found = await history.events(call.log, call.caller, of, before=before, limit=body.limit, diffs=body.diffs)
+    page = Page(items=list(map(_event, found.entries)), next_cursor=encode_cursor(found.next) if found.next else None)
+    return Reply(request_id=call.request_id, data=page)
+
+
+def _event(entry: history.Entry) -> shapes.Event:
+    point = entry.point
+    return shapes.Event(
+        **located(point.stream, point.kind, replace(point.place, name=entry.name or "")),
+        workspace_id=point.workspace,
+        seq=point.seq,
+        type=entry.type,
+        version=point.version,
+        at=milliseconds(point.at),
+        principal=entry.actor.principal,
+        key_id=entry.actor.key_id or None,
+        task_id=entry.task,
+        pruned=entry.pruned,
+        author=entry.author,
+        previous_path=entry.previous_name,
+        restored_version=entry.restored_version,
+        verdict=entry.verdict,
+        diff=Diff.of(entry.diff),
+    )
+
+
+@router.post("/history/items")
+async def list_items(call: Call, body: shapes.ListItems) -> Reply[shapes.Items]:
+    """A subject's files and memories as they stood at a time, or as they are."""
+    found = await as_of.items(
+        call.log,
+        call.caller,
+        body.scope(call.caller, tuple(body.kinds or ITEM_KINDS)),
+        at=moment(body.at),
+        include_deleted=body.include_deleted,
+        after=None if body.cursor is None else decode_cursor(body.cursor, ITEM_POSITION),
+        limit=body.limit,
+    )
+    page = shapes.Items(
+        items=list(map(Item.of, found.items)),
+        next_cursor=encode_cursor(found.next) if found.next else None,
+        erased_count=found.erased_count,
+    )
+    return Reply(request_id=call.request_id, data=page)
+
+
+@router.post("/history/read")
+async def read_item(call: Call, body: shapes.ReadItem) -> Reply[shapes.Reading]:
+    """One item at a time or a version. With `at`, a path is the one that the file had then."""
+    found = await as_of.read(call.log, call.caller, body.item(call.caller), at=moment(body.at), version=body.version)
+    reading = shapes.Reading.of(found.item, content=found.content, current_version=found.current_version)
+    return Reply(request_id=call.request_id, data=reading)
+
+
+@router.post("/history/diff")
+async def diff_item(call: Call, body: shapes.DiffItem) -> Reply[shapes.Comparison]:
+    """The change between two versions or times; by default, the last one."""
+    found = await as_of.diff(
+        call.log,
+        call.caller,
+        body.item(call.caller),
+        from_version=body.from_version,
+        from_at=moment(body.from_at),
+        to_version=body.to_version,
+        to_at=moment(body.to_at),
+        context=body.context,
+    )
+    comparison = shapes.Comparison(
+        item=Item.of(found.item),
+        from_version=found.from_version,
+        to_version=found.item.version,
+        diff=Diff(**asdict(found.diff)),
+    )
+    return Reply(request_id=call.request_id, data=comparison)
+
+
+@router.post("/history/blame")
+async def blame_file(call: Call, body: shapes.BlameItem) -> Reply[shapes.Blame]:
+    """For each line of a file, the version, author and principal that wrote it."""
+    found = await as_of.blame(
+        call.log,
+        call.caller,
+        body.item(call.caller),
+        at=moment(body.at),
+        version=body.version,
+        first_line=body.first_line,
+        limit=body.limit,
+    )
+    lines = [
+        shapes.Line(
+            line=number,
+            text=text,
+            version=origin.version,
+            author=origin.author,
+            principal=origin.principal or None,
+            at=milliseconds(origin.at),
+        )
+        for number, text, origin in found.lines
+    ]
+    blame = shapes.Blame(item=Item.of(found.item), lines=lines, total_lines=found.total_lines)
+    return Reply(request_id=call.request_id, data=blame)
+
+
+@router.post("/history/restore")
+@metering.writes
+async def restore_item(call: Call, body: shapes.RestoreItem, response: Response) -> Reply[shapes.Restored]:
+    """Bring back an old version, or with neither `version` nor `at` a deleted item, as a new event."""
+    done = await restoring.restore(
+        call.log,
+        call.caller,
+        body.item(call.caller),
+        at=moment(body.at),
+        version=body.version,
+        expected_version=body.expected_version,
+    )
+    restored = shapes.Restored(
+        item=Item.of(done.item),
+        restored_version=done.restored_version,
+        changed=done.changed,
+        task_id=announce(response, done.task),
+    )
+    return Reply(request_id=call.request_id, data=restored)
+
+
+# Not metered: an agent that floods its memory also spends the allowance, and that must not block the cure.
+@router.post("/history/rollback")
+async def roll_back(call: Call, body: shapes.RollBack, response: Response) -> Reply[shapes.RolledBack]:
+    """Put a subject back as it stood at a time, all of it or none. A dry run shows the changes first."""
+    done = await rollback.roll_back(
+        call.log,
+        call.caller,
+        body.scope(call.caller, ITEM_KINDS),
+        shapes.end_of(body.at),
+        dry_run=body.dry_run,
+        skip_pruned=body.skip_pruned,
+        expected_version=body.expected_version,
+    )
+    changes = [
+        shapes.Reversal(
+            **located(change.id, change.kind, change.place),
+            version=change.version,
+            actions=list(change.actions),
+            to_path=change.to_name,
+            to_version=change.to_version,
+            diff=Diff.of(change.diff),
+        )
+        for change in done.changes
+    ]
+    rolled_back = shapes.RolledBack(
+        dry_run=body.dry_run,
+        changes=changes,
+        pruned=[shapes.Unchanged(**located(one.id, one.kind, one.place), version=one.version) for one in done.pruned],
+        version=done.version,
+        withheld_count=done.withheld_count,
+        erased_count=done.erased_count,
+        undo_at=milliseconds(done.undo_at) if done.undo_at else None,
+        task_id=announce(response, done.task) if done.task else None,
+    )
+    return Reply(request_id=call.request_id, data=rolled_back)

@@ -1,0 +1,39 @@
+"""Waiting on the feed. Lagging streams are published first, so it is complete with no worker running."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from events.access import Caller, Verb
+from events.log.store import Log
+from events.timeline import following
+from events.timeline.following import Changes, Cursor
+from events.timeline.moments import looking_back
+from projections.projecting import catch_up
+
+MAX_WAIT_SECONDS = 30
+FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.02, 0.25
+
+
+async def now(log: Log, caller: Caller) -> Cursor:
+    """The cursor after every write acknowledged so far."""
+    caller.require(Verb.READ)
+    await catch_up(log, caller.workspaces)
+    async with looking_back(log, caller) as past:
+        return await following.end(past)
+
+
+async def changes(log: Log, caller: Caller, cursor: Cursor, *, limit: int = 100, wait: float = 0) -> Changes:
+    """What follows a cursor (`{}` is the beginning), as soon as there is any or `wait` runs out."""
+    caller.require(Verb.READ)
+    deadline, pause, withheld = time.monotonic() + wait, FIRST_POLL_SECONDS, 0
+    while True:
+        await catch_up(log, caller.workspaces)
+        async with looking_back(log, caller) as past:
+            step = await following.read(past, cursor, limit)
+        cursor, withheld, left = step.cursor, withheld + step.withheld_count, deadline - time.monotonic()
+        if step.changes or left <= 0:
+            return replace(step, withheld_count=withheld)
+        if not step.has_more:
+            await asyncio.sleep(min(pause, left))
+            pause = min(pause * 1.5, LAST_POLL_SECONDS)
