@@ -44,8 +44,9 @@ async def finish(log: Log, workspace: UUID, lane: Lane, result: Result, attempts
     ]
 
     async def end(conn: Connection) -> None:
-        await tasks.end(conn, workspace, endings)
+        # In this order, a task that is added meanwhile is either ended here or keeps its stream marked.
         await pending.clear(conn, workspace, lane, result.done)
+        await tasks.end(conn, workspace, endings)
 
     if endings and lane is not Lane.PROJECT:
         await log.db.transact(end)
