@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from api import openapi
 from api.context import Services
+from api.memory_files.unprefixed import Unprefixed
 from api.middleware import Observed, refuse
 from events.errors import MemfoldError
 
@@ -33,6 +34,10 @@ ROUTER_MODULES = (
     "api.v2.accounts",
     "api.v2.keys",
     "api.v2.workspace",
+    "api.memory_files.document_reads",
+    "api.memory_files.document_writes",
+    "api.memory_files.workspace",
+    "api.memory_files.unsupported",
     "api.health",
 )
 
@@ -57,6 +62,7 @@ def create_app(services: Services) -> FastAPI:
     )
     app.state.services = services
     app.add_middleware(Observed)
+    app.add_middleware(Unprefixed)
     for module in ROUTER_MODULES:
         app.include_router(import_module(module).router)
     openapi.publish(app)

@@ -9,4 +9,4 @@ from api.v2 import envelope as v2
 def renderer(method: str, path: str) -> Render:
     if not path.startswith("/v1/"):
         return v2.render
-    return path_files.render if path_files.owns(method, path) else memory_files.render
+    return path_files.render if path_files.owns(method, path) else memory_files.renderer(path)

@@ -33,6 +33,7 @@ class Caller:
     reads_workspace: bool = False  # though bound
     partition: str | None = None  # the one it is limited to
     multi_tenant: bool = False
+    may_be_audited: bool = True  # false where the access audit is known to be off, which saves each read a query
 
     @property
     def workspace(self) -> UUID:

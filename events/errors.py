@@ -32,6 +32,14 @@ class PartitionRequired(Invalid):
     pass
 
 
+class ReservedMetadataKey(Invalid):
+    pass
+
+
+class NotText(Invalid):
+    """A document is of a medium other than UTF-8 text."""
+
+
 class TooLarge(MemfoldError):
     pass
 
@@ -62,6 +70,10 @@ class VersionConflict(Conflict):
 
 class AlreadyExists(Conflict):
     pass
+
+
+class UseMemoryRoutes(Conflict):
+    """A memory file was to be changed as if it were a plain document."""
 
 
 class IdempotencyKeyReused(Conflict):

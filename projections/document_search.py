@@ -1,16 +1,19 @@
 """Searching documents, of which the current version of each memory file is one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from uuid import uuid4
 
+from events import audit
 from events.access import Caller, Verb
 from events.errors import Invalid
-from events.model import Kind
+from events.files.documents import KINDS, id_of
+from events.log.store import Log
 from projections.facets import DocumentFilter, facets_of
 from projections.finding import Finder, Found
 from projections.search.query import Scope
 
-KINDS = (Kind.MEMORY_FILE, Kind.DOCUMENT)
 CANDIDATES_A_HIT = 4  # when time or distance has a say
 DAY_SECONDS = 86400
 
@@ -39,7 +42,15 @@ class Timeliness:
         )
 
 
+async def audit_hits(log: Log, caller: Caller, found: Iterable[Found]) -> None:
+    """Record the documents among one search's hits."""
+    heads = (one.head for one in found if one.head.kind in KINDS)
+    shown = [audit.Shown(head.workspace, head.stream, id_of(head)) for head in heads]
+    await audit.record(log.db, caller, "search_hit", shown, query_id=uuid4())
+
+
 async def search_documents(
+    log: Log,
     finder: Finder,
     caller: Caller,
     query: str,
@@ -66,4 +77,6 @@ async def search_documents(
         found = [one for one in found if one.hit.similarity is not None and 1 - one.hit.similarity <= max_distance]
     now = datetime.now(UTC).timestamp()
     scored = [(one, timeliness.blend(one, now)) for one in found]
-    return (sorted(scored, key=lambda pair: -pair[1]) if timely else scored)[:limit]
+    best = (sorted(scored, key=lambda pair: -pair[1]) if timely else scored)[:limit]
+    await audit_hits(log, caller, [one for one, _ in best])
+    return best

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from events.errors import Invalid
+from events.files.document_text import is_metadata_value
 from events.log.head import Head
 from events.model import MEMORY_KINDS, Kind
 
@@ -103,7 +104,3 @@ class DocumentFilter:
             if isinstance(value, list) != (operator == "in") or not all(map(is_metadata_value, values)):
                 raise Invalid(f"filter: {name} takes a string, number or boolean; `in` takes a list of them.")
         return terms
-
-
-def is_metadata_value(value: Any) -> bool:
-    return isinstance(value, str | float) or (isinstance(value, int) and abs(value) < 2**63)

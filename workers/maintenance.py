@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import structlog
 
-from events import pending, tasks
+from events import audit, pending, tasks
 from events.errors import DamagedLog, Unavailable
 from events.log import erasure, retention
 from events.log.store import Log, Retention
@@ -28,6 +28,7 @@ async def maintain(log: Log) -> None:
     await erasure.purge_deleted(log)
     async with log.db.connection() as conn:
         await tasks.expire(conn)
+        await audit.expire(conn)
 
 
 async def prune(log: Log) -> None:

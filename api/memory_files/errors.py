@@ -1,5 +1,6 @@
 """This API's flat error envelope and its codes."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import Response
@@ -8,13 +9,26 @@ from pydantic import BaseModel, ConfigDict
 from api import errors as http
 from api.bodies import json_reply
 from events import errors
+from workers.extraction import ExtractionFailed
 
-CODES: dict[type[errors.MemfoldError], tuple[int, str]] = {
+
+class NotSupported(errors.Invalid):
+    """The vendor's service has this, and memfold does not."""
+
+
+class JobNotFound(errors.NotFound):
+    pass
+
+
+Codes = dict[type[errors.MemfoldError], tuple[int, str]]
+
+CODES: Codes = {
     errors.Invalid: (400, "invalid_input"),
     errors.InvalidName: (400, "memory_file_name_invalid"),
     errors.InvalidPattern: (400, "invalid_pattern"),
     errors.PartitionRequired: (400, "partition_required"),
     http.InvalidJson: (400, "invalid_json"),
+    NotSupported: (400, "not_supported"),
     errors.Unauthenticated: (401, "invalid_api_key"),
     errors.Forbidden: (403, "forbidden"),
     errors.NotFound: (404, "memory_file_not_found"),
@@ -34,6 +48,18 @@ CODES: dict[type[errors.MemfoldError], tuple[int, str]] = {
     errors.Unavailable: (503, "unavailable"),
     errors.Busy: (503, "memory_file_busy"),
 }
+DOCUMENT_CODES: Codes = CODES | {
+    errors.ReservedMetadataKey: (400, "reserved_metadata_key"),
+    errors.NotFound: (404, "document_not_found"),
+    errors.SectionNotFound: (404, "document_section_not_found"),
+    JobNotFound: (404, "job_not_found"),
+    errors.AmbiguousSection: (409, "document_section_ambiguous"),
+    errors.UseMemoryRoutes: (409, "memory_file_use_memory_routes"),
+    errors.TooLarge: (413, "document_too_large"),
+    errors.NotText: (422, "unsupported_file_type"),
+    ExtractionFailed: (502, "extraction_failed"),
+    errors.Busy: (503, "document_busy"),
+}
 
 
 class FileError(BaseModel):
@@ -49,7 +75,11 @@ class FileError(BaseModel):
 RESPONSES: dict[int | str, dict[str, Any]] = {"4XX": {"model": FileError}, "5XX": {"model": FileError}}
 
 
-def render(error: errors.MemfoldError, request_id: str) -> Response:
-    status, code = http.look_up(CODES, error)
+def renderer(path: str) -> http.Render:
+    return partial(_render, CODES if path.startswith("/v1/memory/") else DOCUMENT_CODES)
+
+
+def _render(codes: Codes, error: errors.MemfoldError, request_id: str) -> Response:
+    status, code = http.look_up(codes, error)
     body = {**error.context, "error": error.message, "code": code, "request_id": request_id}
     return json_reply(body, status, http.headers_for(error))

@@ -132,8 +132,8 @@ async def diff_versions(
     context: Annotated[int, Query(ge=0, le=20)] = 3,
 ) -> Response:
     """A unified diff; by default, what the current version changed. `from=0` is the empty file."""
-    head = await MemoryFile(call.log, call.caller, entity_id, name, partition).read()
-    from_version, to_version, diff = await reading.compare(call.log, head, old, to, context)
+    file = MemoryFile(call.log, call.caller, entity_id, name, partition)
+    head, from_version, to_version, diff = await file.compare(old, to, context)
     if prefers(request, "text/x-diff"):
         flags = {"X-Aether-Diff-Approximate": diff.approximate, "X-Aether-Diff-Truncated": diff.truncated}
         return Response(diff.text, headers={flag: "true" for flag, on in flags.items() if on}, media_type="text/x-diff")
@@ -173,8 +173,7 @@ async def read_file(
     max_bytes: Annotated[int | None, Query(ge=1, le=MAX_BYTES)] = None,
 ) -> Response:
     """The file, a section or a page of either, with the outline. `Accept: text/markdown` gives the text alone."""
-    current = await MemoryFile(call.log, call.caller, entity_id, name, partition).read()
-    head = await call.log.version(current, version or current.state.version)
+    head, is_current = await MemoryFile(call.log, call.caller, entity_id, name, partition).read_version(version)
     file = head.state
     page, selected = await reading.excerpt(file, section=section, outline=outline, offset=offset, max_bytes=max_bytes)
     headers = {**etag(file.version), "Vary": "Accept"}
@@ -187,7 +186,7 @@ async def read_file(
         return Response(page.text, headers=headers, media_type="text/markdown")
     body: shapes.FileContent = {
         **shapes.file_info(head),
-        "is_current": head is current,
+        "is_current": is_current,
         "content": page.text,
         "section": selected.describe() if selected else None,
         "offset": page.offset,

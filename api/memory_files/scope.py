@@ -20,6 +20,7 @@ ON_EVERY_ROUTE = frozenset({"acting_principal", "acting_groups"})
 
 Entity = Annotated[Identifier, Query(description="The user, customer or agent that owns the file.")]
 Partition = Annotated[Identifier | None, Query(description="Left out: the key's own, or the default one.")]
+Guard = Annotated[Identifier | None, Query(description="A document in any other partition is not found.")]
 
 
 class _Rest(PathConvertor):

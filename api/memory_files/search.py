@@ -1,8 +1,6 @@
 """`GET /v1/search`: documents and memory files, by meaning and by keyword."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Any, NotRequired
-from uuid import UUID
 
 from fastapi import Query, Response
 from pydantic import Field
@@ -12,14 +10,14 @@ from api import metering
 from api.bodies import json_reply
 from api.context import Call
 from api.fields import NotBlank, Storable
+from api.memory_files.errors import NotSupported
 from api.memory_files.filters import Filters
+from api.memory_files.records import Description, description
 from api.memory_files.scope import new_router
-from events.errors import Invalid
-from events.files.memory_files import doc_id
 from events.files.model import File
-from events.model import Kind, subject_id
+from events.model import Kind
+from projections.current.documents import Record
 from projections.document_search import Timeliness, search_documents
-from projections.facets import facets_of
 from projections.finding import MAX_QUERY_CHARACTERS, Found
 
 router = new_router("/v1", "Search")
@@ -48,21 +46,14 @@ class MemoryFileHit(TypedDict):
     section_slug: str | None
 
 
-class SearchHit(TypedDict):
-    doc_id: UUID
+class Extras(TypedDict, total=False):
+    content: str
+    memory_file: MemoryFileHit
+
+
+class SearchHit(Description, Extras):
     score: int
-    title: str | None
-    content_type: str
     passage: str
-    entity_id: str | None
-    tags: list[str]
-    source: str | None
-    partition: str | None
-    metadata: dict[str, Any]
-    created_at: datetime
-    updated_at: datetime
-    content: NotRequired[str]
-    memory_file: NotRequired[MemoryFileHit]
 
 
 class SearchResults(TypedDict):
@@ -76,8 +67,9 @@ class SearchResults(TypedDict):
 async def search(call: Call, asked: Annotated[SearchQuery, Query()]) -> Response:
     """The best passage of each matching document. Only a file's current text is ever returned."""
     if asked.thread_id is not None:
-        raise Invalid("thread_id: memfold has no threads, so it cannot limit a search to one.")
+        raise NotSupported("thread_id: memfold has no threads, so it cannot limit a search to one.")
     scored = await search_documents(
+        call.log,
         call.services.finder,
         call.caller,
         asked.q,
@@ -109,31 +101,16 @@ async def search(call: Call, asked: Annotated[SearchQuery, Query()]) -> Response
 
 
 def _hit(found: Found, score: float, include_content: bool) -> SearchHit:
-    head, facets = found.head, facets_of(found.head)
-    file: File = head.state
-    is_memory_file = head.kind is Kind.MEMORY_FILE
-    hit: SearchHit = {
-        "doc_id": doc_id(head.stream, file.version) if is_memory_file else head.stream,
-        "score": round(100 * score),
-        "title": file.place.name or file.attributes.get("title"),
-        "content_type": facets["content_type"],
-        "passage": found.hit.text,
-        "entity_id": subject_id(file.place.subject),
-        "tags": facets["tags"],
-        "source": facets["source"],
-        "partition": file.place.partition or None,
-        "metadata": facets["metadata"],
-        "created_at": datetime.fromtimestamp(facets["created"], UTC),
-        "updated_at": file.updated_at,
-    }
+    file: File = found.head.state
+    extras: Extras = {}
     if include_content:
-        hit["content"] = file.content.decode()
-    if is_memory_file:
+        extras["content"] = file.content.decode()
+    if found.head.kind is Kind.MEMORY_FILE:
         section = file.outline.at(found.start)
-        hit["memory_file"] = {
+        extras["memory_file"] = {
             "name": file.place.name,
             "version": file.version,
             "section": section.heading if section else None,
             "section_slug": section.slug if section else None,
         }
-    return hit
+    return {**description(Record.of(found.head)), "score": round(100 * score), "passage": found.hit.text, **extras}

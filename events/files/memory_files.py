@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass, replace
 from uuid import UUID
 
+from events import audit
 from events.access import Caller, Verb
 from events.errors import Invalid, InvalidName, NotFound, PreconditionRequired
-from events.files import rules
+from events.files import reading, rules
 from events.files.model import Deleted, File
 from events.files.rules import NO_SUCH_FILE, Op, Patch, Precondition, Put
 from events.log.draft import Idempotency
@@ -15,6 +16,7 @@ from events.log.head import Head
 from events.log.store import Log
 from events.log.transaction import StreamRow, Transaction
 from events.log.writer import Outcome
+from events.markdown.diff import Diff
 from events.model import Kind, Named, Place
 
 MAX_BYTES = 512 * 1024
@@ -62,6 +64,27 @@ class MemoryFile:
         return Named(self.caller.workspace, Kind.MEMORY_FILE, place)
 
     async def read(self) -> Head[File]:
+        head, _ = await self.read_version(None)
+        return head
+
+    async def read_version(self, version: int | None) -> tuple[Head[File], bool]:
+        """A retained version (None: the newest), and whether it is the current one."""
+        current = await self._current()
+        head = await self.log.version(current, version or current.state.version)
+        await self._audit(head, head.state.version)
+        return head, head is current
+
+    async def compare(self, old: int | None, new: int | None, context: int) -> tuple[Head[File], int, int, Diff]:
+        head = await self._current()
+        old, new, diff = await reading.compare(self.log, head, old, new, context)
+        await self._audit(head, *{old, new} - {0})
+        return head, old, new, diff
+
+    async def _audit(self, head: Head[File], *versions: int) -> None:
+        shown = [audit.Shown(head.workspace, head.stream, doc_id(head.stream, version)) for version in versions]
+        await audit.record(self.log.db, self.caller, "read", shown)
+
+    async def _current(self) -> Head[File]:
         self.caller.require(Verb.READ)
         address = self.address
         for subject in self.caller.subjects_named(self.entity):

@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
+from uuid import UUID
 
 from events.markdown.outline import Outline, Section
-from events.model import Aggregate, Event, Kind, Place, Stamp, State, by_type
+from events.model import Aggregate, Event, Kind, Link, Place, Stamp, State, by_type
 from events.splice import Splice
+
+EXTRACTED_FROM = "extracted_from"  # the attribute of a fact that names its source stream and the part of it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +75,7 @@ class Moved(Event):
     type: ClassVar[str] = "moved"
 
     place: Place
+    revises: bool = True  # false if it is only part of the write that follows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +115,11 @@ class File(State):
         return None if self.section_offset is None else self.outline.at(self.section_offset)
 
     @property
+    def links(self) -> frozenset[Link]:
+        origin = self.attributes.get(EXTRACTED_FROM)
+        return frozenset([Link(UUID(origin[0]), origin[1], True)] if origin else [])
+
+    @property
     def weight(self) -> int:
         return len(self.content)
 
@@ -127,7 +136,7 @@ def evolve(file: File | None, event: Event, stamp: Stamp) -> File:
         case Described():
             return replace(file, attributes=event.attributes, revision=file.revision + 1, updated_at=stamp.at)
         case Moved():
-            return replace(file, place=event.place, revision=file.revision + 1)
+            return replace(file, place=event.place, revision=file.revision + event.revises)
         case _:
             return replace(file, live=isinstance(event, Undeleted))
 

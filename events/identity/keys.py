@@ -147,12 +147,14 @@ class Authenticator:
     async def _look_up(self, digest: bytes) -> tuple[Caller, datetime | None]:
         found = await self._db.rows(
             f"""SELECT ARRAY(SELECT w.id FROM workspaces w WHERE k.workspace IS NULL AND w.account = k.account),
+            EXISTS (SELECT FROM workspaces w WHERE w.account = k.account AND w.id = coalesce(k.workspace, w.id)
+                    AND w.policy->>'audit_access' = 'true'),
             {COLUMNS} FROM api_keys k WHERE digest = %s AND revoked_at IS NULL""",
             (digest,),
         )
         if not found:
             raise Unauthenticated("This API key is unknown or revoked.")
-        key = _key(found[0][1:])
+        key = _key(found[0][2:])
         caller = Caller(
             account=key.account,
             workspaces=(key.workspace,) if key.workspace else tuple(found[0][0]),
@@ -163,5 +165,6 @@ class Authenticator:
             reads_workspace=key.limits.reads_workspace,
             partition=key.limits.partition,
             multi_tenant=key.limits.multi_tenant,
+            may_be_audited=found[0][1],
         )
         return caller, key.limits.expires_at

@@ -27,6 +27,7 @@ class Workspace:
 @dataclass(frozen=True)
 class Policy:
     hold_unverified: bool = False  # withhold all that keys write until a person approves it
+    audit_access: bool = False  # record who is shown each document and memory file
 
 
 POLICY = TypeAdapter(Policy)

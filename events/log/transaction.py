@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID, uuid4
 
-from events import tasks
+from events import pending, tasks
 from events.database import Connection, rows
 from events.errors import Busy, IdempotencyKeyReused
 from events.log.append import append, relink
@@ -88,6 +88,26 @@ class Transaction:
         if not self._task_parts:
             self.next_task_part()
             await tasks.record_finished(self.conn, self.workspace, self.task, kind, place)
+        return self.task
+
+    async def revisit(self, head: Head[Any]) -> UUID:
+        """This transaction's task, made to wait until workers have been over a locked stream again."""
+        place = head.state.place
+        await self.conn.execute(
+            """INSERT INTO tasks (workspace, id, part, stream, seq, kind, partition, subject, created_at)
+            VALUES (%s, %s, %s, %s, %s, %s, %s, %s, now())""",
+            (
+                self.workspace,
+                self.task,
+                self.next_task_part(),
+                head.stream,
+                head.seq,
+                head.kind.value,
+                place.partition,
+                place.subject,
+            ),
+        )
+        await pending.mark(self.conn, self.workspace, [(head.stream, pending.last_lane(head.kind))])
         return self.task
 
     async def earlier(self, idempotency: Idempotency | None) -> Head[Any] | None:

@@ -7,8 +7,10 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from events import audit
 from events.access import Caller, Verb
 from events.errors import Invalid
+from events.files.memory_files import doc_id
 from events.log.store import Log
 from events.markdown.grep import MAX_BYTES, MAX_FILES, Grep, Match
 from events.model import Kind
@@ -106,4 +108,7 @@ async def grep_files(log: Log, caller: Caller, selection: Selection, grep: Grep)
                 break
         return matches
 
-    return await asyncio.to_thread(scan)
+    matches = await asyncio.to_thread(scan)
+    shown = {audit.Shown(caller.workspace, file.stream, doc_id(file.stream, file.version)) for file, _ in matches}
+    await audit.record(log.db, caller, "read", shown)
+    return matches

@@ -1,0 +1,206 @@
+"""Storing, changing and deleting documents."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Any
+from uuid import UUID
+
+from fastapi import Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
+
+from api import metering
+from api.bodies import json_reply, media_type, read_body
+from api.conditions import idempotency_key
+from api.context import Call, Context
+from api.fields import Identifier, Label, Storable
+from api.memory_files.errors import NotSupported
+from api.memory_files.filters import json_object, split
+from api.memory_files.records import DocumentRecord, document_at, records
+from api.memory_files.scope import Guard, new_router
+from events import tasks
+from events.errors import NotFound
+from events.files import documents
+from events.files.document_text import MAX_BYTES, Submission, check_content_type
+from events.files.documents import Change
+from events.model import DEFAULT_PARTITION
+from projections.current.documents import Record
+from workers.document_facts import facts_in
+
+router = new_router("/v1/documents", "Documents")
+
+WAIT_SECONDS = 10
+UNLABELLED = ("", "application/x-www-form-urlencoded")  # the second is what curl calls any body
+TEXT_BODY: dict[str, Any] = {
+    "requestBody": {"required": True, "content": {"text/plain": {"schema": {"type": "string", "minLength": 1}}}}
+}
+
+Wait = Annotated[
+    float, Field(ge=0, le=tasks.MAX_WAIT_SECONDS, description="Seconds to hold the reply until search has the change.")
+]
+Long = Annotated[str, Field(max_length=16384), Storable]
+
+
+class Upload(BaseModel):
+    filename: Annotated[str, Field(max_length=1024), Storable] | None = None
+    content_type: Label | None = None
+    entity_id: Identifier | None = None
+    partition: Identifier | None = None
+    tags: Long | None = Field(None, description="Comma-separated.")
+    source: Identifier | None = None
+    metadata: Long | None = Field(None, description="A flat JSON object.")
+    chunk_size: int | None = Field(None, ge=1, description="No effect: passages follow sections and paragraphs.")
+    overlap: int | None = Field(None, ge=0, description="No effect.")
+    acl_readers: str | None = Field(None, description="Refused: limit keys instead.")
+    summarize: bool = Field(False, description="`true` is refused.")
+
+    async def with_body(self, request: Request) -> Submission:
+        if self.acl_readers is not None:
+            raise NotSupported("acl_readers: access lists are not supported. Limit a key to an entity or a partition.")
+        if self.summarize:
+            raise NotSupported("summarize: summaries are not supported.")
+        named = (self.content_type or media_type(request)).partition(";")[0].strip().lower()
+        content_type = None if named in UNLABELLED else named
+        if content_type:
+            check_content_type(content_type)  # before a large picture is read
+        return Submission(
+            title=self.filename,
+            content_type=content_type,
+            entity=self.entity_id,
+            tags=split(self.tags),
+            source=self.source,
+            metadata=None if self.metadata is None else json_object(self.metadata, "metadata"),
+            content=await read_body(request, MAX_BYTES),
+        )
+
+
+class Update(Upload):
+    wait: Wait = WAIT_SECONDS
+
+
+class Insert(Update):
+    extract_facts: bool = False
+
+
+class Move(BaseModel):
+    """Null is the default partition."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    expect_partition: Identifier | None
+    to_partition: Identifier | None
+
+
+class Written(DocumentRecord):
+    task_id: UUID
+    facts_extracted: int | None
+
+
+class Restored(Written):
+    status: str
+
+
+class Accepted(TypedDict):
+    job_id: UUID
+    status: str
+    poll_url: str
+    doc_id: UUID
+    task_id: UUID
+
+
+class Removed(TypedDict):
+    doc_id: UUID
+    status: str
+    task_id: UUID
+
+
+@router.post("", status_code=201, response_model=Written, openapi_extra=TEXT_BODY)
+@metering.writes
+async def insert_document(request: Request, call: Call, asked: Annotated[Insert, Query()]) -> Response:
+    """Store a text. An `Idempotency-Key` makes a retry harmless."""
+    change = await documents.insert(
+        call.log,
+        call.caller,
+        await asked.with_body(request),
+        partition=asked.partition,
+        extract=partial(facts_in, call.services.language_model) if asked.extract_facts else None,
+        idempotency_key=idempotency_key(request),
+    )
+    return json_reply(await _written(call, change, asked.wait), 201, _headers(change))
+
+
+@router.post("/async", status_code=202, response_model=Accepted, openapi_extra=TEXT_BODY)
+@metering.writes
+async def insert_document_without_waiting(request: Request, call: Call, asked: Annotated[Upload, Query()]) -> Response:
+    """Store a text, and answer before it is searchable."""
+    submission, key = await asked.with_body(request), idempotency_key(request)
+    change = await documents.insert(call.log, call.caller, submission, partition=asked.partition, idempotency_key=key)
+    body: Accepted = {
+        "job_id": change.task,
+        "status": "queued",
+        "poll_url": f"/v1/documents/jobs/{change.task}",
+        "doc_id": change.head.stream,
+        "task_id": change.task,
+    }
+    return json_reply(body, 202, _headers(change))
+
+
+@router.put("/{doc_id}", response_model=Written, openapi_extra=TEXT_BODY)
+@metering.writes
+async def update_document(request: Request, call: Call, doc_id: str, asked: Annotated[Update, Query()]) -> Response:
+    """Replace the text. Tags, entity and source that are left out are cleared."""
+    change = await document_at(call, doc_id, asked.partition).update(await asked.with_body(request))
+    return json_reply(await _written(call, change, asked.wait), headers=_headers(change))
+
+
+@router.delete("/{doc_id}", response_model=Removed)
+async def delete_document(call: Call, doc_id: str, partition: Guard = None, hard: bool = False) -> Response:
+    """Hide the document or, with `hard`, erase it and the facts extracted from it."""
+    document = document_at(call, doc_id, partition)
+    task = await (document.erase() if hard else document.delete())
+    body: Removed = {"doc_id": document.id, "status": "purged" if hard else "tombstoned", "task_id": task}
+    return json_reply(body, headers={"X-Task-Id": str(task)})
+
+
+@router.post("/{doc_id}/restore", response_model=Restored)
+@metering.writes
+async def restore_document(call: Call, doc_id: str, partition: Guard = None, wait: Wait = WAIT_SECONDS) -> Response:
+    change = await document_at(call, doc_id, partition).restore()
+    return json_reply({**await _written(call, change, wait), "status": "restored"}, headers=_headers(change))
+
+
+@router.post("/{doc_id}/move", response_model=Written)
+@metering.writes
+async def move_document(call: Call, doc_id: str, asked: Move, wait: Wait = WAIT_SECONDS) -> Response:
+    """Move the document and its facts to another partition."""
+    change = await document_at(call, doc_id, asked.expect_partition or DEFAULT_PARTITION).move(asked.to_partition)
+    return json_reply(await _written(call, change, wait), headers=_headers(change))
+
+
+@router.post("/{doc_id}/reembed", response_model=Written)
+@metering.writes
+async def reembed_document(call: Call, doc_id: str, partition: Guard = None, wait: Wait = WAIT_SECONDS) -> Response:
+    """Embed whichever of its passages lack a vector from the index's model."""
+    change = await document_at(call, doc_id, partition).reembed()
+    return json_reply(await _written(call, change, wait), headers=_headers(change))
+
+
+@router.post("/{doc_id}/extract", response_model=Written)
+@metering.writes
+async def extract_facts(call: Call, doc_id: str, partition: Guard = None, wait: Wait = WAIT_SECONDS) -> Response:
+    """Store each fact in the text as a document. Those that it already has are kept."""
+    change = await document_at(call, doc_id, partition).extract(partial(facts_in, call.services.language_model))
+    return json_reply(await _written(call, change, wait), headers=_headers(change))
+
+
+async def _written(call: Context, change: Change, wait: float) -> Written:
+    """The SDKs' users search straight after they write, so the reply waits a little for the index."""
+    if wait:
+        with suppress(NotFound):  # a replayed write's task may have expired
+            await tasks.get(call.log.db, call.caller, change.task, wait=wait)
+    [record] = await records(call, [Record.of(change.head)])
+    return {**record, "task_id": change.task, "facts_extracted": change.facts}
+
+
+def _headers(change: Change) -> dict[str, str]:
+    return {"X-Task-Id": str(change.task)} | ({"Idempotent-Replayed": "true"} if change.replayed else {})

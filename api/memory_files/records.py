@@ -1,0 +1,73 @@
+"""A document as its routes and search show it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from typing_extensions import TypedDict
+
+from api.context import Context
+from events.errors import NotFound
+from events.files.documents import NO_SUCH_DOCUMENT, Document
+from events.model import Kind, subject_id
+from projections.current.documents import Indexed, Record, indexed
+
+
+class Description(TypedDict):
+    doc_id: UUID
+    title: str | None
+    content_type: str
+    entity_id: str | None
+    tags: list[str]
+    source: str | None
+    partition: str | None
+    metadata: dict[str, Any]
+    created_at: datetime
+    updated_at: datetime
+
+
+class DocumentRecord(Description):
+    cid: str
+    size_bytes: int
+    chunks: int
+    vectors: int
+    version: int
+
+
+def document_at(call: Context, doc_id: str, partition: str | None) -> Document:
+    try:
+        return Document(call.log, call.caller, UUID(doc_id), partition)
+    except ValueError:
+        raise NotFound(NO_SUCH_DOCUMENT) from None
+
+
+def description(document: Record) -> Description:
+    return {
+        "doc_id": document.id,
+        "title": document.name or document.attributes.get("title"),
+        "content_type": document.facets["content_type"],
+        "entity_id": subject_id(document.subject),
+        "tags": document.facets["tags"],
+        "source": document.facets["source"],
+        "partition": document.partition or None,
+        "metadata": document.facets["metadata"],
+        "created_at": document.created_at,
+        "updated_at": document.updated_at,
+    }
+
+
+async def records(call: Context, documents: Sequence[Record]) -> list[DocumentRecord]:
+    counts = await indexed(call.log, call.caller.workspace, documents)
+    return [_record(document, counts.get(document.stream, Indexed())) for document in documents]
+
+
+def _record(document: Record, counts: Indexed) -> DocumentRecord:
+    return {
+        **description(document),
+        "cid": f"blake3:{document.content_hash.hex()}",
+        "size_bytes": document.size,
+        "chunks": counts.chunks,
+        "vectors": counts.vectors,
+        "version": 1 if document.kind == Kind.MEMORY_FILE else document.revision,  # a file's version never changes
+    }

@@ -1,0 +1,152 @@
+"""Listing and counting documents, of which the current version of each memory file is one."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from events.access import Caller, Verb
+from events.database import Connection, rows
+from events.files.documents import KINDS
+from events.files.memory_files import doc_id
+from events.files.model import File
+from events.log.head import Head
+from events.log.store import Log
+from events.model import Kind
+from projections import progress
+from projections.facets import Condition, DocumentFilter, facets_of
+from projections.projecting import catch_up
+
+
+class Record(NamedTuple):
+    """All about a document but its text. The fields are columns of `current.files`."""
+
+    stream: UUID
+    kind: str
+    partition: str
+    subject: str
+    name: str
+    version: int
+    revision: int
+    size: int
+    content_hash: bytes
+    updated_at: datetime
+    attributes: dict[str, Any]
+    facets: dict[str, Any]
+
+    @classmethod
+    def of(cls, head: Head[File]) -> "Record":
+        file = head.state
+        return cls(
+            stream=head.stream,
+            kind=head.kind,
+            partition=file.place.partition,
+            subject=file.place.subject,
+            name=file.place.name,
+            version=file.version,
+            revision=file.revision,
+            size=len(file.content),
+            content_hash=file.content_hash,
+            updated_at=file.updated_at,
+            attributes=file.attributes,
+            facets=facets_of(head),
+        )
+
+    @property
+    def id(self) -> UUID:
+        return doc_id(self.stream, self.version) if self.kind == Kind.MEMORY_FILE else self.stream
+
+    @property
+    def created_at(self) -> datetime:
+        return datetime.fromtimestamp(self.facets["created"], UTC)
+
+
+class Indexed(NamedTuple):
+    chunks: int = 0
+    vectors: int = 0
+
+
+async def _active(log: Log, caller: Caller, subjects: list[str] | None = None) -> Condition:
+    """The active documents that the caller may read, as SQL on `current.files f`, which is first brought up to date."""
+    caller.require(Verb.READ)
+    await catch_up(log, [caller.workspace], KINDS, caller.readable_subjects(subjects))
+    condition, parameters = caller.readable("f")
+    condition += " AND f.kind IN ('memory_file', 'document') AND f.live"
+    if subjects is not None:
+        condition += " AND f.subject = ANY(%(subjects)s)"
+    return condition, {**parameters, "subjects": subjects}
+
+
+async def list_documents(
+    log: Log,
+    caller: Caller,
+    *,
+    entity: str | None,
+    partition: str | None,
+    where: DocumentFilter,
+    offset: int,
+    limit: int,
+) -> tuple[list[Record], int]:
+    """A page of the active documents, newest first, and how many there are."""
+    caller.check_partition(partition)
+    filtered, values = where.condition() or ("true", {})
+    condition, parameters = await _active(log, caller, None if entity is None else caller.subjects_named(entity))
+    if partition is not None:
+        condition += " AND f.partition = %(partition)s"
+    chosen = f"FROM current.files f WHERE {condition} AND {filtered}"
+    parameters |= {**values, "partition": partition, "offset": offset, "limit": limit}
+    [(total,)] = await log.db.rows(f"SELECT count(*) {chosen}", parameters)
+    found = await log.db.rows(
+        f"""SELECT {", ".join(Record._fields)} {chosen}
+        ORDER BY (facets->'created')::float8 DESC, stream OFFSET %(offset)s LIMIT %(limit)s""",
+        parameters,
+    )
+    return [Record(*row) for row in found], total
+
+
+async def partitions(log: Log, caller: Caller) -> dict[str, int]:
+    """How many active documents each named partition holds."""
+    condition, parameters = await _active(log, caller)
+    query = (
+        f"SELECT partition, count(*) FROM current.files f WHERE {condition} AND partition <> '' GROUP BY 1 ORDER BY 1"
+    )
+    return dict(await log.db.rows(query, parameters))
+
+
+def lookalikes(names: Collection[str]) -> list[list[str]]:
+    """Groups of partitions that differ only in case, spaces or punctuation, and so may be slips."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault("".join(filter(str.isalnum, name.casefold())), []).append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+async def totals(log: Log, caller: Caller) -> tuple[int, int]:
+    """How many active documents the caller may read, and how many vectors they have."""
+    condition, parameters = await _active(log, caller)
+    [(documents,)] = await log.db.rows(f"SELECT count(*) FROM current.files f WHERE {condition}", parameters)
+    query = f"""SELECT count(embedding) FROM current.files f JOIN search.passages USING (workspace, stream)
+        WHERE {condition}"""
+    [(vectors,)] = await log.db.rows(query, parameters)
+    return documents, vectors
+
+
+async def indexed(log: Log, workspace: UUID, documents: Sequence[Record]) -> dict[UUID, Indexed]:
+    """By stream, what the search index holds of these documents so far. Of a past version it holds nothing."""
+
+    async def count(conn: Connection) -> list[Any]:
+        await progress.hold(conn, ["search"], "read")
+        return await rows(
+            conn,
+            """SELECT d.stream, p.* FROM unnest(%(streams)s::uuid[], %(versions)s::bigint[]) AS d (stream, version),
+            LATERAL (SELECT count(*), count(embedding) FROM search.passages
+                     WHERE workspace = %(workspace)s AND stream = d.stream) p
+            WHERE d.version = (SELECT version FROM streams WHERE workspace = %(workspace)s AND stream = d.stream)""",
+            {
+                "workspace": workspace,
+                "streams": [document.stream for document in documents],
+                "versions": [document.version for document in documents],
+            },
+        )
+
+    return {stream: Indexed(*counts) for stream, *counts in await log.db.transact(count)}
