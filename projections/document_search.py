@@ -50,7 +50,6 @@ async def audit_hits(log: Log, caller: Caller, found: Iterable[Found]) -> None:
 
 
 async def search_documents(
-    log: Log,
     finder: Finder,
     caller: Caller,
     query: str,
@@ -78,5 +77,5 @@ async def search_documents(
     now = datetime.now(UTC).timestamp()
     scored = [(one, timeliness.blend(one, now)) for one in found]
     best = (sorted(scored, key=lambda pair: -pair[1]) if timely else scored)[:limit]
-    await audit_hits(log, caller, [one for one, _ in best])
+    await audit_hits(finder.log, caller, [one for one, _ in best])
     return best

@@ -3,14 +3,14 @@
 from collections.abc import Collection
 
 from events.access import Caller
+from events.files import documents
 from events.log.store import Log
 from events.model import MEMORY_KINDS, Kind
-from projections import document_search
 from projections.current import memories, procedures
 from projections.finding import Finder, Found, Method
 from projections.retrieval import retrieve
 
-KINDS = (*document_search.KINDS, Kind.PATH_FILE, *MEMORY_KINDS, Kind.PROCEDURE)
+KINDS = (*documents.KINDS, Kind.PATH_FILE, *MEMORY_KINDS, Kind.PROCEDURE)
 
 
 async def search_everything(
@@ -24,7 +24,7 @@ async def search_everything(
     limit: int,
     method: Method = "hybrid",
 ) -> list[Found]:
-    if any(kind in document_search.KINDS for kind in kinds):
+    if any(kind in documents.KINDS for kind in kinds):
         caller.check_partition(partition)
     return await retrieve(
         finder, caller, kinds, query, limit=limit, method=method, subject=subject, partition=partition

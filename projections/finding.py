@@ -36,11 +36,11 @@ class Found:
 
 class Finder:
     def __init__(self, log: Log) -> None:
-        self._log = log
+        self.log = log
         self._model: str | None = None  # the index's, when last seen
 
     async def warm_up(self) -> None:
-        async with self._log.db.connection() as conn:
+        async with self.log.db.connection() as conn:
             self._model = await progress.model_of(conn, "search")
         await embedder_for(self._model)
 
@@ -74,7 +74,7 @@ class Finder:
             while answer is None:
                 model = self._model
                 embedder = None if method == "lexical" else await embedder_for(model)
-                answer = await self._log.db.transact(partial(ranked, embedder))
+                answer = await self.log.db.transact(partial(ranked, embedder))
             hits, reached = answer
             found = await self._still_true(scope, where, hits, {stream: at[0] for stream, at in reached.items()})
             dropped = {hit.stream for hit in hits} - {one.head.stream for one in found}
@@ -86,9 +86,9 @@ class Finder:
     async def _still_true(
         self, scope: Scope, where: Condition | None, hits: list[Hit], indexed: dict[UUID, int]
     ) -> list[Found]:
-        heads, _ = await self._log.sound_heads(scope.workspace, [hit.stream for hit in hits])
+        heads, _ = await self.log.sound_heads(scope.workspace, [hit.stream for hit in hits])
         facts = [head for head in heads.values() if head.kind is Kind.FACT]
-        for stream, supports in (await standing.supports(self._log, scope.workspace, facts)).items():
+        for stream, supports in (await standing.supports(self.log, scope.workspace, facts)).items():
             if not supports:
                 del heads[stream]
         found, lagging = [], {}
@@ -107,7 +107,7 @@ class Finder:
             condition, parameters = where
             query = f"""SELECT stream::uuid FROM jsonb_each(%(lagging)s) AS l (stream, facets)
                 WHERE ({condition}) IS NOT TRUE"""
-            async with self._log.db.connection() as conn:
+            async with self.log.db.connection() as conn:
                 unfit = {stream for (stream,) in await rows(conn, query, {**parameters, "lagging": Jsonb(lagging)})}
             found = [one for one in found if one.head.stream not in unfit]
         return found

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from events.access import Caller, Verb
 from events.model import Kind
+from projections.document_search import audit_hits
 from projections.finding import Finder, Found, Method
 from projections.search.query import Scope
 from projections.searchable import TEAM
@@ -31,7 +32,9 @@ async def retrieve(
         scope = Scope(workspace, corpora, subject_prefix, partition or caller.partition)
         found += await finder.find(scope, query, limit=limit, method=method)
     # A score means something only among one workspace's hits; relevance can be compared.
-    return sorted(found, key=lambda one: -one.hit.relevance)[:limit]
+    best = sorted(found, key=lambda one: -one.hit.relevance)[:limit]
+    await audit_hits(finder.log, caller, best)
+    return best
 
 
 def _subjects(caller: Caller, kind: Kind, subject: str | None) -> list[str] | None:

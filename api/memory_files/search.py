@@ -69,7 +69,6 @@ async def search(call: Call, asked: Annotated[SearchQuery, Query()]) -> Response
     if asked.thread_id is not None:
         raise NotSupported("thread_id: memfold has no threads, so it cannot limit a search to one.")
     scored = await search_documents(
-        call.log,
         call.services.finder,
         call.caller,
         asked.q,

@@ -11,9 +11,7 @@ from tests.memory_files.support import refused, sdk
 
 
 def set_audit(server, api, on):
-    server.sql(
-        "UPDATE workspaces SET policy = jsonb_build_object('audit_access', %s) WHERE id = %s", (on, api.workspace)
-    )
+    server.person(api.workspace).v2("workspace/policy", audit_access=on)
 
 
 @pytest.fixture
@@ -61,6 +59,13 @@ def test_reads_hits_and_denials_are_recorded_and_filtered(audited, api, server):
     set_audit(server, api, False)
     audited.get(doc_id)
     assert audited.audit.access().total == 4
+
+
+def test_a_persons_search_across_kinds_is_recorded_too(audited, api, server):
+    doc_id = audited.insert_text("tea").doc_id
+    server.person(api.workspace).v2("search", query="tea")
+    [record] = api.get("/v1/audit/access").json()["records"]
+    assert (record["action"], record["doc_id"]) == ("search_hit", doc_id) and not record["actor"].startswith("key:")
 
 
 def test_each_way_to_read_a_memory_file_is_recorded_until_it_is_erased(audited, server):
