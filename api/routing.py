@@ -1,16 +1,18 @@
 """The route class of every API: it authenticates first, and only then reads a body, within a limit."""
 
 from collections.abc import Callable, Coroutine
+from functools import cached_property
 from typing import Any, ClassVar
 
-from fastapi import Request, Response
+from fastapi import Request, Response, params
+from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 
 from api.bodies import media_type, parse_json, read_body
 from api.context import services_of
 from api.errors import UnsupportedMediaType
 from events.access import Caller
-from events.errors import Unauthenticated
+from events.errors import Forbidden, Invalid, Unauthenticated
 
 
 class _ReadRequest(Request):
@@ -62,3 +64,32 @@ class KeyRoute(APIRoute):
             return await handler(read)
 
         return guarded
+
+
+class V1Route(KeyRoute):
+    """A route of either vendor's API: for workspace keys, and strict about its query."""
+
+    undeclared: ClassVar[frozenset[str]] = frozenset()  # parameters that every route takes
+    repeatable: ClassVar[frozenset[str]] = frozenset()
+
+    @cached_property
+    def _query_names(self) -> frozenset[str]:
+        declared = get_flat_params(self.dependant)
+        return self.undeclared | {field.alias for field in declared if isinstance(field.field_info, params.Query)}
+
+    def check_query(self, request: Request) -> None:
+        """A parameter that went unread might have been meant to restrict access or results."""
+        seen = set()
+        for name, _ in request.query_params.multi_items():
+            if name not in self._query_names:
+                raise Invalid(f"{name[:80]}: this route does not support that parameter.")
+            if name in seen and name not in self.repeatable:
+                raise Invalid(f"{name}: it may be given only once.")
+            seen.add(name)
+
+    async def authenticate(self, request: Request) -> Caller:
+        caller = await bearer_caller(request)
+        if caller.is_master:
+            raise Forbidden("A master key does not reach /v1. Use a workspace key.")
+        self.check_query(request)
+        return caller

@@ -1,17 +1,15 @@
 """What every route of this API shares: its route class and the scope parameters."""
 
-from functools import cached_property
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, params
-from fastapi.dependencies.utils import get_flat_params
+from fastapi import APIRouter, Query, Request
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from api.fields import Identifier, storable
 from api.memory_files.errors import RESPONSES
-from api.routing import KeyRoute, bearer_caller
+from api.routing import V1Route
 from events.access import Caller
-from events.errors import Forbidden, Invalid, TooLarge
+from events.errors import Invalid, TooLarge
 from events.files.memory_files import MAX_BYTES
 
 MAX_PRINCIPAL_CHARACTERS = 256
@@ -32,27 +30,11 @@ class _Rest(PathConvertor):
 register_url_convertor("rest", _Rest())
 
 
-class Route(KeyRoute):
-    @cached_property
-    def _query_names(self) -> frozenset[str]:
-        declared = get_flat_params(self.dependant)
-        return ON_EVERY_ROUTE | {field.alias for field in declared if not isinstance(field.field_info, params.Path)}
-
-    def check_query(self, request: Request) -> None:
-        """A parameter that went unread might have been meant to restrict access or results."""
-        seen = set()
-        for name, _ in request.query_params.multi_items():
-            if name not in self._query_names:
-                raise Invalid(f"{name[:80]}: this route does not support that parameter.")
-            if name in seen:
-                raise Invalid(f"{name}: it may be given only once.")
-            seen.add(name)
+class Route(V1Route):
+    undeclared = ON_EVERY_ROUTE
 
     async def authenticate(self, request: Request) -> Caller:
-        caller = await bearer_caller(request)
-        if caller.is_master:
-            raise Forbidden("A master key does not reach /v1. Use a workspace key.")
-        self.check_query(request)
+        caller = await super().authenticate(request)
         principal = request.query_params.get("acting_principal", "").strip()
         try:
             storable(principal)

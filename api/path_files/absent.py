@@ -1,11 +1,17 @@
 """The hosted service's other routes, each refused in words."""
 
-from fastapi import Request
+from fastapi import APIRouter, Request
 
 from api.path_files.errors import ABSENT, BRIEFING_FAMILY, NotSupported, NotSwitchedOn
-from api.path_files.scope import new_router
+from api.routing import V1Route
 
-router = new_router("Path files")
+
+class Route(V1Route):
+    def check_query(self, request: Request) -> None:
+        """The route is refused, whatever it was given."""
+
+
+router = APIRouter(prefix="/v1", route_class=Route, include_in_schema=False)
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 
@@ -19,9 +25,9 @@ async def refuse(request: Request) -> None:
 
 for name in ABSENT + BRIEFING_FAMILY:
     for path in (f"/{name}", f"/{name}/{{rest:path}}"):
-        router.add_api_route(path, refuse, methods=METHODS, include_in_schema=False)
+        router.add_api_route(path, refuse, methods=METHODS)
 
 
-@router.post("/memories/file", include_in_schema=False)
+@router.post("/memories/file")
 async def refuse_upload() -> None:
     raise NotSupported("Uploads are not supported by memfold. Send the text to POST /v1/memories or PUT /v1/files.")

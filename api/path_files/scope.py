@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 from uuid import UUID
 
-from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from api.bodies import json_reply
 from api.context import Call, Context
 from api.fields import MAX_INTEGER, Label, Storable, Text
 from api.path_files.errors import RESPONSES
-from api.routing import KeyRoute, bearer_caller
-from events.access import Caller
-from events.errors import Forbidden, Invalid
+from api.routing import V1Route
+from events.errors import Invalid
 from events.files.path_files import MAX_CHARACTERS
 from events.sources.source import Wanted
 from events.sources.space import Space
@@ -39,14 +38,9 @@ class Body(BaseModel):
     space: str | None = Field(None, description="Overrides X-Geniffy-Space.")
 
 
-class Route(KeyRoute):
+class Route(V1Route):
     max_json_bytes = MAX_CHARACTERS * MAX_ESCAPE_BYTES + 2**20
-
-    async def authenticate(self, request: Request) -> Caller:
-        caller = await bearer_caller(request)
-        if caller.is_master:
-            raise Forbidden("A master key does not reach /v1. Use a workspace key.")
-        return caller
+    repeatable = frozenset({"label"})
 
 
 def new_router(tag: str) -> APIRouter:

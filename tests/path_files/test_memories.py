@@ -155,6 +155,7 @@ def test_labels_filter_before_the_cut_and_choose_what_to_delete(api, sdk):
     assert set(texts(sdk.search("coffee", limit=2, labels=mail))) == known(sdk, labels=mail).keys() == {RENT, LUMEN}
     assert texts(sdk.search("coffee", labels={"channel": ["mail:in", "fax"], "team": "b"})) == [LUMEN]
     assert sdk.search("coffee", labels={"channel": "fax"}) == []
+    assert known(sdk, labels={"channel": ["mail:in", "fax"], "team": "b"}).keys() == {LUMEN}
     assert sdk.ask("Who signs the Lumen renewal?", labels={"team": "a"}).answer is None
     assert len(set(texts(sdk.memories.iter(page_size=5)))) == 14
     newest = sdk.sources.list(limit=2)
@@ -195,6 +196,8 @@ def test_bad_input_is_refused_and_nothing_is_stored(api, sdk):
         api.get("/v1/memories/" + "9" * 30),
         api.get("/v1/sources", params={"external_id": "\0"}),
         api.delete("/v1/sources"),
+        api.delete("/v1/sources", params={"label": "a:b", "older_than": "2024"}),
+        api.delete("/v1/files", params={"path": ["/a", "/b"]}),
     ]:
         assert refusal(reply) == (422, "invalid_request"), reply.request.url
     assert sdk.sources.list().total == 0
