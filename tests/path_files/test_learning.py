@@ -3,6 +3,7 @@
 import pytest
 from geniffy import NotFoundError
 
+from events.screen import MARKER
 from tests import hooked
 from tests.harness import Deployment
 from tests.path_files.support import SECRET, known, learned, sdk_for, texts
@@ -178,6 +179,10 @@ def test_with_workers_stopped_no_outdated_fact_is_served(counted):
     assert {(m.text, m.source.title) for m in sdk.search("payment terms")} == {(TEA, "/c"), (DOG, "/b")}
     assert texts(sdk.search("dog", labels={"file": "a"})) == [TEA]
     assert "Net 30" not in sdk.context("payment terms")
+    assert {hit["text"] for hit in api.v2("search", query="payment terms", kinds=["fact"])["hits"]} == {
+        MARKER + TEA,
+        MARKER + DOG,
+    }
     assert sdk.ask("What are the payment terms?").answer is None
     with pytest.raises(NotFoundError):
         sdk.memories.get(ids[terms])
