@@ -156,6 +156,22 @@ def test_update_delete_restore_and_erase(client, server, tmp_path):
         client.restore(made.doc_id)
 
 
+def test_a_damaged_document_can_still_be_erased(client, server):
+    doc_id = client.insert_text("dugong").doc_id
+    server.sql("UPDATE streams SET hash = 'stale' WHERE stream = %s", (doc_id,))
+    server.sql("UPDATE events SET payload = 'damaged' WHERE stream = %s", (doc_id,))
+    with refused(500, "internal_error"):
+        client.get(doc_id)
+    client.delete(doc_id, hard=True)
+    assert server.tables_holding("dugong") == []
+
+
+def test_a_folder_is_ingested_without_its_other_media(client, tmp_path):
+    for name, content in (("a.md", b"# A"), ("b.json", b"{}"), ("c.png", b"\x89PNG")):
+        (tmp_path / name).write_bytes(content)
+    assert [result.status for result in client.ingest_directory(tmp_path)] == ["ingested", "ingested", "skipped"]
+
+
 def test_reembed_gives_a_document_its_missing_vectors(client, api, server):
     made = client.insert_text("Green tea needs cooler water")
     server.sql("DELETE FROM search.progress WHERE stream = %s", (made.doc_id,))

@@ -72,5 +72,12 @@ def test_a_language_model_words_the_facts_and_its_failure_stores_nothing(deploy)
         assert api.post(url, content=TEXT).json()["facts_extracted"] == 1
     [fact] = api.get("/v1/documents?kind=fact").json()["documents"]
     assert api.get(f"/v1/documents/{fact['doc_id']}/download").text == "The user works at Narwhal Ltd."
+
+    first = api.put_file("memory.md", "dormouse")
+    api.put_file("memory.md", "kept", version=1)
+    api.delete(f"/v1/documents/{first['doc_id']}?hard=true").raise_for_status()
+    before = api.get("/v1/documents?kind=fact").json()["documents"]
     deployment.cli("replay")
-    assert "All 2 streams are sound" in deployment.cli("verify").stdout
+    assert "All 3 streams are sound" in deployment.cli("verify").stdout
+    assert api.get("/v1/documents?kind=fact").json()["documents"] == [{**before[0], "chunks": 1, "vectors": 1}]
+    assert deployment.tables_holding("dormouse") == []

@@ -107,6 +107,7 @@ def test_append_section_then_versions_and_diff(files):
     )
     assert (diff.added_lines, diff.removed_lines, diff.approximate, diff.truncated) == (1, 0, False, False)
     assert files.diff("memory.md") == diff
+    assert f"\n-{NEW_TERM}\n" in files.diff("memory.md", from_version=2, to_version=1).diff
     assert files.diff("memory.md", from_version=2, to_version=2).diff == ""
     assert files.diff("memory.md", from_version=0, to_version=1, context=0).added_lines == 9
 
