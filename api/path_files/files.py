@@ -50,6 +50,7 @@ class FileRow(TypedDict):
 
 
 class FileWritten(FileRow):
+    unchanged: bool
     created: bool
     source: SourceRef
     task_id: UUID
@@ -97,6 +98,7 @@ async def write_path_file(request: Request, scope: Scope, body: FileBody) -> Res
     head = outcome.head
     reply = {
         **FileRow(path=body.path, size=len(body.text), version=head.state.version, updated_at=head.state.updated_at),
+        "unchanged": not outcome.changed,
         "created": outcome.changed and head.seq == 1,
         "source": source_ref(Source.of(head)),
     }
