@@ -17,6 +17,7 @@ from memfold_client.errors import (
     UnreachableError,
     VersionConflictError,
 )
+from memfold_client.memories import Message
 from memfold_client.memory import AsyncMemory, Memory
 from memfold_client.names import check_name, check_path
 
@@ -29,6 +30,7 @@ __all__ = [
     "InvalidRequestError",
     "MemfoldError",
     "Memory",
+    "Message",
     "NotFoundError",
     "RateLimitError",
     "ServerError",

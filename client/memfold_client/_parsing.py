@@ -6,6 +6,8 @@ from functools import cache
 from types import UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
+from memfold_client.errors import InvalidRequestError
+
 T = TypeVar("T")
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -14,6 +16,15 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 def parse(shape: type[T], data: dict[str, Any], **extra: Any) -> T:
     known = _hints(cast(type, shape))
     return shape(**{name: _convert(hint, data[name]) for name, hint in known if name in data} | extra)
+
+
+def milliseconds(time: object) -> int:
+    """A time as /api/v2 takes it."""
+    if not isinstance(time, datetime):
+        raise TypeError(f"A {type(time).__name__} cannot be sent as JSON.")
+    if time.utcoffset() is None:
+        raise InvalidRequestError(f"The time {time} needs a time zone, as in datetime.now(UTC).")
+    return (time - EPOCH) // timedelta(milliseconds=1)
 
 
 @cache

@@ -11,7 +11,7 @@ from uuid import uuid4
 import httpx
 
 from memfold_client._drivers import Item, Items, Mode, Pause, Send, Steps
-from memfold_client._parsing import parse
+from memfold_client._parsing import milliseconds, parse
 from memfold_client.errors import InvalidRequestError, MemfoldError, TransportError, UnreachableError, error_in
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ class Session(Generic[Mode]):
         except ValueError:
             raise MemfoldError(f"The answer from {self.url} is not JSON. Check the URL.") from None
 
-    def get(self, path: str, **query: Any) -> Steps[Any]:
+    def get(self, path: str, /, **query: Any) -> Steps[Any]:
         return self.request("GET", path, query=query, repeatable=True)
 
     def v2(self, route: str, body: dict[str, Any], *, repeatable: bool = True, wait: float = 0) -> Steps[Any]:
@@ -67,13 +67,16 @@ class Session(Generic[Mode]):
         reply = yield from self.request("POST", f"/api/v2/{route}", body=body, repeatable=repeatable, wait=wait)
         return reply["data"]
 
+    def v2_pages(self, shape: type[T], route: str, body: dict[str, Any]) -> Items[T]:
+        return pages(shape, lambda cursor: self.v2(route, body | {"limit": PAGE_SIZE, "cursor": cursor}))
+
     def _arguments(
         self, method: str, path: str, query: dict[str, Any], body: dict[str, Any] | str | None, headers: dict[str, str]
     ) -> dict[str, Any]:
         headers = {"Authorization": f"Bearer {self.api_key}", **headers}
         if isinstance(body, dict):
             headers["Content-Type"] = "application/json"
-            body = json.dumps(_given(body), ensure_ascii=False)
+            body = json.dumps(_given(body), ensure_ascii=False, default=milliseconds)
         try:
             url = httpx.URL(self.url + path, params=_given(query))
             return {"method": method, "url": url, "headers": headers, "content": body and body.encode()}
@@ -136,6 +139,20 @@ class Scope:
     @property
     def entity(self) -> str | None:
         return self.user or self.agent
+
+    @property
+    def subject(self) -> dict[str, Any]:
+        return {"user_id": self.user, "agent_id": self.agent}
+
+    @property
+    def memories(self) -> dict[str, Any]:
+        self.refuse_partition("Memories")
+        return {"memory_type": "agent" if self.agent else "user", **self.subject}
+
+    def refuse_partition(self, what: str) -> None:
+        """For routes that take none, where leaving it out would quietly reach another partition."""
+        if self.partition is not None:
+            raise InvalidRequestError(f"{what} take their partition from the key. Use a key limited to it instead.")
 
 
 class Resource(Generic[Mode]):

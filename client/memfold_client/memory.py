@@ -2,14 +2,20 @@
 
 import copy
 import os
+from collections.abc import Sequence
 from typing import Self
 
 import httpx
 
-from memfold_client._drivers import Async, Mode, Sync
-from memfold_client._session import Resource, Scope, Session
+from memfold_client._drivers import Async, Mode, Steps, Sync, operation
+from memfold_client._parsing import parse
+from memfold_client._session import Resource, Scope, Session, write_key
 from memfold_client.errors import AuthenticationError, InvalidRequestError
 from memfold_client.files import Files
+from memfold_client.memories import Added, Memories, Message, Method, Recalled
+from memfold_client.paths import Paths
+from memfold_client.procedures import Procedures
+from memfold_client.search import Hits, SearchedKind
 from memfold_client.tasks import Tasks
 
 DEFAULT_URL = "http://127.0.0.1:8420"
@@ -24,8 +30,50 @@ class BaseMemory(Resource[Mode]):
         return Files(self._session, self._scope)
 
     @property
+    def paths(self) -> Paths[Mode]:
+        return Paths(self._session, self._scope)
+
+    @property
+    def memories(self) -> Memories[Mode]:
+        return Memories(self._session, self._scope)
+
+    @property
+    def procedures(self) -> Procedures[Mode]:
+        return Procedures(self._session, self._scope)
+
+    @property
     def tasks(self) -> Tasks[Mode]:
         return Tasks(self._session, self._scope)
+
+    @operation
+    def add(
+        self, messages: str | Sequence[Message], *, session_id: str | None = None, idempotency_key: str | None = None
+    ) -> Steps[Added[Mode]]:
+        """Learn memories from a user's turns, or from an agent's own. A plain string is one such turn."""
+        self._scope.refuse_partition("Memories")
+        mode, role = ("agent", "assistant") if self._scope.agent else ("chat", "user")
+        body = self._scope.subject | {
+            "mode": mode,
+            "messages": [{"role": role, "content": messages}] if isinstance(messages, str) else list(messages),
+            "session_id": session_id,
+            "idempotency_key": write_key(idempotency_key),
+        }
+        return parse(Added, (yield from self._session.v2("memory/add", body)), _session=self._session)
+
+    @operation
+    def search(
+        self, query: str, *, limit: int = 10, kinds: Sequence[SearchedKind] | None = None, method: Method = "hybrid"
+    ) -> Steps[Hits]:
+        """Files, documents, memories and procedures in one ranking."""
+        question = {"query": query, "top_k": limit, "kinds": kinds, "method": method}
+        body = self._scope.subject | {"partition": self._scope.partition} | question
+        return parse(Hits, (yield from self._session.v2("search", body)))
+
+    @operation
+    def recall(self, query: str, *, limit: int = 10, max_chars: int | None = None) -> Steps[Recalled]:
+        """The memories that bear on `query`. The result's `context` is dated lines, ready for a prompt."""
+        body = self._scope.memories | {"query": query, "top_k": limit, "max_chars": max_chars}
+        return parse(Recalled, (yield from self._session.v2("memory/recall", body)))
 
     def of(self, user: str | None = None, *, agent: str | None = None, partition: str | None = None) -> Self:
         """Another subject's memory on the same connections, in this partition unless one is named."""

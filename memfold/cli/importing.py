@@ -17,6 +17,7 @@ def import_(
     source: Annotated[Path, typer.Argument(help="A folder of markdown.", show_default=False)],
     entity: EntityOption = None,
     partition: PartitionOption = None,
+    paths: Annotated[bool, typer.Option("--paths", help="Keep the folder's tree, as path files.")] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Also replace files that were edited on the server.")
     ] = False,
@@ -24,7 +25,7 @@ def import_(
     data_dir: DataDirOption = None,
     url: UrlOption = None,
 ) -> None:
-    """Load a folder of markdown. Running it again sends only what changed.
+    """Load a folder of markdown. Running it again stores only what changed.
 
     The exit status is 0 if the text of every markdown file is stored, and 1 if any was skipped or failed to index.
     """
@@ -34,8 +35,9 @@ def import_(
         raise Invalid("--entity: name the user or customer that the files belong to.")
 
     from memfold.folder_import.loading import import_folder
-    from memfold.folder_import.targets import MemoryFiles
+    from memfold.folder_import.targets import MemoryFiles, PathFiles
 
     with connect(data_dir, url, entity, partition=partition) as memory:
-        complete = import_folder(source, MemoryFiles(memory), overwrite=overwrite, wait=wait)
+        target = PathFiles(memory) if paths else MemoryFiles(memory)
+        complete = import_folder(source, target, overwrite=overwrite, wait=wait)
     raise typer.Exit(0 if complete else 1)

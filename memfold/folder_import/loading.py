@@ -96,7 +96,7 @@ def _store(target: Target, name: str, source: Source, overwrite: bool) -> tuple[
         outcome, stored = "created", target.put(name, text, None)
     except VersionConflictError as conflict:
         version = conflict.current_version
-        if version is not None and not overwrite and not target.is_as_imported(name, version):
+        if version is not None and not overwrite and not target.is_as_imported(name):
             raise Skip(
                 f"{name} was edited on the server; --overwrite replaces it",
                 loses_text=not target.last_import_was(name, text),

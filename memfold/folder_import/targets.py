@@ -8,10 +8,11 @@ from pathlib import PurePosixPath
 from typing import Protocol
 
 from memfold.folder_import.sources import Skip
-from memfold_client import Memory
+from memfold_client import Memory, NotFoundError
 from memfold_client.names import MAX_NAME_CHARACTERS, is_name
 
 AUTHOR = "memfold import"
+LABEL = "imported"  # a digest of the text last imported, as a path file has no author
 DIGEST_CHARACTERS = 10
 
 
@@ -31,8 +32,8 @@ class Target(Protocol):
     def put(self, name: str, text: str, version: int | None) -> Stored:
         """Replace that version or, with none, create the file."""
 
-    def is_as_imported(self, name: str, version: int) -> bool:
-        """Whether this version's text came from an import."""
+    def is_as_imported(self, name: str) -> bool:
+        """Whether the file's present text came from an import."""
 
     def last_import_was(self, name: str, text: str) -> bool: ...
 
@@ -66,10 +67,40 @@ class MemoryFiles:
             raise Skip("it is empty, which a memory file cannot be", loses_text=False)
         return self.memory.files.write(name, text, expected_version=version, create=version is None, author=AUTHOR)
 
-    def is_as_imported(self, name: str, version: int) -> bool:
-        return self.memory.files.read(name, version=version, outline=True).author == AUTHOR
+    def is_as_imported(self, name: str) -> bool:
+        return self.memory.files.read(name, outline=True).author == AUTHOR
 
     def last_import_was(self, name: str, text: str) -> bool:
         files = self.memory.files
         imported = [version.version for version in files.versions(name) if version.author == AUTHOR]
         return bool(imported) and files.read(name, version=imported[0]).content == text
+
+
+class PathFiles:
+    max_bytes = 8_000_000  # the server counts characters, each of up to four bytes
+
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+
+    def name_for(self, relative: str) -> str:
+        return f"/{relative}"
+
+    def put(self, name: str, text: str, version: int | None) -> Stored:
+        paths = self.memory.paths
+        try:
+            file = paths.read(name)
+        except NotFoundError:
+            return paths.write(name, text, create=True, labels={LABEL: _digest(text)})
+        labels = None if file.text == text else file.labels | {LABEL: _digest(text)}
+        return paths.write(name, text, expected_version=version, create=version is None, labels=labels)
+
+    def is_as_imported(self, name: str) -> bool:
+        file = self.memory.paths.read(name)
+        return file.labels.get(LABEL) == _digest(file.text)
+
+    def last_import_was(self, name: str, text: str) -> bool:
+        return self.memory.paths.read(name).labels.get(LABEL) == _digest(text)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

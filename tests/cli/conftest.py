@@ -1,5 +1,13 @@
 import pytest
 
+from memfold_client import Memory
+
+
+@pytest.fixture
+def memory(api):
+    with Memory("acme", url=api.url, api_key=api.key) as memory:
+        yield memory
+
 
 @pytest.fixture
 def memfold(server, api):

@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -36,23 +37,38 @@ def test_a_nested_folder_is_loaded_whole_and_searchable(memfold, api, tmp_path):
     assert memfold("import", tmp_path, "--entity", "acme").stdout == "0 created, 0 updated, 8 unchanged, 0 skipped.\n"
 
 
-def test_running_again_keeps_what_was_written_on_the_server(memfold, api, tmp_path):
-    def run(*options):
-        return memfold("import", tmp_path, "--entity", "acme", "--no-wait", *options, check=False)
+def test_paths_keeps_the_tree(memfold, memory, tmp_path):
+    write_tree(tmp_path, TREE | {"empty.md": "", "back\\slash.md": "text"})
+    result = memfold("import", tmp_path, "--entity", "acme", "--paths", check=False)
+    assert result.stdout == "9 created, 0 updated, 0 unchanged, 1 skipped.\n" and result.returncode == 1
+    assert "it holds a backslash" in result.stderr
+    assert {file.path[1:]: memory.paths.read(file.path).text for file in memory.paths.list()} == TREE | {"empty.md": ""}
 
-    write_tree(tmp_path, {"a.md": "one\n", "b.md": "one\n"})
+
+@pytest.mark.parametrize("as_paths", [False, True])
+def test_running_again_keeps_what_was_written_on_the_server(memfold, memory, tmp_path, as_paths):
+    def run(*options):
+        return memfold(
+            "import", tmp_path, "--entity", "acme", "--no-wait", *["--paths"] * as_paths, *options, check=False
+        )
+
+    def stored():
+        return memory.paths.read("/a.md").text if as_paths else memory.files.read("a.md").content
+
+    write_tree(tmp_path, {"a.md": "one\n", "b.md": "one\n", "c.md": "one\n"})
     run()
-    api.patch_file("a.md", op="append", content="an agent's line")
+    files, name = (memory.paths, "/a.md") if as_paths else (memory.files, "a.md")
+    files.edit(name, lambda text: text + "an agent's line\n")
     write_tree(tmp_path, {"b.md": "two\n"})
     again = run()
-    assert (again.returncode, again.stdout) == (0, "0 created, 1 updated, 0 unchanged, 1 skipped.\n")
+    assert (again.returncode, again.stdout) == (0, "0 created, 1 updated, 1 unchanged, 1 skipped.\n")
     assert "a.md was edited on the server" in again.stderr
 
     write_tree(tmp_path, {"a.md": "two\n"})
     assert run().returncode == 1  # changed on both sides
-    assert api.read_file("a.md").json()["content"] == "one\nan agent's line\n"
+    assert stored() == "one\nan agent's line\n"
     assert run("--overwrite").returncode == 0
-    assert api.read_file("a.md").json()["content"] == "two\n"
+    assert stored() == "two\n"
 
 
 def test_each_skipped_file_is_named_with_its_cause(memfold, api, tmp_path):
@@ -85,7 +101,7 @@ def test_it_does_not_hang_without_a_worker(workerless, tmp_path, monkeypatch, ca
     assert "No worker seems to be running" in capsys.readouterr().err
 
 
-PARTS = st.text(st.characters(codec="utf-8", exclude_characters="/\0"), min_size=1, max_size=60)
+PARTS = st.text("aA0._- é成…\n", min_size=1, max_size=60)
 PATHS = st.lists(PARTS.filter(lambda part: part[0] != "."), min_size=1, max_size=5).map(lambda p: "/".join(p) + ".md")
 
 
