@@ -9,6 +9,7 @@ from api.v2.envelope import Reply, milliseconds, new_router, parse_id
 from api.v2.memory_shapes import MemoryRecord, MemoryText, hits_of, record_of
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import CountedPage, Written, announce, cursor_of
+from events.access import Verb
 from events.errors import Invalid
 from events.memories import commands, reading, storing
 from events.model import Kind
@@ -119,6 +120,7 @@ async def memory_history(call: Call, body: shapes.MemoryHistory) -> Reply[shapes
         next_cursor=cursor_of(items[-1].version if len(revisions) > body.limit else None),
         status=head.state.ending or "active",
         superseded_by=await reading.successor(call.log, call.caller, head),
+        supersedes=await reading.predecessors(call.log, call.caller, head),
     )
     return Reply(request_id=call.request_id, data=versions)
 
@@ -133,7 +135,7 @@ async def update_memory(call: Call, body: shapes.UpdateMemory, response: Respons
     )
     record = (
         record_of(head, call.caller)
-        if reading.may_see(call.caller, head.state)
+        if Verb.READ in call.caller.verbs and reading.may_see(call.caller, head.state)
         else MemoryText.of(stream, head.state.revision, head.state.trust.shown(head.state.content, call.caller))
     )
     updated = shapes.UpdatedMemory(record=record, task_id=announce(response, head.task))

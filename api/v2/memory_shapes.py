@@ -3,11 +3,25 @@
 from typing import Annotated, Literal, Self
 from uuid import UUID
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.config import JsonDict
 
 from api.fields import Identifier, Label, Storable, Version
 from api.v2.envelope import Body, Milliseconds, Page, from_milliseconds, milliseconds
-from api.v2.shapes import Availability, ItemId, OneSubject, Paged, Question, WithheldCount, Written, fused_score
+from api.v2.shapes import (
+    BOTH_SUBJECTS,
+    STRING,
+    Availability,
+    ItemId,
+    OneSubject,
+    Paged,
+    Question,
+    WithheldCount,
+    Written,
+    fused_score,
+    having,
+    refusing,
+)
 from events import tasks
 from events.access import Caller
 from events.log.head import Head
@@ -22,6 +36,8 @@ from projections.finding import Found, Method
 MAX_MESSAGES = 500
 MAX_MESSAGE_CHARACTERS = 100_000
 MAX_MEMORY_CHARACTERS = 8000
+
+NO_SUBJECT: JsonDict = {"properties": {"user_id": {"type": "null"}, "agent_id": {"type": "null"}}}
 
 Status = Literal["active", Ending]
 
@@ -42,6 +58,8 @@ class ChatMessage(Body):
 class AddMemories(OneSubject):
     """Names exactly one of `user_id` and `agent_id`."""
 
+    model_config = ConfigDict(json_schema_extra=refusing(BOTH_SUBJECTS, NO_SUBJECT))
+
     mode: Mode = Field(description="`chat` learns from the user's turns, `agent` from the assistant's.")
     session_id: Identifier | None = None
     idempotency_key: Identifier | None = None
@@ -49,6 +67,13 @@ class AddMemories(OneSubject):
 
 
 class MemorySelection(OneSubject):
+    model_config = ConfigDict(
+        json_schema_extra=refusing(
+            having(memory_type={"const": "user"}, agent_id=STRING),
+            having(memory_type={"const": "agent"}, user_id=STRING),
+        )
+    )
+
     memory_type: MemoryType
 
     @model_validator(mode="after")
@@ -143,6 +168,7 @@ class MemoryVersion(MemoryText):
 class MemoryVersions(Page[MemoryVersion]):
     status: Status
     superseded_by: UUID | None
+    supersedes: list[UUID] = Field(description="Each has a history of its own.")
 
 
 class OneMemory(BaseModel):
@@ -150,7 +176,7 @@ class OneMemory(BaseModel):
 
 
 class UpdatedMemory(Written):
-    record: MemoryRecord | MemoryText = Field(description="Of a withheld memory, a key gets only what it sent.")
+    record: MemoryRecord | MemoryText = Field(description="A key that may not read it gets only what it sent.")
 
 
 class MemoryHit(BaseModel):

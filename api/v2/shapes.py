@@ -4,7 +4,8 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 from uuid import UUID
 
 from fastapi import Response
-from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, model_validator
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic.config import JsonDict
 
 from api.fields import Identifier, NotBlank, Storable, Version, decode_cursor, encode_cursor
 from api.v2.envelope import Body, Cursor, Limit, Page
@@ -26,7 +27,22 @@ WithheldCount = Annotated[
 ]
 
 
+def having(**fields: JsonDict) -> JsonDict:
+    return {"required": list(fields), "properties": dict(fields)}
+
+
+def refusing(*bodies: JsonDict) -> JsonDict:
+    """Tells the OpenAPI document of the combinations that a model's validator refuses."""
+    return {"not": {"anyOf": list(bodies)}}
+
+
+STRING: JsonDict = {"type": "string"}
+BOTH_SUBJECTS = having(user_id=STRING, agent_id=STRING)
+
+
 class OneSubject(Body):
+    model_config = ConfigDict(json_schema_extra=refusing(BOTH_SUBJECTS))
+
     user_id: Identifier | None = None
     agent_id: Identifier | None = None
 

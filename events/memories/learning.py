@@ -112,7 +112,8 @@ async def record(tx: Transaction, source: Head[Any], findings: Sequence[Finding]
             trust = assess(flag, policy)
             head = tx.add(kind, _learned(finding, replace(scope, name=name), trust, rivals), awaited=False)
         heads[head.stream], known[name] = head, head.stream
-        if not head.state.withheld:
+        # Words that would be held back may repeat a served memory, but must not end others through it.
+        if not (head.state.withheld or assess(finding.flag, policy).withheld):
             for rival in rivals:
                 if rival not in approved:
                     heads[rival.stream] = tx.add(rival, Superseded(by=head.stream), awaited=False)

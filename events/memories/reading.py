@@ -39,6 +39,12 @@ async def successor(log: Log, caller: Caller, head: Head[Memory]) -> UUID | None
     return stream if newer and may_see(caller, newer.state) else None
 
 
+async def predecessors(log: Log, caller: Caller, head: Head[Memory]) -> list[UUID]:
+    """The memories that this one superseded, as far as the caller may know of them."""
+    older = await log.heads(head.workspace, head.state.replaces)
+    return [s for s, one in older.items() if one.state.superseded_by == head.stream and may_see(caller, one.state)]
+
+
 async def _visible(log: Log, caller: Caller, kind: Kind, stream: UUID) -> Head[Memory]:
     caller.require(Verb.READ)
     head = await by_id(log, caller, [kind], stream)

@@ -2,7 +2,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.memories.support import MARKER, SECRET, add, code, listed, record, refusal, say, searched, texts, verdict
+from tests.memories.support import MARKER, SECRET, add, code, listed, refusal, say, searched, texts, verdict
 
 MAY_2023 = 1683500000000
 
@@ -127,4 +127,5 @@ def test_verbs_partitions_and_workspaces_hold(api, server):
         assert texts(listed(outsider)) == texts(searched(outsider, "tea")) == []
         assert code(outsider, "memory/get", id=memory) == code(outsider, "memory/delete", id=memory)
         assert add(outsider, "I like tea.") != [memory]
-    assert record(api, memory)["version"] == 1
+    blind = writer.v2("memory/update", id=memory, content="I like jam.", expected_version=1)["record"]
+    assert blind.keys() == {"id", "version", "content", "verification", "availability", "updated_at"}
