@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from api import openapi
 from api.context import Services
+from api.express import Express
 from api.memory_files.unprefixed import Unprefixed
 from api.middleware import Observed, refuse
 from events.errors import MemfoldError
@@ -61,9 +62,11 @@ def create_app(services: Services) -> FastAPI:
         exception_handlers=dict.fromkeys((MemfoldError, RequestValidationError, HTTPException), refuse),
     )
     app.state.services = services
+    routers = [import_module(module).router for module in ROUTER_MODULES]
+    for router in routers:
+        app.include_router(router)
+    app.add_middleware(Express, routes=[route for router in routers for route in router.routes])
     app.add_middleware(Observed)
     app.add_middleware(Unprefixed)
-    for module in ROUTER_MODULES:
-        app.include_router(import_module(module).router)
     openapi.publish(app)
     return app

@@ -14,12 +14,16 @@ from api.errors import UnsupportedMediaType
 from events.access import Caller
 from events.errors import Forbidden, Invalid, Unauthenticated
 
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
 
 class _ReadRequest(Request):
     """A request whose JSON body has been read and checked already."""
 
-    raw = b""
-    parsed: Any = None
+    def __init__(self, request: Request, raw: bytes) -> None:
+        vars(self).update(vars(request))  # with the headers and the query that it has parsed
+        self.raw = raw
+        self.parsed = parse_json(raw) if raw else None
 
     async def body(self) -> bytes:
         return self.raw
@@ -48,20 +52,18 @@ class KeyRoute(APIRoute):
     async def read_json(self, request: Request) -> bytes:
         return await read_body(request, self.max_json_bytes)
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handler = super().get_route_handler()
+    def get_route_handler(self) -> Handler:
+        return self.guard(super().get_route_handler())
 
+    def guard(self, handler: Handler) -> Handler:
         async def guarded(request: Request) -> Response:
             request.state.caller = await self.authenticate(request)
             if self.body_field is None:
                 return await handler(request)
-            read = _ReadRequest(request.scope, request.receive)
-            read.raw = await self.read_json(request)
-            if read.raw:
-                if media_type(request) != "application/json":
-                    raise UnsupportedMediaType("Content-Type: the body must be sent as application/json.")
-                read.parsed = parse_json(read.raw)
-            return await handler(read)
+            raw = await self.read_json(request)
+            if raw and media_type(request) != "application/json":
+                raise UnsupportedMediaType("Content-Type: the body must be sent as application/json.")
+            return await handler(_ReadRequest(request, raw))
 
         return guarded
 

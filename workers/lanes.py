@@ -91,7 +91,8 @@ class LaneWorker:
         finally:
             renewing.cancel()
         async with self._log.db.connection() as conn:
-            return await pending.release(conn, lease, lease.attempts)
+            delay = pending.PROJECT_DELAY_SECONDS if self._lane is Lane.PROJECT else 0
+            return await pending.release(conn, lease, lease.attempts, seconds=delay)
 
     async def _keep(self, lease: Lease) -> None:
         while True:

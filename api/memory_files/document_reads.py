@@ -14,7 +14,7 @@ from api.memory_files.errors import JobNotFound
 from api.memory_files.filters import Filters
 from api.memory_files.records import DocumentRecord, document_at, records
 from api.memory_files.scope import Guard, new_router
-from api.memory_files.shapes import Section
+from api.memory_files.shapes import Section, Sections
 from api.memory_files.writes import Selector
 from events import tasks
 from events.errors import NotFound
@@ -59,7 +59,7 @@ class DocumentText(TypedDict):
     total_bytes: int
     truncated: bool
     section: Section | None
-    sections: NotRequired[list[Section]]
+    sections: NotRequired[Sections]
 
 
 class Job(TypedDict):
@@ -158,5 +158,5 @@ async def read_document_text(
         "section": selected.describe() if selected else None,
     }
     if outline:
-        body["sections"] = head.state.outline.describe()
+        body["sections"] = head.state.outline.as_json()
     return json_reply(body)

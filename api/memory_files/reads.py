@@ -9,6 +9,7 @@ from api import metering
 from api.bodies import json_reply
 from api.conditions import etag, not_modified, prefers
 from api.context import Call
+from api.express import express
 from api.fields import MAX_INTEGER, Content, Identifier, Storable, Text, Version, decode_cursor, encode_cursor
 from api.memory_files import shapes
 from api.memory_files.scope import Entity, Partition, new_router
@@ -160,6 +161,7 @@ async def diff_versions(
         304: {"description": "`If-None-Match` names this version."},
     },
 )
+@express
 async def read_file(
     request: Request,
     call: Call,
@@ -193,6 +195,6 @@ async def read_file(
         "next_offset": page.next_offset,
         "total_bytes": page.total_bytes,
         "truncated": page.truncated,
-        "sections": file.outline.describe(),
+        "sections": file.outline.as_json(),
     }
     return json_reply(body, headers=headers)

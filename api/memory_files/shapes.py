@@ -1,9 +1,10 @@
 """The replies of the memory-file routes."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID
 
+from pydantic import GetPydanticSchema
 from typing_extensions import TypedDict
 
 from events.files.memory_files import doc_id
@@ -14,6 +15,8 @@ from projections.current.memory_files import Listed
 from projections.history.queries import Version
 
 Section = dict[str, Any]  # heading, level, slug, start_line, end_line, bytes
+# The schema says what it holds; the value is `Outline.as_json`.
+Sections = Annotated[Any, GetPydanticSchema(lambda _, schema_of: schema_of(list[Section]))]
 
 
 class Identity(TypedDict):
@@ -51,7 +54,7 @@ class FileContent(FileInfo):
     next_offset: int | None
     total_bytes: int
     truncated: bool
-    sections: list[Section]
+    sections: Sections
 
 
 class WriteResult(FileInfo):
@@ -60,7 +63,7 @@ class WriteResult(FileInfo):
     file_created: bool
     section: Section | None
     section_created: bool
-    sections: list[Section]
+    sections: Sections
     task_id: UUID
 
 

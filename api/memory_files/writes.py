@@ -11,6 +11,7 @@ from api.bodies import json_reply, media_type, read_body, utf8
 from api.conditions import etag, idempotency_key, precondition
 from api.context import Call
 from api.errors import UnsupportedMediaType
+from api.express import express
 from api.fields import Content, Encodable, Label
 from api.memory_files.scope import Entity, Partition, new_router
 from api.memory_files.shapes import DeleteResult, WriteResult, file_info, identity
@@ -53,6 +54,7 @@ class Edit(BaseModel):
 
 @router.patch("/{name:rest}", response_model=WriteResult, responses=WRITTEN, openapi_extra={"parameters": HEADERS})
 @metering.writes
+@express
 async def edit_file(
     request: Request,
     call: Call,
@@ -83,6 +85,7 @@ async def edit_file(
     openapi_extra={"parameters": HEADERS, "requestBody": MARKDOWN_BODY},
 )
 @metering.writes
+@express
 async def write_file(
     request: Request,
     call: Call,
@@ -133,7 +136,7 @@ def _written(outcome: Outcome[File], selector: str | None) -> Response:
         "file_created": changed and file.file_created,
         "section": section.describe() if section else None,
         "section_created": changed and file.section_created,
-        "sections": file.outline.describe(),
+        "sections": file.outline.as_json(),
         "task_id": outcome.head.task,
     }
     headers = {**etag(file.version), "X-Task-Id": str(outcome.head.task)}

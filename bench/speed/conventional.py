@@ -15,6 +15,7 @@ import api.app
 from api.bodies import json_reply
 from api.conditions import etag, precondition
 from api.context import Call
+from api.express import express
 from api.memory_files.scope import Entity, Partition, new_router
 from api.memory_files.writes import Author, Edit
 from events.files.memory_files import check_name
@@ -46,6 +47,7 @@ router = new_router("/v1/memory/files")
 
 
 @router.patch("/{name}")
+@express
 async def edit_file(
     request: Request,
     call: Call,
@@ -84,7 +86,7 @@ async def edit_file(
         "created_at": created_at,
         "updated_at": now,
         "section": section.describe() if section else None,
-        "sections": outline.describe(),
+        "sections": outline.as_json(),
     }
     return json_reply(body, headers=etag(version + 1))
 

@@ -6,17 +6,17 @@ from uuid import UUID
 
 from events.database import Connection, records, rows
 from events.log.draft import Draft
-from events.pending import lanes_of
+from events.pending import PROJECT_DELAY_SECONDS, last_lane
 
 # A stream that someone else has locked or moved on is skipped, not waited for, so one busy
 # stream never holds up the others in its batch.
-APPEND = """
+APPEND = f"""
 WITH draft AS MATERIALIZED (
     SELECT * FROM json_to_recordset(%s) AS d (
         workspace uuid, stream uuid, kind text, expected bytea, master_key text, wrapped bytea,
         partition text, subject text, name text, holds_name boolean, number bigint, live boolean, withheld boolean,
         seq bigint, version bigint, hash bytea, at timestamptz,
-        unused_keys bytea[], lanes text[], events json, tasks json, snapshots json)
+        unused_keys bytea[], lane text, events json, tasks json, snapshots json)
 ), held AS MATERIALIZED (
     SELECT d.* FROM draft d CROSS JOIN LATERAL (
         SELECT FROM streams WHERE workspace = d.workspace AND stream = d.stream AND hash = d.expected
@@ -51,7 +51,9 @@ WITH draft AS MATERIALIZED (
     SELECT d.workspace, d.stream, d.kind, d.partition, d.subject, d.at, t.*
     FROM won d, json_to_recordset(d.tasks) AS t (id uuid, part integer, seq bigint)
 ), work AS (
-    INSERT INTO pending (workspace, stream, lane) SELECT workspace, stream, unnest(lanes) FROM won
+    INSERT INTO pending (workspace, stream, lane, due_at)
+    SELECT workspace, stream, w.* FROM won,
+    LATERAL (VALUES ('project', now() + interval '{PROJECT_DELAY_SECONDS}s'), (won.lane, now())) w
     ON CONFLICT DO NOTHING
 )
 SELECT workspace, stream FROM won
@@ -86,7 +88,7 @@ def _row(draft: Draft) -> dict[str, Any]:
         "hash": head.hash,
         "at": head.at,
         "unused_keys": draft.unused_keys,
-        "lanes": lanes_of(head.kind),
+        "lane": last_lane(head.kind),
         "events": draft.events,
         "tasks": draft.tasks,
         "snapshots": draft.snapshots,

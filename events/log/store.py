@@ -14,7 +14,7 @@ from events.log.reader import Reader
 from events.log.transaction import Transaction
 from events.log.writer import Decide, Outcome, Writer
 from events.model import Actor, Address, Kind
-from events.pending import Lane, lanes_of
+from events.pending import Lane, last_lane
 
 T = TypeVar("T")
 
@@ -118,7 +118,7 @@ class Log:
         for head in heads:
             self.reader.cache.put(head)
         if heads:
-            self.wake({lane for head in heads for lane in lanes_of(head.kind)})
+            self.wake({last_lane(head.kind) for head in heads})
 
 
 async def first_seq(conn: Connection, head: Head[Any], version: int) -> int:

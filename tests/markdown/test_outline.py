@@ -1,5 +1,6 @@
 from codecs import BOM_UTF8
 
+import orjson
 import pytest
 
 from events.errors import AmbiguousSection, SectionNotFound
@@ -127,7 +128,7 @@ def test_a_plain_append_needs_no_scan(acme, monkeypatch, before):
     edited = splice.apply(acme)
     outline, expected = Outline.of(acme), Outline.of(edited)
     monkeypatch.delattr(Outline, "of")
-    assert outline.after(acme, splice, edited) == expected
+    assert outline.after(acme, splice, edited).sections == expected.sections
 
 
 def test_more_headings_than_the_limit_still_get_their_slugs():
@@ -138,3 +139,8 @@ def test_more_headings_than_the_limit_still_get_their_slugs():
 @pytest.mark.parametrize("unit", [">", "`", "- ", "1. ", "> - ", " ", "#", "`` ", "\t"])
 def test_a_full_file_of_one_marker(unit):
     assert titles(unit * (FULL // len(unit)) + "x`\n # A\n") == ["A"]
+
+
+def test_headings_stay_text_in_the_outline_s_json():
+    outline = Outline.of('# 100% "%d" \\ 成语\n## %s\n'.encode())
+    assert orjson.loads(orjson.dumps(outline.as_json())) == outline.describe()

@@ -2,6 +2,7 @@
 
 import re
 
+import orjson
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -74,4 +75,6 @@ def test_after_equals_a_full_scan(lines, opening, added, ended):
         for end in edges[index : index + 3]:
             splice = Splice(start, end - start, data)
             new = splice.apply(old)
-            assert outline.after(old, splice, new) == Outline.of(new)
+            moved, parsed = outline.after(old, splice, new), Outline.of(new)
+            assert moved.sections == parsed.sections
+            assert orjson.loads(orjson.dumps(moved.as_json())) == parsed.describe()
