@@ -16,6 +16,8 @@ from events.errors import Forbidden, Invalid, Unauthenticated
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
+ELSEWHERE = (params.Path, params.Header, params.Cookie)
+
 
 class _ReadRequest(Request):
     """A request whose JSON body has been read and checked already."""
@@ -76,8 +78,8 @@ class V1Route(KeyRoute):
 
     @cached_property
     def _query_names(self) -> frozenset[str]:
-        declared = get_flat_params(self.dependant)
-        return self.undeclared | {field.alias for field in declared if isinstance(field.field_info, params.Query)}
+        declared = get_flat_params(self.dependant)  # with the fields of a query model, which are not marked `Query`
+        return self.undeclared | {field.alias for field in declared if not isinstance(field.field_info, ELSEWHERE)}
 
     def check_query(self, request: Request) -> None:
         """A parameter that went unread might have been meant to restrict access or results."""
