@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -13,15 +14,24 @@ from psycopg.types.json import set_json_dumps, set_json_loads
 from psycopg_pool import AsyncConnectionPool
 
 from events.errors import Busy, Unavailable
+from events.watchdog import Watchdog
 
 Connection = psycopg.AsyncConnection[Any]
 T = TypeVar("T")
 
 CONNECTION_WAIT_SECONDS = 5
+OUTAGE_WAIT_SECONDS = 1  # once the server has gone, until it gives a connection again
 RACE_ATTEMPTS = 8
 # The second limit frees the locks of a process that was paused in mid-transaction.
 TRANSACTION_LIMITS = "SET LOCAL lock_timeout = '5s'; SET LOCAL idle_in_transaction_session_timeout = '20s'"
 LOST_RACE = (errors.UniqueViolation, errors.DeadlockDetected)
+# A standby, or a managed server whose disk is full, turns read-only.
+OUTAGES = (
+    psycopg.OperationalError,
+    errors.IdleInTransactionSessionTimeout,
+    errors.IdleSessionTimeout,
+    errors.ReadOnlySqlTransaction,
+)
 
 
 class Database:
@@ -34,6 +44,9 @@ class Database:
             await configure(conn)
 
         self.url = url
+        self.closing = False  # the process is draining, so a long poll should answer with what it has
+        self._wait: float = CONNECTION_WAIT_SECONDS
+        self._watchdog = Watchdog(url, self._server_lost)
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             url,
             min_size=1,
@@ -48,27 +61,35 @@ class Database:
 
     async def open(self) -> None:
         await self._pool.open()
+        self._watching = asyncio.create_task(self._watchdog.watch())
 
     async def close(self) -> None:
+        self._watching.cancel()
         await self._pool.close()
+
+    async def _server_lost(self) -> None:
+        self._wait = OUTAGE_WAIT_SECONDS
+        await self._pool.drain()  # the idle connections are dead too
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
         conn = None
         try:
-            conn = await self._pool.getconn()
+            conn = await self._pool.getconn(self._wait)
+            self._wait, self._watchdog.lent[conn] = CONNECTION_WAIT_SECONDS, time.monotonic()
             yield conn
         except errors.LockNotAvailable as error:
             raise Busy("The item stayed busy with other writes. Nothing was written; try again.") from error
         except errors.DeadlockDetected:
             raise
-        except (psycopg.OperationalError, errors.IdleInTransactionSessionTimeout) as error:
-            if conn is not None and conn.broken:
-                await self._pool.drain()  # the server went away, so the idle connections are dead too
+        except OUTAGES as error:
+            if conn is not None and (conn.broken or isinstance(error, errors.ReadOnlySqlTransaction)):
+                await self._server_lost()
             cause = "out of disk space" if isinstance(error, errors.DiskFull) else "unavailable"
             raise Unavailable(f"The database is {cause}. Try again shortly.") from error
         finally:
             if conn is not None:
+                del self._watchdog.lent[conn]
                 await self._pool.putconn(conn)
 
     async def transact(self, work: Callable[[Connection], Awaitable[T]]) -> T:

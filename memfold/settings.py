@@ -19,6 +19,8 @@ class Settings(BaseSettings):
     master_key: SecretStr | None = None
     open_signup: bool = False
     pool_size: int = Field(16, ge=4)
+    max_backlog: NonNegativeInt = 100_000
+    metrics_token: SecretStr | None = None
     log_level: str = Field("info", pattern="^(debug|info|warning|error)$")
 
     retain_versions: NonNegativeInt = 100

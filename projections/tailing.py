@@ -32,7 +32,7 @@ async def changes(log: Log, caller: Caller, cursor: Cursor, *, limit: int = 100,
         async with looking_back(log, caller) as past:
             step = await following.read(past, cursor, limit)
         cursor, withheld, left = step.cursor, withheld + step.withheld_count, deadline - time.monotonic()
-        if step.changes or left <= 0:
+        if step.changes or left <= 0 or log.db.closing:
             return replace(step, withheld_count=withheld)
         if not step.has_more:
             await asyncio.sleep(min(pause, left))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 from uuid import UUID
 
+from events.backlog import Backlog
 from events.database import Connection, Database, rows
 from events.errors import DamagedLog, VersionNotFound
 from events.log.crypto import MasterKey
@@ -41,6 +42,7 @@ class Log:
         self.reader = Reader(master_key)
         self.retention = retention
         self.wake = wake
+        self.backlog = Backlog(db)
         self._writer = Writer(db, self.reader, self.transact, self._committed)
 
     async def head(self, address: Address) -> Head[Any] | None:
@@ -95,6 +97,7 @@ class Log:
 
         `decide` is pure and may run more than once. `size` is that of the caller's input, in bytes.
         """
+        self.backlog.admit(address.workspace)
         return await self._writer.write(address, decide, actor, idempotency, size)
 
     async def transact(self, workspace: UUID, actor: Actor, work: Callable[[Transaction], Awaitable[T]]) -> T:
@@ -104,6 +107,8 @@ class Log:
             tx = Transaction(conn, self.reader, workspace, actor)
             result = await work(tx)
             await tx.flush()
+            if tx.appended and not tx.erased:  # an erasure never has to wait
+                self.backlog.admit(workspace)
             return tx, result
 
         tx, result = await self.db.transact(run)
