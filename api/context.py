@@ -21,6 +21,7 @@ class Services:
     keys: Authenticator
     accounts: Accounts
     waker: Waker
+    metrics_token: str | None
     language_model: LanguageModel | None
 
 

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from api import instruments
 from api.dialects import renderer
 from api.errors import InternalError, MethodNotAllowed, NoSuchRoute, invalid_request
 from events import faults
@@ -41,6 +42,7 @@ async def refuse(request: Request, error: Exception) -> Response:
     if not isinstance(error, MemfoldError):
         logger.error("request failed", request_id=request_id, **faults.log_fields(error))
         error = InternalError("memfold failed to answer. The server's log has more under this request's id.")
+    instruments.count_refusal(error)
     return renderer(request.method, request.scope["path"])(error, request_id)
 
 
@@ -72,12 +74,14 @@ class Observed:
                 await reply(scope, receive, stamped)
         caller = state.get("caller")
         # The route's pattern, not the path: names and queries are users' text.
+        route, seconds = getattr(scope.get("route"), "path", None), time.perf_counter() - started
+        instruments.count_request(scope["method"], route, status, seconds)
         logger.info(
             "request",
             request_id=request_id,
             method=scope["method"],
-            route=getattr(scope.get("route"), "path", None),
+            route=route,
             status=status,
-            ms=round((time.perf_counter() - started) * 1000, 1),
+            ms=round(seconds * 1000, 1),
             key_id=caller.actor.key_id if caller else None,
         )

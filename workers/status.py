@@ -7,7 +7,7 @@ from uuid import UUID
 from redis import RedisError
 from rq import Worker
 
-from events.database import rows
+from events.database import Connection, rows
 from events.log.store import Log
 from events.pending import Lane
 from workers.wake import Waker
@@ -41,28 +41,41 @@ class Status:
     warnings: list[str]
 
 
+async def lags(conn: Connection) -> dict[str, Lag]:
+    query = "SELECT lane, count(*), extract(epoch FROM now() - min(since))::float FROM pending GROUP BY lane"
+    waiting = {lane: Lag(count, seconds) for lane, count, seconds in await rows(conn, query)}
+    return {lane.value: Lag() for lane in Lane} | waiting
+
+
+async def failed_tasks(conn: Connection) -> int:
+    count: int = (await rows(conn, "SELECT count(DISTINCT id) FROM tasks WHERE status = 'failed'"))[0][0]
+    return count
+
+
+async def workers(waker: Waker) -> int | None:
+    """None when Redis does not answer."""
+    try:
+        return await asyncio.to_thread(lambda: len(Worker.all(queue=waker.queues[Lane.INDEX], serializer="json")))
+    except RedisError:
+        return None
+
+
 async def status(log: Log, waker: Waker, configured_model: str) -> Status:
     async with log.db.connection() as conn:
-        lags = await rows(
-            conn,
-            "SELECT lane, count(*), extract(epoch FROM now() - min(since))::float FROM pending GROUP BY lane",
-        )
+        lag, failed = await lags(conn), await failed_tasks(conn)
         failures = await rows(
             conn,
             f"SELECT id, stream, error FROM tasks WHERE status = 'failed' ORDER BY id DESC LIMIT {FAILURES_SHOWN}",
         )
-        [(streams, failed, without_vectors, pgvector, model, problem)] = await rows(
+        [(streams, without_vectors, pgvector, model, problem)] = await rows(
             conn,
-            """SELECT (SELECT count(*) FROM streams), (SELECT count(DISTINCT id) FROM tasks WHERE status = 'failed'),
+            """SELECT (SELECT count(*) FROM streams),
                 (SELECT count(*) FROM search.progress WHERE shortfall IS NOT NULL),
                 (SELECT extversion FROM pg_extension WHERE extname = 'vector'), model, problem
             FROM read_models WHERE schema = 'search'""",
         )
     warnings = []
-    try:
-        workers = await asyncio.to_thread(lambda: len(Worker.all(queue=waker.queues[Lane.INDEX], serializer="json")))
-    except RedisError:
-        workers = None
+    if (running := await workers(waker)) is None:
         warnings.append("Redis does not answer. Writes and reads go on; search and extraction wait for it.")
     if problem:
         warnings.append(f"Search is on keywords alone. {problem}")
@@ -76,5 +89,4 @@ async def status(log: Log, waker: Waker, configured_model: str) -> Status:
             f"pgvector {pgvector} has HNSW vacuum bugs that 0.8.4 fixes. If searches of a large store "
             "fail or miss, `memfold replay --projection search` repairs the index."
         )
-    lag = {lane.value: Lag() for lane in Lane} | {lane: Lag(count, seconds) for lane, count, seconds in lags}
-    return Status(streams, lag, failed, [Failure(*row) for row in failures], workers, model, without_vectors, warnings)
+    return Status(streams, lag, failed, [Failure(*row) for row in failures], running, model, without_vectors, warnings)
