@@ -39,7 +39,9 @@ ROUTER_MODULES = (
     "api.memory_files.document_writes",
     "api.memory_files.workspace",
     "api.memory_files.unsupported",
+    "api.v2.admin",
     "api.health",
+    "api.metrics",
 )
 
 

@@ -49,6 +49,15 @@ async def mark(conn: Connection, workspace: UUID, work: Collection[tuple[UUID, L
     )
 
 
+async def mark_everything(conn: Connection) -> None:
+    """For read models that start out empty beside a log that is not."""
+    await conn.execute(
+        """INSERT INTO pending (workspace, stream, lane) SELECT workspace, stream, lane
+        FROM streams JOIN json_to_recordset(%s) AS l (kind text, lane text) USING (kind) ON CONFLICT DO NOTHING""",
+        (records([{"kind": kind, "lane": lane} for kind in Kind for lane in lanes_of(kind)]),),
+    )
+
+
 async def due_lanes(conn: Connection) -> list[Lane]:
     query = """SELECT l FROM unnest(%s::text[]) l
         WHERE EXISTS (SELECT FROM pending WHERE lane = l AND due_at <= now())"""

@@ -17,6 +17,7 @@ from events.model import Kind, Place
 
 Status = Literal["queued", "processing", "succeeded", "failed"]
 
+REPLAY = "replay"  # the one kind of task that is not a write
 KEPT_SECONDS = 7 * 86400
 MAX_WAIT_SECONDS = 30
 FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.005, 0.2
@@ -25,10 +26,11 @@ SUMMARY = """
 SELECT t.id, t.workspace, min(t.kind), CASE
         WHEN bool_or(t.status = 'failed') THEN 'failed'
         WHEN bool_and(t.status = 'succeeded') THEN 'succeeded'
-        WHEN bool_or(p.lease IS NOT NULL AND p.due_at > now()) THEN 'processing'
+        WHEN bool_or(p.lease IS NOT NULL AND p.due_at > now() OR t.total IS NOT NULL) THEN 'processing'
         ELSE 'queued' END AS status,
     max(t.attempts + coalesce(p.attempts, 0)), min(t.error), bool_or(t.degraded), min(t.created_at),
-    CASE WHEN bool_and(t.status <> 'queued') THEN max(t.finished_at) END, (array_agg(t.stream ORDER BY t.part))[1]
+    CASE WHEN bool_and(t.status <> 'queued') THEN max(t.finished_at) END, (array_agg(t.stream ORDER BY t.part))[1],
+    max(t.done), max(t.total)
 FROM tasks t LEFT JOIN pending p
     ON t.status = 'queued' AND (p.workspace, p.stream) = (t.workspace, t.stream) AND p.lane <> 'project'
 WHERE {where} GROUP BY t.id, t.workspace
@@ -47,6 +49,8 @@ class Task:
     created_at: datetime
     finished_at: datetime | None
     stream: UUID | None  # the first that it waits on
+    done: int | None
+    total: int | None
 
     @property
     def ended(self) -> bool:
@@ -77,7 +81,7 @@ async def get(db: Database, caller: Caller, task_id: UUID, *, wait: float = 0) -
         if not found:
             raise NotFound("There is no such task.")
         task, left = Task(*found[0]), deadline - time.monotonic()
-        if task.ended or left <= 0:
+        if task.ended or left <= 0 or db.closing:
             return task
         await asyncio.sleep(min(pause, left))
         pause = min(pause * 1.2, LAST_POLL_SECONDS)
@@ -122,6 +126,8 @@ async def retry(db: Database, caller: Caller, task_id: UUID) -> None:
         parts = await rows(conn, query, {**parameters, "id": task_id})
         if not parts:
             raise NotFound("There is no such task.")
+        if parts[0][1] == REPLAY:
+            raise Conflict("A replay is not retried: start another, which takes up what this one built.")
         failed = {stream: Kind(kind) for stream, kind, status in parts if status == "failed"}
         if not failed:
             raise Conflict("Only a failed task can be retried.")

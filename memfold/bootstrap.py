@@ -5,11 +5,13 @@ from uuid import UUID
 
 import psycopg
 
+from events import pending
 from events.access import Verb
 from events.database import Connection, rows
-from events.errors import Invalid, Unavailable
+from events.errors import Unavailable
 from events.identity import keys, workspaces
 from events.log.crypto import MasterKey
+from memfold import master_keys
 from memfold.migrations.runner import migrate
 from memfold.settings import Settings
 from projections import progress
@@ -22,43 +24,37 @@ class Installation:
 
 
 async def bootstrap(settings: Settings, database_url: str) -> Installation:
+    async with await connect(database_url) as conn:
+        await take_turn(conn)
+        return await prepare(conn, settings)
+
+
+async def connect(database_url: str) -> Connection:
     try:
-        conn = await psycopg.AsyncConnection.connect(database_url, connect_timeout=10)
+        return await psycopg.AsyncConnection.connect(database_url, connect_timeout=10)
     except (psycopg.OperationalError, psycopg.ProgrammingError) as error:
         raise Unavailable(f"Cannot connect to Postgres: {str(error).splitlines()[0]}") from None
-    async with conn:
-        await conn.execute("SELECT pg_advisory_xact_lock(hashtextextended('bootstrap', 0))")
-        await migrate(conn)
-        [(installation, key_name)] = await rows(conn, "SELECT id, master_key FROM installation")
-        master_key = _master_key(settings, key_name)
-        if key_name is None:
-            await conn.execute("UPDATE installation SET master_key = %s", (master_key.name,))
-        for name in progress.NAMES:
-            if not await progress.exists(conn, name):
-                await progress.create(conn, name, name, await progress.model_of(conn, name) or settings.embedding_model)
-        await _first_start(conn, settings)
-    return Installation(installation, master_key)
 
 
-def _master_key(settings: Settings, expected: str | None) -> MasterKey:
-    folder = settings.folder
-    if settings.master_key:
-        origin, key = "MEMFOLD_MASTER_KEY", MasterKey(settings.master_key.get_secret_value())
-    elif folder.master_key.exists():
-        origin, key = str(folder.master_key), MasterKey(folder.master_key.read_text(encoding="utf-8-sig"))
-    elif expected is None:
-        encoded = MasterKey.generate()
-        folder.create()
-        folder.write_secret(folder.master_key, encoded + "\n")
-        return MasterKey(encoded)
+async def take_turn(conn: Connection) -> None:
+    await conn.execute("SELECT pg_advisory_xact_lock(hashtextextended('bootstrap', 0))")
+
+
+async def prepare(conn: Connection, settings: Settings) -> Installation:
+    """Migrate, check the master key and make what is missing, in the transaction that has the turn."""
+    await migrate(conn)
+    [(installation, key_name)] = await rows(conn, "SELECT id, master_key FROM installation")
+    if key_name:
+        master_key = MasterKey(master_keys.require(settings, key_name))
     else:
-        raise Invalid(
-            f"This database is encrypted under master key {expected}, which is missing. "
-            f"Put it back at {folder.master_key}, or set MEMFOLD_MASTER_KEY."
-        )
-    if expected not in (None, key.name):
-        raise Invalid(f"This database is encrypted under master key {expected}, but {origin} holds {key.name}.")
-    return key
+        master_key = MasterKey(master_keys.find(settings, None) or master_keys.keep(settings, MasterKey.generate()))
+        await conn.execute("UPDATE installation SET master_key = %s", (master_key.name,))
+    if missing := [name for name in progress.NAMES if not await progress.exists(conn, name)]:
+        for name in missing:
+            await progress.create(conn, name, name, await progress.model_of(conn, name) or settings.embedding_model)
+        await pending.mark_everything(conn)
+    await _first_start(conn, settings)
+    return Installation(installation, master_key)
 
 
 async def _first_start(conn: Connection, settings: Settings) -> None:

@@ -10,6 +10,7 @@ from events.errors import Invalid, Unavailable
 from memfold.wiring import Core
 
 DRAIN_SECONDS = 15
+WARM_UP_EVERY_SECONDS = 5
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -56,6 +57,7 @@ async def run_api(core: Core, listener: socket.socket) -> None:
         keys=Authenticator(core.log.db),
         accounts=Accounts(core.log.db, open_signup=core.settings.open_signup),
         waker=core.waker,
+        metrics_token=core.settings.metrics_token.get_secret_value() if core.settings.metrics_token else None,
         language_model=core.language_model,
     )
     server = Server(
@@ -71,14 +73,18 @@ async def run_api(core: Core, listener: socket.socket) -> None:
     stopping = _stop_on_signal()
 
     async def warm_up() -> None:
-        with suppress(Unavailable):
-            await services.finder.warm_up()
+        while True:
+            with suppress(Unavailable):
+                await services.finder.warm_up()
+            await asyncio.sleep(WARM_UP_EVERY_SECONDS)
 
     async def stop() -> None:
         await stopping.wait()
-        server.should_exit = True
+        server.should_exit = core.log.db.closing = True
 
-    background = [asyncio.create_task(warm_up()), asyncio.create_task(stop())]
+    background = list(
+        map(asyncio.create_task, (warm_up(), stop(), core.log.backlog.enforce(core.settings.max_backlog)))
+    )
     await server.serve([listener])
     for task in background:
         task.cancel()
@@ -87,4 +93,4 @@ async def run_api(core: Core, listener: socket.socket) -> None:
 async def run_worker(core: Core, queues: Collection[str]) -> None:
     from workers.process import work
 
-    await work(core.log, core.waker, core.language_model, queues, _stop_on_signal())
+    await work(core.log, core.waker, core.language_model, core.settings.embedding_model, queues, _stop_on_signal())

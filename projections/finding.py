@@ -40,9 +40,12 @@ class Finder:
         self._model: str | None = None  # the index's, when last seen
 
     async def warm_up(self) -> None:
+        """Load the index's model, and the one that a replay is moving it to, before a search has to."""
         async with self.log.db.connection() as conn:
             self._model = await progress.model_of(conn, "search")
+            coming = await progress.model_of(conn, "search_next")
         await embedder_for(self._model)
+        await embedder_for(coming)
 
     async def find(
         self,

@@ -13,12 +13,12 @@ from events.log.store import Log
 from events.pending import Lane
 from projections.finding import Finder
 from projections.projecting import STREAMS_A_STEP
-from workers import jobs, maintenance
+from workers import jobs, maintenance, replay_task
 from workers.extraction.llm import LanguageModel
 from workers.lanes import LaneWorker
 from workers.learning import Learner
 from workers.steps import Steps
-from workers.wake import MAINTAIN, Waker
+from workers.wake import MAINTAIN, REPLAY, Waker
 
 SWEEP_SECONDS = 1
 DRAIN_SECONDS = 10
@@ -27,7 +27,12 @@ logger = structlog.get_logger()
 
 
 async def work(
-    log: Log, waker: Waker, model: LanguageModel | None, queues: Collection[str], stopping: asyncio.Event
+    log: Log,
+    waker: Waker,
+    model: LanguageModel | None,
+    embedding_model: str,
+    queues: Collection[str],
+    stopping: asyncio.Event,
 ) -> None:
     """Serve queues until `stopping` is set, then let the steps under way finish."""
     steps = Steps(log, Learner(log, Finder(log), model))
@@ -41,7 +46,12 @@ async def work(
 
     async def attend(name: str) -> None:
         try:
-            await (maintenance.maintain(log) if name == MAINTAIN else lanes[name].drain(stopping))
+            if name == MAINTAIN:
+                await maintenance.maintain(log)
+            elif name == REPLAY:
+                await replay_task.attend(log, embedding_model, stopping)
+            else:
+                await lanes[name].drain(stopping)
         except Exception as error:  # the sweep sends the work again
             logger.warning("job ended early", queue=name, reason=faults.reason(error), **faults.log_fields(error))
 
@@ -69,5 +79,7 @@ async def _sweep(log: Log, waker: Waker, stopping: asyncio.Event) -> None:
         with suppress(Unavailable):
             async with log.db.connection() as conn:
                 waker(await pending.due_lanes(conn))
+                if await replay_task.is_wanted(conn):
+                    waker([REPLAY])
         with suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), SWEEP_SECONDS)

@@ -13,8 +13,8 @@ from rq import Queue
 
 from events.pending import Lane
 
-MAINTAIN = "maintain"
-QUEUES = (*(lane.value for lane in Lane), MAINTAIN)
+MAINTAIN, REPLAY = "maintain", "replay"
+QUEUES = (*(lane.value for lane in Lane), MAINTAIN, REPLAY)
 PAUSE_SECONDS = 0.02  # wake-ups within it are sent as one
 
 

@@ -18,13 +18,19 @@ router = new_router("Tasks", KeyOrPersonRoute)
 POSITION = TypeAdapter(UUID)
 
 
+class Progress(BaseModel):
+    done: int
+    total: int
+
+
 class Task(BaseModel):
     task_id: UUID
     status: tasks.Status
-    kind: str = Field(description="What was written.")
+    kind: str = Field(description="What was written, or `replay`.")
     attempts: int
     error: str | None
     degraded: bool = Field(description="It is searchable by keywords only until the embedding model loads.")
+    progress: Progress | None = Field(description="For a replay that has begun: how many streams it has rebuilt.")
     created_at: Milliseconds
     finished_at: Milliseconds | None
     memory_ids: list[UUID] | None = Field(
@@ -46,6 +52,7 @@ async def _shown(call: Context, found: list[tasks.Task]) -> list[Task]:
             attempts=task.attempts,
             error=task.error,
             degraded=task.degraded,
+            progress=None if task.total is None else Progress(done=task.done or 0, total=task.total),
             created_at=milliseconds(task.created_at),
             finished_at=milliseconds(task.finished_at) if task.finished_at else None,
             memory_ids=taught.get(task.id),

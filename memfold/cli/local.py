@@ -9,21 +9,27 @@ from events.errors import NotFound
 from events.model import Actor
 
 if TYPE_CHECKING:
+    from memfold.settings import Settings
     from memfold.wiring import Core
 
 T = TypeVar("T")
 
 
-def run_locally(data_dir: Path | None, work: Callable[["Core"], Awaitable[T]]) -> T:
+def existing_settings(data_dir: Path | None) -> "Settings":
     from memfold.settings import load_settings
-    from memfold.wiring import run_with_core
 
     settings = load_settings(data_dir)
     if not settings.database_url and not settings.folder.run.is_dir():
         raise NotFound(
             f"There is no memfold data in {settings.folder.path}. Run `memfold serve` first, or pass --data-dir."
         )
-    return run_with_core(settings, work)
+    return settings
+
+
+def run_locally(data_dir: Path | None, work: Callable[["Core"], Awaitable[T]]) -> T:
+    from memfold.wiring import run_with_core
+
+    return run_with_core(existing_settings(data_dir), work)
 
 
 async def local_caller(core: "Core", workspace: str) -> Caller:

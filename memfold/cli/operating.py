@@ -1,11 +1,11 @@
 """`status`, `verify` and `replay`."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from events.errors import Invalid
 from memfold.cli.local import run_locally
 from memfold.cli.options import DataDirOption, JsonOption
 from memfold.cli.terminal import print_json, print_table, progress_bar, say, warn
@@ -83,24 +83,25 @@ def replay(
     model: Annotated[str | None, typer.Option(help="Move the search index to this embedding model.")] = None,
 ) -> None:
     """Rebuild the read models from the log, while the server goes on answering."""
+    if model and (folder := Path(model).expanduser()).is_dir():
+        model = str(folder.absolute())  # every process loads it by this name, from a working folder of its own
+    run_locally(data_dir, lambda core: rebuild(core, [chosen.value for chosen in projection or ()], model))
+
+
+async def rebuild(core: "Core", wanted: list[Any] | None, model: str | None) -> None:
     from workers import replay as replaying
 
-    names: list[Any] = [chosen.value for chosen in projection or ([Projection.search] if model else Projection)]
-    if model and "search" not in names:
-        raise Invalid("--model applies to the search projection only.")
-
-    async def rebuild(core: "Core") -> replaying.Replayed:
+    names = replaying.chosen(wanted, new_model=bool(model))
+    async with replaying.sole_turn(core.log.db) as guard:
         with progress_bar() as bar:
             task = bar.add_task("Replaying", total=None)
 
             async def show(done: int, total: int) -> None:
                 bar.update(task, completed=done, total=total)
 
-            return await replaying.replay(
-                core.log, names, model=model, default_model=core.settings.embedding_model, on_progress=show
+            report = await replaying.replay(
+                core.log, guard, names, model=model, default_model=core.settings.embedding_model, on_progress=show
             )
-
-    report = run_locally(data_dir, rebuild)
     for stream, reason in report.skipped.items():
         warn(f"stream {stream} is searchable by keywords only: {reason}")
     if report.without_vectors:

@@ -1,22 +1,26 @@
 """Each `NNNN_name.sql` beside this file runs once, in order. A released one is never edited."""
 
+from collections.abc import Collection
 from importlib.resources import files
 
 from events.database import Connection, rows
 from events.errors import Conflict
 
+KNOWN = {entry.name: entry for entry in files("memfold.migrations").iterdir() if entry.name.endswith(".sql")}
 
-async def migrate(conn: Connection) -> None:
-    """Bring the database up to date, in the caller's transaction."""
-    known = {entry.name: entry for entry in files("memfold.migrations").iterdir() if entry.name.endswith(".sql")}
+
+def refuse_newer(applied: Collection[str], holder: str) -> None:
+    if unknown := set(applied) - KNOWN.keys():
+        raise Conflict(f"{holder} was written by a newer memfold (it has migration {max(unknown)}). Upgrade memfold.")
+
+
+async def migrate(conn: Connection, only: Collection[str] = KNOWN) -> None:
+    """Bring the database up to date, or up to an older release's migrations, in the caller's transaction."""
     await conn.execute(
         "CREATE TABLE IF NOT EXISTS migrations (name text PRIMARY KEY, at timestamptz NOT NULL DEFAULT now())"
     )
     applied = {name for (name,) in await rows(conn, "SELECT name FROM migrations")}
-    if unknown := applied - known.keys():
-        raise Conflict(
-            f"This database was written by a newer memfold (it has migration {max(unknown)}). Upgrade memfold."
-        )
-    for name in sorted(known.keys() - applied):
-        await conn.execute(known[name].read_text(encoding="utf-8"), prepare=False)
+    refuse_newer(applied, "This database")
+    for name in sorted(set(only) - applied):
+        await conn.execute(KNOWN[name].read_text(encoding="utf-8"), prepare=False)
         await conn.execute("INSERT INTO migrations (name) VALUES (%s)", (name,))
