@@ -10,10 +10,15 @@ Row = dict[str, Any]
 
 
 async def insert(conn: Connection, table: str, new: Sequence[Row]) -> None:
-    if new:
-        # Not prepared: a replay swaps the table, and its row type with it.
-        query = f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, %s)"
-        await conn.execute(query, (records(new),), prepare=False)
+    """Each row has at least the table's columns. They go in binary, as a file's content can be large."""
+    if not new:
+        return
+    cursor = await conn.execute(f"SELECT * FROM {table} LIMIT 0", prepare=False)
+    columns = {column.name: column.type_code for column in cursor.description or ()}
+    async with cursor.copy(f"COPY {table} FROM STDIN (FORMAT BINARY)") as copy:
+        copy.set_types(list(columns.values()))
+        for row in new:
+            await copy.write_row([row[name] for name in columns])
 
 
 async def differing(

@@ -1,7 +1,7 @@
 """Folding streams: from a cached head, the nearest snapshot, or the base."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -50,6 +50,12 @@ LEFT JOIN LATERAL (
 WHERE goal.seq >= s.base_seq
 ORDER BY s.stream, e.seq
 """
+SPANS = f"""
+SELECT w.span, e.payload, {ENVELOPE_COLUMNS}
+FROM json_to_recordset(%s) AS w (span integer, stream uuid, after bigint, until bigint), LATERAL (
+    SELECT * FROM events WHERE workspace = %s AND stream = w.stream AND seq > w.after AND seq <= w.until OFFSET 0) e
+ORDER BY e.seq
+"""
 
 
 class Recorded(NamedTuple):
@@ -95,17 +101,22 @@ class Reader:
 
     async def recorded(self, conn: Connection, head: Head[Any], *, after: int = 0) -> list[Recorded]:
         """The events that led to `head`, oldest first."""
-        found = await rows(
-            conn,
-            f"""SELECT e.payload, {ENVELOPE_COLUMNS} FROM events e
-            WHERE workspace = %s AND stream = %s AND seq > %s AND seq <= %s ORDER BY seq""",
-            (head.workspace, head.stream, after, head.seq),
-        )
-        envelopes = [(Envelope(*fields), payload) for payload, *fields in found]
-        return [
-            Recorded(envelope, open_event(head.key, head.kind, envelope, payload) if payload else None)
-            for envelope, payload in envelopes
+        return (await self.recorded_since(conn, head.workspace, [(head, after)]))[0]
+
+    async def recorded_since(
+        self, conn: Connection, workspace: UUID, spans: Sequence[tuple[Head[Any], int]]
+    ) -> list[list[Recorded]]:
+        """For each head, the events that led to it after a seq."""
+        wanted = [
+            {"span": span, "stream": head.stream, "after": after, "until": head.seq}
+            for span, (head, after) in enumerate(spans)
         ]
+        found: list[list[Recorded]] = [[] for _ in spans]
+        for span, payload, *fields in await rows(conn, SPANS, (records(wanted), workspace)):
+            head, envelope = spans[span][0], Envelope(*fields)
+            event = open_event(head.key, head.kind, envelope, payload) if payload else None
+            found[span].append(Recorded(envelope, event))
+        return found
 
     async def _catch_up(self, conn: Connection, workspace: UUID, found: Iterable[Any]) -> dict[UUID, Head[Any]]:
         heads: dict[UUID, Head[Any]] = {}

@@ -43,7 +43,7 @@ async def differing(conn: Connection, reader: Reader, workspace: UUID, heads: Se
 
 
 async def _rows(conn: Connection, reader: Reader, heads: Sequence[Head[File]], last: dict[UUID, int]) -> list[Row]:
-    new = []
+    new, spans = [], []
     for head in heads:
         after = last.get(head.stream, 0)
         if head.seq == after + 1 == head.state.version:  # one write behind: the head itself says it all
@@ -52,6 +52,10 @@ async def _rows(conn: Connection, reader: Reader, heads: Sequence[Head[File]], l
         if after < head.base_seq:
             base = await reader.at(conn, head.workspace, {head.stream: head.base_seq})
             new += map(_from_state, base.values())
+        spans.append((head, max(after, head.base_seq)))
+    if not spans:
+        return new
+    for (head, _), recorded in zip(spans, await reader.recorded_since(conn, heads[0].workspace, spans), strict=True):
         new += [
             {
                 "workspace": head.workspace,
@@ -65,7 +69,7 @@ async def _rows(conn: Connection, reader: Reader, heads: Sequence[Head[File]], l
                 "principal": envelope.principal,
                 "at": envelope.at,
             }
-            for envelope, event in await reader.recorded(conn, head, after=max(after, head.base_seq))
+            for envelope, event in recorded
             if isinstance(event, Written)
         ]
     return new
