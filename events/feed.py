@@ -6,7 +6,7 @@ from uuid import UUID
 from blake3 import blake3
 
 from events.database import Connection, records, rows
-from events.model import Kind
+from events.model import Kind, Place
 
 
 def scope_digest(workspace: UUID, value: str) -> bytes:
@@ -65,4 +65,22 @@ async def bury(conn: Connection, workspace: UUID, erased: Collection[tuple[UUID,
         )
         INSERT INTO feed (workspace, position) SELECT * FROM buried""",
         {"workspace": workspace, "streams": [row[0] for row in erased], "tombstones": records(tombstones)},
+    )
+
+
+async def bury_versions(
+    conn: Connection, workspace: UUID, stream: UUID, kind: Kind, place: Place, version: int
+) -> None:
+    """Add a tombstone for a file's versions up to this one, after the events that wrote them."""
+    await publish(conn, workspace, [stream])
+    position = await lock(conn, workspace) + 1
+    digests = scope_digest(workspace, place.partition), scope_digest(workspace, place.subject)
+    await conn.execute(
+        """WITH buried AS (
+            INSERT INTO tombstones (
+                workspace, position, stream, kind, withheld, partition_digest, subject_digest, version
+            ) VALUES (%s, %s, %s, %s, false, %s, %s, %s) RETURNING workspace, position
+        )
+        INSERT INTO feed (workspace, position) SELECT * FROM buried""",
+        (workspace, position, stream, kind.value, *digests, version),
     )

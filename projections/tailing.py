@@ -7,7 +7,7 @@ from dataclasses import replace
 from events.access import Caller, Verb
 from events.log.store import Log
 from events.timeline import following
-from events.timeline.following import Changes, Cursor
+from events.timeline.following import EVERYTHING, Changes, Cursor, Only
 from events.timeline.moments import looking_back
 from projections.projecting import catch_up
 
@@ -23,14 +23,16 @@ async def now(log: Log, caller: Caller) -> Cursor:
         return await following.end(past)
 
 
-async def changes(log: Log, caller: Caller, cursor: Cursor, *, limit: int = 100, wait: float = 0) -> Changes:
-    """What follows a cursor (`{}` is the beginning), as soon as there is any or `wait` runs out."""
+async def changes(
+    log: Log, caller: Caller, cursor: Cursor, *, only: Only = EVERYTHING, limit: int = 100, wait: float = 0
+) -> Changes:
+    """What follows a cursor (`{}` is the beginning), as soon as there is any, `wait` runs out or the server stops."""
     caller.require(Verb.READ)
     deadline, pause, withheld = time.monotonic() + wait, FIRST_POLL_SECONDS, 0
     while True:
         await catch_up(log, caller.workspaces)
         async with looking_back(log, caller) as past:
-            step = await following.read(past, cursor, limit)
+            step = await following.read(past, cursor, limit, only)
         cursor, withheld, left = step.cursor, withheld + step.withheld_count, deadline - time.monotonic()
         if step.changes or left <= 0 or log.db.closing:
             return replace(step, withheld_count=withheld)

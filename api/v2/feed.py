@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field, TypeAdapter
 from api.context import Call
 from api.fields import Version, decode_cursor, encode_cursor
 from api.routing import bearer_caller
-from api.v2.envelope import Body, Milliseconds, Reply, milliseconds, new_router
-from api.v2.history_shapes import Located, located
+from api.v2.envelope import Milliseconds, Reply, milliseconds, new_router
+from api.v2.history_shapes import InSubject, Located, located
 from api.v2.sessions import KeyOrPersonRoute
 from events.timeline import following
 from events.timeline.following import Spot
@@ -22,7 +22,9 @@ router = new_router("Feed", KeyOrPersonRoute)
 SPOTS: TypeAdapter[list[tuple[UUID, int, int]]] = TypeAdapter(list[tuple[UUID, Version, int]])
 
 
-class Follow(Body):
+class Follow(InSubject):
+    """With no subject or partition named, it follows all that the caller may read."""
+
     # A master key's cursor holds a position for each workspace.
     cursor: Annotated[str, Field(max_length=2**20)] | None = None
     start: Literal["beginning", "now"] = Field("beginning", description="Where to begin when there is no cursor.")
@@ -31,10 +33,11 @@ class Follow(Body):
 
 
 class Change(Located):
-    """A tombstone has the type `erased`, and only an id, a kind and a time."""
+    """A tombstone has only an id, a kind and a time. Its type is `erased`, or `versions_erased` up to `version`."""
 
     workspace_id: UUID
     position: int
+    cursor: str = Field(description="Send it to go on just after this change.")
     type: str
     at: Milliseconds
     seq: int | None
@@ -59,28 +62,37 @@ async def follow(call: Call, body: Follow, request: Request) -> Reply[Changes]:
         cursor = {workspace: Spot(position, mark) for workspace, position, mark in decode_cursor(body.cursor, SPOTS)}
     elif body.start == "now":
         cursor = await tailing.now(call.log, call.caller)
-    found = await tailing.changes(call.log, call.caller, cursor, limit=body.limit, wait=body.wait)
+        if not body.wait:  # only the cursor is wanted, so it must not move past a write that lands just now
+            empty = Changes(items=[], next_cursor=_encoded(cursor), has_more=False, withheld_count=0)
+            return Reply(request_id=call.request_id, data=empty)
+    only = following.Only(body.subject_for(call.caller), body.partition)
+    found = await tailing.changes(call.log, call.caller, cursor, only=only, limit=body.limit, wait=body.wait)
     if body.wait and not call.caller.is_person:
         await bearer_caller(request)  # the key may have been revoked during the wait
     changes = Changes(
-        items=list(map(_change, found.changes)),
-        next_cursor=encode_cursor([(workspace, *spot) for workspace, spot in found.cursor.items()]),
+        items=[_change(change, after) for change, after in found.changes],
+        next_cursor=_encoded(found.cursor),
         has_more=found.has_more,
         withheld_count=found.withheld_count,
     )
     return Reply(request_id=call.request_id, data=changes)
 
 
-def _change(change: following.Change) -> Change:
+def _encoded(cursor: following.Cursor) -> str:
+    return encode_cursor([(workspace, *spot) for workspace, spot in cursor.items()])
+
+
+def _change(change: following.Change, after: following.Cursor) -> Change:
     point, actor = change.point, change.actor
     return Change(
         **located(change.id, change.kind, replace(point.place, name=change.name or "") if point else None),
         workspace_id=change.workspace,
         position=change.spot.position,
+        cursor=_encoded(after),
         type=change.type,
         at=milliseconds(change.at),
         seq=point.seq if point else None,
-        version=point.version if point else None,
+        version=change.version,
         principal=actor.principal if actor else None,
         key_id=(actor.key_id or None) if actor else None,
         task_id=change.task,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 from uuid import UUID
 
-from events import audit
+from events import audit, feed
 from events.access import Caller, Verb
 from events.database import Connection, rows
 from events.errors import Busy, Conflict, NotFound, UseMemoryRoutes, VersionNotFound
@@ -189,6 +189,7 @@ class Document:
                 raise NotFound(NO_SUCH_DOCUMENT)
             await erase_before(tx, head, await first_seq(tx.conn, head, version + 1))
             await erase(tx, extracted)
+            await feed.bury_versions(tx.conn, tx.workspace, head.stream, head.kind, head.state.place, version)
             return await tx.revisit(head)
 
         return await self.log.transact(self.caller.workspace, self.caller.actor, work)

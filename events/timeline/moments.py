@@ -150,7 +150,16 @@ class Past:
         for head in (await self.heads(found[:1])).values():
             if may_know(self.caller, head):
                 return head
-        raise NotFound(NO_SUCH_ITEM)
+        if not isinstance(item, ByName):
+            raise NotFound(NO_SUCH_ITEM)
+        if at is None:
+            raise NotFound(f"This subject has no file {item.name}.")
+        if erased := await self.erased_since(item.scope, at):
+            raise NotFound(
+                f"No file that is kept was {item.name} at that time. It may be one that has been erased or purged.",
+                erased_count=erased,
+            )
+        raise NotFound(f"This subject had no file {item.name} at that time.")
 
     async def _named(self, item: ByName, at: datetime | None) -> list[Point]:
         streams, parameters = item.scope.streams(self.caller)
@@ -206,6 +215,7 @@ class Past:
         [(count,)] = await rows(
             self.conn,
             """SELECT count(*) FROM tombstones WHERE workspace = ANY(%(workspaces)s) AND at > %(at)s
+            AND version IS NULL
             AND kind = ANY(%(kinds)s) AND (NOT withheld OR %(sees_withheld)s) AND subject_digest = ANY(%(subjects)s)
             AND (%(partitions)s::bytea[] IS NULL OR partition_digest = ANY(%(partitions)s))""",
             {

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from events.access import Caller, Verb
-from events.errors import AlreadyExists, Invalid, NotFound
+from events.errors import AlreadyExists, Conflict, Invalid, NotFound
 from events.files import rules
 from events.files.model import File, Restored, Undeleted
 from events.log.head import Head
@@ -14,7 +14,7 @@ from events.log.store import Log
 from events.log.transaction import Transaction
 from events.memories import commands
 from events.memories.model import Memory, Revived, Updated
-from events.model import Event, Named
+from events.model import Event, Kind, Named
 from events.review import check_version
 from events.splice import Splice
 from events.timeline.items import Item, item
@@ -75,6 +75,8 @@ async def _file(tx: Transaction, head: Head[File], then: File) -> list[Event]:
 async def _memory(tx: Transaction, caller: Caller, head: Head[Memory], then: Memory) -> list[Event]:
     if head.state.live and head.state.content == then.content:
         return []
+    if head.kind is Kind.FACT and not head.state.supports:
+        raise Conflict("No source says this any more, and a fact is served only while one does. Restore its source.")
     name, rewording = await reworded(tx, caller, head, then)
     return rewording if head.state.live else [Revived(name=name), *rewording]
 

@@ -177,6 +177,7 @@ CREATE TABLE tombstones (
     partition_digest bytea NOT NULL,
     subject_digest bytea NOT NULL,
     at timestamptz NOT NULL DEFAULT now(),
+    version bigint, -- set if the stream stays, and only this version and those before it were erased
     PRIMARY KEY (workspace, position)
 );
 

@@ -4,8 +4,6 @@ import time
 
 from psycopg.types.json import Jsonb
 
-SECRET = "My deploy password is hunter2-Xk29!vQz"
-
 
 def mark():
     """A time after all that has been written, and before all that will be."""

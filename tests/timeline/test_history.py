@@ -88,6 +88,8 @@ def test_a_path_means_the_file_that_had_it_at_the_time(workerless):
     remove(api, "/gone", hard=True)
     listing = api.v2("history/items", user_id="ann", at=start)
     assert ([item["path"] for item in listing["items"]], listing["erased_count"]) == (["/a"], 1)
+    missing = api.post("/api/v2/history/read", json={"user_id": "ann", "path": "/gone", "at": start}).json()["error"]
+    assert missing["erased_count"] == 1 and "erased" in missing["message"]
 
 
 def test_memories_and_facts_as_they_stood(api):

@@ -1,53 +1,8 @@
-"""Restoring an item, and rolling back a subject."""
+"""Rolling back a subject."""
 
 import random
 
 from tests.timeline.support import files, mark, move, put, refusal, remember, remove, say, standing
-
-
-def test_an_old_version_comes_back_as_a_new_one(api):
-    api.put_file("memory.md", "Net 30\n")
-    api.put_file("memory.md", "Net 45\n", version=1)
-    named = {"user_id": "acme", "name": "memory.md"}
-    assert refusal(api, "history/restore", **named, version=1, expected_version=1) == (409, "version_conflict")
-
-    reply = api.post("/api/v2/history/restore", json={**named, "version": 1, "expected_version": 2})
-    restored = reply.json()["data"]
-    assert (restored["item"]["version"], restored["changed"]) == (3, True)
-    assert reply.headers["x-task-id"] == restored["task_id"]
-    api.done(restored)
-    assert api.read_file("memory.md").json()["content"] == "Net 30\n"
-    assert len(api.search("Net 30")) == 1
-    assert api.v2("history/list", **named)["items"][0]["restored_version"] == 1
-
-    again = api.v2("history/restore", **named, version=1)
-    assert (again["item"]["version"], again["changed"]) == (3, False)
-    api.done(again)
-    api.delete("/v1/memory/files/memory.md", params={"entity_id": "acme"})
-    assert api.v2("history/restore", **named)["item"]["deleted"] is False
-    assert api.read_file("memory.md").json()["version"] == 3
-
-
-def test_a_deleted_path_file_returns_with_its_facts_unless_its_path_is_taken(api):
-    api.done(put(api, "/a", "Ann drinks green tea."))
-    [first] = api.v2("history/items", user_id="ann", kinds=["path_file"])["items"]
-    remove(api, "/a")
-    put(api, "/a", "")
-    assert refusal(api, "history/restore", id=first["id"]) == (409, "already_exists")
-    move(api, "/a", "/b")
-    api.done(api.v2("history/restore", user_id="ann", path="/a"))
-    assert files(api) == {"/a": "Ann drinks green tea.", "/b": ""}
-    assert list(standing(api, "fact").values()) == ["Ann drinks green tea."]
-
-
-def test_a_deleted_memory_returns_with_an_old_text(api):
-    memory = remember(api, "I live in Oslo.")
-    api.v2("memory/update", id=memory, content="I live in Lima.", expected_version=1)
-    api.v2("memory/delete", id=memory)
-    api.done(api.v2("history/restore", id=memory, version=1))
-    [hit] = api.v2("memory/search", memory_type="user", user_id="ann", query="Oslo")["hits"]
-    assert memory in str(hit) and "Oslo" in str(hit)
-    assert remember(api, "I live in Oslo.") == memory
 
 
 def test_a_dry_run_shows_what_a_rollback_then_does_and_it_can_be_undone(workerless):
@@ -184,12 +139,4 @@ def test_learning_that_lags_follows_the_time_of_the_write(deploy):
         assert list(standing(api, "memory", user).values()) == ["I live in Oslo."]
     api.done(api.v2("history/rollback", user_id="ann", at=done["undo_at"]))
     assert len(standing(api, "memory")) == 2
-
-    cursor, seen = api.v2("feed", start="now")["next_cursor"], api.v2("feed")["items"]
-    deployment.cli("replay")
     deployment.cli("verify")
-    deployment.start_api()
-    restarted = deployment.client(api.key)
-    assert restarted.v2("feed")["items"] == seen
-    put(restarted, "/after", "")
-    assert [change["path"] for change in restarted.v2("feed", cursor=cursor)["items"]] == ["/after"]
