@@ -145,6 +145,10 @@ class Scope:
         return {"user_id": self.user, "agent_id": self.agent}
 
     @property
+    def place(self) -> dict[str, Any]:
+        return self.subject | {"partition": self.partition}
+
+    @property
     def memories(self) -> dict[str, Any]:
         self.refuse_partition("Memories")
         return {"memory_type": "agent" if self.agent else "user", **self.subject}

@@ -66,6 +66,14 @@ class VersionConflictError(ConflictError):
         return self.details.get("current_version")
 
 
+class HistoryPrunedError(ConflictError):
+    """Retention or an erasure has removed that part of the past."""
+
+
+class ResyncRequiredError(ConflictError):
+    """A feed cursor is ahead of a restored database. Take a new one, then read everything again."""
+
+
 class RateLimitError(MemfoldError):
     """An allowance is used up. `retry_after` says for how many seconds."""
 
@@ -92,6 +100,8 @@ class TaskTimeoutError(MemfoldError, TimeoutError):
 
 BY_CODE: dict[str | None, type[MemfoldError]] = {
     "version_conflict": VersionConflictError,
+    "history_pruned": HistoryPrunedError,
+    "resync_required": ResyncRequiredError,
     "memory_file_name_invalid": InvalidNameError,
     "bad_path": InvalidNameError,
 }

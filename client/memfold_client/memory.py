@@ -11,7 +11,9 @@ from memfold_client._drivers import Async, Mode, Steps, Sync, operation
 from memfold_client._parsing import parse
 from memfold_client._session import Resource, Scope, Session, write_key
 from memfold_client.errors import AuthenticationError, InvalidRequestError
+from memfold_client.feed import Feed
 from memfold_client.files import Files
+from memfold_client.history import History
 from memfold_client.memories import Added, Memories, Message, Method, Recalled
 from memfold_client.paths import Paths
 from memfold_client.procedures import Procedures
@@ -42,6 +44,14 @@ class BaseMemory(Resource[Mode]):
         return Procedures(self._session, self._scope)
 
     @property
+    def history(self) -> History[Mode]:
+        return History(self._session, self._scope)
+
+    @property
+    def feed(self) -> Feed[Mode]:
+        return Feed(self._session, self._scope)
+
+    @property
     def tasks(self) -> Tasks[Mode]:
         return Tasks(self._session, self._scope)
 
@@ -66,7 +76,7 @@ class BaseMemory(Resource[Mode]):
     ) -> Steps[Hits]:
         """Files, documents, memories and procedures in one ranking."""
         question = {"query": query, "top_k": limit, "kinds": kinds, "method": method}
-        body = self._scope.subject | {"partition": self._scope.partition} | question
+        body = self._scope.place | question
         return parse(Hits, (yield from self._session.v2("search", body)))
 
     @operation

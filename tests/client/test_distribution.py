@@ -62,6 +62,7 @@ from typing import assert_type
 
 from memfold_client import AsyncMemory, Memory
 from memfold_client.file_results import File, FileInfo
+from memfold_client.history_results import Blame, Change
 from memfold_client.tasks import Task
 
 def use(memory: Memory) -> None:
@@ -69,12 +70,15 @@ def use(memory: Memory) -> None:
     assert_type(memory.files.append("a.md", "text").wait(), Task)
     assert_type(memory.of("b").add("text").wait(), Task)
     assert_type(memory.files.list(), Iterator[FileInfo])
+    assert_type(memory.history.blame("a.md"), Blame)
+    assert_type(memory.history.restore("a.md").wait(), Task)
     memory.files.read("a.md", version="1")  # type: ignore[arg-type]
 
 async def use_async(memory: AsyncMemory) -> None:
     assert_type(await memory.files.read("a.md"), File)
     assert_type(await (await memory.paths.write("/a", "text")).wait(), Task)
     assert_type(memory.files.list(), AsyncIterator[FileInfo])
+    assert_type(memory.feed.changes(follow=True), AsyncIterator[Change])
 """
 
 
