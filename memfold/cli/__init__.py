@@ -13,6 +13,10 @@ COMMAND_MODULES = (
     "memfold.cli.operating",
     "memfold.cli.keys",
     "memfold.cli.importing",
+    "memfold.cli.history",
+    "memfold.cli.restoring",
+    "memfold.cli.finding",
+    "memfold.cli.tailing",
     "memfold.cli.accounts",
 )
 

@@ -8,6 +8,8 @@ from typing import Any
 import orjson
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
+from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.table import Table
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -22,6 +24,24 @@ def inert(text: object) -> str:
 
 def say(text: object, style: str | None = None) -> None:
     out.print(inert(text), style=style)
+
+
+Piece = str | tuple[str, str]  # a text, or a text and its style
+
+
+def print_lines(lines: Iterable[Sequence[Piece]]) -> None:
+    """Each line stays one line, whatever its pieces hold. Unlike `say`, it keeps tabs."""
+    segments = []
+    for line in lines:
+        for piece in line:
+            text, style = (piece, "none") if isinstance(piece, str) else piece
+            segments.append(Segment(inert(text).replace("\n", "\\n"), Style.parse(style)))
+        segments.append(Segment.line())
+    out.print(Segments(segments), end="")
+
+
+def note(text: object) -> None:
+    err.print(inert(text), style="dim")
 
 
 def warn(text: object) -> None:

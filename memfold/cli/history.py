@@ -1,0 +1,221 @@
+"""`log`, `show`, `diff` and `blame`."""
+
+import sys
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.cells import cell_len, set_cell_size
+
+from events.errors import Invalid
+from memfold.cli.naming import (
+    ITEM_HELP,
+    AllPartitionsOption,
+    AtOption,
+    ItemArgument,
+    VersionOption,
+    named,
+    time_option,
+)
+from memfold.cli.options import DataDirOption, JsonOption
+from memfold.cli.remote import AgentOption, EntityOption, PartitionOption, UrlOption, connect
+from memfold.cli.showing import counted, hunks, label, lines_of, when, whose
+from memfold.cli.terminal import Piece, inert, note, print_json, print_lines, print_table, warn
+
+if TYPE_CHECKING:
+    from memfold_client.history_results import Blame, Event, PastItem, Reading, Snapshot
+
+commands = typer.Typer()
+
+MAX_PAGE = 200
+MAX_AUTHOR_CELLS = 24
+NAME_A_SUBJECT = "Name a subject with --entity or --agent."
+
+ItemOrSubject = Annotated[str | None, typer.Argument(help=f"{ITEM_HELP} Default: the whole subject.")]
+
+
+@commands.command()
+def log(
+    item: ItemOrSubject = None,
+    entity: EntityOption = None,
+    agent: AgentOption = None,
+    patch: Annotated[bool, typer.Option("--patch", "-p", help="Show each change's diff.")] = False,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=0, metavar="N", help="0 shows all.")] = 50,
+    partition: PartitionOption = None,
+    all_partitions: AllPartitionsOption = False,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    url: UrlOption = None,
+) -> None:
+    """List who changed an item or a subject, and when. Newest first."""
+    with connect(data_dir, url, entity, agent, partition) as memory:
+        page_size = min(limit + 1, MAX_PAGE) if limit else MAX_PAGE
+        events = memory.history.list(**named(item), all_partitions=all_partitions, page_size=page_size)
+        shown = list(islice(events, limit or None))
+        has_more = next(events, None) is not None
+    if as_json:
+        print_json(shown)
+    else:
+        print_lines(_log_lines(shown, patch))
+    if has_more:
+        note(f"These are the newest {limit}. --limit 0 shows all.")
+    elif not shown:
+        note("No events." if entity or agent else f"No events. {NAME_A_SUBJECT}")
+
+
+def _log_lines(events: list["Event"], patch: bool) -> Iterator[list[Piece]]:
+    type_width = max((len(event.type) for event in events), default=0)
+    for event in events:
+        target = f"{event.previous_path} -> {label(event)}" if event.previous_path else label(event)
+        line: list[Piece] = [(when(event.at), "yellow"), f"  {event.type:{type_width}}  ", (target, "bold")]
+        line.append(f" {whose(f'v{event.version}', event.partition)}")
+        if event.restored_version:
+            line.append(f" from v{event.restored_version}")
+        if event.verdict:
+            line.append(f" {event.verdict}")
+        if event.diff:
+            line += [(f"  +{event.diff.added_lines}", "green"), (f" -{event.diff.removed_lines}", "red")]
+        line.append((f"  {event.author} ({event.principal})" if event.author else f"  {event.principal}", "cyan"))
+        yield [*line, ("  pruned", "dim")] if event.pruned else line
+        if patch and event.diff:
+            yield from hunks(event.diff, "    ")
+            yield []
+        elif event.diff and event.kind in ("memory", "fact"):  # an id alone says nothing of what it is about
+            added = [line[1:] for line in lines_of(event.diff.text)[2:] if line.startswith("+")]
+            yield from (["    ", (text, "dim")] for text in added[:1])
+
+
+@commands.command()
+def show(
+    item: ItemOrSubject = None,
+    entity: EntityOption = None,
+    agent: AgentOption = None,
+    at: AtOption = None,
+    version: VersionOption = None,
+    deleted: Annotated[bool, typer.Option("--deleted", help="List deleted items too.")] = False,
+    raw: Annotated[bool, typer.Option("--raw", help="Print the exact bytes, control characters too.")] = False,
+    partition: PartitionOption = None,
+    all_partitions: AllPartitionsOption = False,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    url: UrlOption = None,
+) -> None:
+    """Print an item, or list a subject's items, as of now or of an earlier time."""
+    if item is None and (version or raw):
+        raise Invalid(f"{'--version' if version else '--raw'}: name the item to show.")
+    if item is not None and (deleted or all_partitions):
+        raise Invalid(f"{'--deleted' if deleted else '--all-partitions'}: it goes with a subject, not with one item.")
+    with connect(data_dir, url, entity, agent, partition) as memory:
+        if item is not None:
+            reading = memory.history.read(**named(item), at=at, version=version)
+            if as_json:
+                print_json(reading)
+            else:
+                _print_text(reading, raw)
+            return
+        snapshot = memory.history.as_of(at, include_deleted=deleted, all_partitions=all_partitions)
+    if as_json:
+        print_json(snapshot)
+    elif snapshot.items:
+        _print_items(snapshot)
+    else:
+        note("No items." if entity or agent else f"No items. {NAME_A_SUBJECT}")
+    if snapshot.erased_count:
+        warn(f"Left out: {counted(snapshot.erased_count, 'item')} erased since then.")
+
+
+def _print_text(reading: "Reading", raw: bool) -> None:
+    text = reading.content if raw else "\r\n".join(map(inert, reading.content.split("\r\n")))
+    is_file = reading.verification is None
+    ending = "\n" if text and not text.endswith("\n") and not raw and (sys.stdout.isatty() or not is_file) else ""
+    typer.echo((text + ending).encode(), nl=False)
+    if text != reading.content:
+        warn("Control characters are shown escaped. --raw prints them as they are.")
+    if reading.deleted:
+        warn(f"{label(reading)} was deleted at {when(reading.changed_at)}.")
+
+
+def _print_items(snapshot: "Snapshot") -> None:
+    def about(item: "PastItem") -> str:
+        text = item.content if item.content is not None else f"{item.size} bytes"
+        return "(pruned)" if item.pruned else " ".join(["(deleted)"] * bool(item.deleted) + text.split())
+
+    items = sorted(snapshot.items, key=lambda item: (item.content is not None, item.name or item.path or ""))
+    print_table(
+        ["Item", "Version", "Changed", ""],
+        [(whose(i.name or i.path or i.id, i.partition), i.version, when(i.changed_at)[:16], about(i)) for i in items],
+    )
+
+
+@commands.command()
+def diff(
+    item: ItemArgument,
+    entity: EntityOption = None,
+    agent: AgentOption = None,
+    from_version: Annotated[
+        int | None, typer.Option("--from", min=0, metavar="N", help="The older version. 0 is the empty text.")
+    ] = None,
+    to_version: Annotated[int | None, typer.Option("--to", min=1, metavar="N", help="The newer version.")] = None,
+    since: Annotated[datetime | None, time_option("--since", "A time, in place of --from.")] = None,
+    until: Annotated[datetime | None, time_option("--until", "A time, in place of --to.")] = None,
+    context: Annotated[int, typer.Option("--context", "-U", min=0, max=100, metavar="N", help="Lines around.")] = 3,
+    partition: PartitionOption = None,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    url: UrlOption = None,
+) -> None:
+    """Compare two versions of an item. By default, show its last change."""
+    if (since and from_version is not None) or (until and to_version):
+        raise Invalid("Give each side as a version (--from, --to) or as a time (--since, --until), not both.")
+    with connect(data_dir, url, entity, agent, partition) as memory:
+        compared = memory.history.diff(
+            **named(item), from_version=from_version, from_at=since, to_version=to_version, to_at=until, context=context
+        )
+    if as_json:
+        print_json(compared)
+    elif compared.diff.text:
+        name = label(compared.item)
+        old, new = f"--- {name}\tv{compared.from_version}", f"+++ {name}\tv{compared.to_version}"
+        print_lines([[(old, "bold")], [(new, "bold")], *hunks(compared.diff)])
+    else:
+        note("No difference.")
+
+
+@commands.command()
+def blame(
+    item: ItemArgument,
+    entity: EntityOption = None,
+    agent: AgentOption = None,
+    at: AtOption = None,
+    version: VersionOption = None,
+    partition: PartitionOption = None,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    url: UrlOption = None,
+) -> None:
+    """Show the version, author and principal that wrote each line of a file."""
+    with connect(data_dir, url, entity, agent, partition) as memory:
+        blamed = memory.history.blame(**named(item), at=at, version=version)
+    if as_json:
+        print_json(blamed)
+    else:
+        print_lines(_blame_lines(blamed))
+
+
+def _blame_lines(blamed: "Blame") -> Iterator[list[Piece]]:
+    def column(values: set[str]) -> dict[str, str]:
+        width = min(max((cell_len(inert(value)) for value in values), default=0), MAX_AUTHOR_CELLS)
+        return {value: set_cell_size(inert(value), width) + "  " * bool(width) for value in values}
+
+    authors = column({line.author or "" for line in blamed.lines})
+    principals = column({line.principal or "" for line in blamed.lines})
+    version_width, number_width = len(str(blamed.item.version)), len(str(len(blamed.lines)))
+    for line in blamed.lines:
+        yield [
+            (f"v{line.version:<{version_width}}  {when(line.at)[:16]}  ", "yellow"),
+            (authors[line.author or ""], "cyan"),
+            (f"{principals[line.principal or '']}{line.line:>{number_width}}  ", "dim"),
+            *lines_of(line.text),
+        ]
