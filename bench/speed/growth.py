@@ -70,6 +70,17 @@ def long_history(stack: Stack, runs: int) -> Iterator[Row]:
         )
         yield Row("Read with 10,000 events behind it", long, "ms", "with 10", short, at_most=1.5)
 
+        api.put_file("warm-up.md", "Hello.")
+        firsts = []
+        for _ in range(3 * runs):
+            process = deployment.start_api()
+            deployment.client().search("hello")  # so that the model has finished loading
+            reads = [_read(api, name) for name in ["warm-up.md"] * 5 + ["long.md", "short.md"]]
+            firsts.append(load.latencies(process.url, reads)[-2:])
+            process.stop()
+        long, short = map(median, zip(*firsts, strict=True))
+        yield Row("The same, as a process's first read of it", long, "ms", "with 10", short, at_most=1.5)
+
 
 def _fill(deployment: Deployment, passages: int) -> Api:
     deployment.start_api()

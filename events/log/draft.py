@@ -14,7 +14,7 @@ from events.log.crypto import MasterKey
 from events.log.head import Head, fold_cost
 from events.model import Actor, ById, Event, Stamp
 
-SNAPSHOT_FROM_COST = 2 * 2**20  # about 250 small events
+SNAPSHOT_FROM_COST = 32 * 2**10  # about 16 small events; a larger state is stored less often
 
 
 class Idempotency(NamedTuple):

@@ -44,7 +44,7 @@ class Head(Generic[S]):
 
 def fold_cost(payload: bytes) -> int:
     """What an event adds to the cost of a fold: its bytes, and a flat share for opening it."""
-    return len(payload) + 8192
+    return len(payload) + 2048
 
 
 class HeadCache:

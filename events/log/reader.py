@@ -17,7 +17,7 @@ from events.log.crypto import MasterKey
 from events.log.head import Head, HeadCache, fold_cost
 from events.model import Address, ById, Event, Kind
 
-THREAD_FROM_COST = 2**20  # a longer fold would hold up the event loop
+THREAD_FROM_COST = 2**18  # a longer fold would hold up the event loop
 
 HEAD_COLUMNS = "stream, seq, hash, base_seq, base_version"
 AT_NAME = """workspace = %(workspace)s AND kind = %(kind)s AND holds_name

@@ -24,3 +24,13 @@ def test_a_write_is_projected_indexed_and_found_again_after_a_replay(deploy):
     api.done(api.delete("/v1/memory/files/memory.md?entity_id=acme&hard=true"))
     assert deployment.tables_holding("peanut") == []
     assert api.get("/openapi.json").status_code == 200
+
+
+def test_a_fold_starts_from_a_recent_snapshot(api, server):
+    stream = api.put_file("log.md", "0\n")["file_id"]
+    for number in range(1, 60):
+        api.patch_file("log.md", op="append", content=str(number))
+    [(newest,)] = server.sql("SELECT max(seq) FROM snapshots WHERE stream = %s", (stream,))
+    assert 40 < newest <= 60
+    for version in (newest - 1, newest, 59):  # an old version is always folded, never cached
+        assert api.read_file("log.md", version=version).json()["content"].split() == [*map(str, range(version))]
