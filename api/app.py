@@ -42,6 +42,7 @@ ROUTER_MODULES = (
     "api.v2.admin",
     "api.health",
     "api.metrics",
+    "api.dashboard.routes",
 )
 
 

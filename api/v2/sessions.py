@@ -36,7 +36,7 @@ async def session_of(request: Request) -> Session:
 SignedIn = Annotated[Session, Depends(session_of)]
 
 
-def _sends_key(request: Request) -> bool:
+def sends_key(request: Request) -> bool:
     return request.headers.get("authorization", "").lower().startswith("bearer")
 
 
@@ -63,7 +63,7 @@ class PersonRoute(KeyRoute):
     security: ClassVar[list[dict[str, list[str]]]] = [{"session": [], "csrf": []}]
 
     async def authenticate(self, request: Request) -> Caller:
-        caller = await (bearer_caller(request) if _sends_key(request) else _person(request))
+        caller = await (bearer_caller(request) if sends_key(request) else _person(request))
         caller.require_person()
         return caller
 
@@ -74,5 +74,5 @@ class KeyOrPersonRoute(KeyRoute):
     security: ClassVar[list[dict[str, list[str]]]] = [*KeyRoute.security, *PersonRoute.security]
 
     async def authenticate(self, request: Request) -> Caller:
-        is_person = COOKIE in request.cookies and not _sends_key(request)
+        is_person = COOKIE in request.cookies and not sends_key(request)
         return await (_person(request) if is_person else bearer_caller(request))

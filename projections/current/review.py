@@ -17,6 +17,7 @@ from projections.projecting import catch_up
 
 Standing = Literal["flagged", "rejected", "pending", "unverified", "approved"]
 
+WAITING: tuple[Standing, ...] = ("flagged", "pending")
 HELD_BACK: tuple[Standing, ...] = ("flagged", "rejected", "pending")
 AWAITS_APPROVAL = "it is newer than the approved version"
 

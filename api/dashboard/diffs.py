@@ -1,0 +1,88 @@
+"""Unified diffs as rows to draw."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from rapidfuzz.distance import Postfix, Prefix
+
+from api.dashboard.wording import visible
+from events.markdown.diff import Diff, unified_diff
+from events.procedures.model import Procedure, Wording
+
+ROWS_A_PAGE = 1000
+HUNK = re.compile(r"@@ -(\d+),\d+ \+(\d+),\d+ @@")
+WORDS = re.compile(r"\w+|\W")
+
+
+@dataclass
+class Row:
+    kind: Literal["same", "added", "removed", "gap", "note"]
+    text: str = ""
+    old: int | None = None
+    new: int | None = None
+    changed: tuple[int, int] = (0, 0)  # the part of the text that its counterpart does not share
+
+
+@dataclass(frozen=True)
+class Drawing:
+    diff: Diff
+    rows: list[Row]
+    rows_left: int
+
+
+def draw(diff: Diff, *, page: int = 1, size: int = ROWS_A_PAGE) -> Drawing:
+    lines = diff.text.removesuffix("\n").split("\n")[2:]
+    rows: list[Row] = []
+    old = new = 0
+    for line in lines[: page * size]:
+        mark, text = line[:1], line[1:]
+        if hunk := HUNK.match(line):
+            old, new = int(hunk[1]), int(hunk[2])
+            rows.append(Row("gap", old=old))
+        elif mark == "\\":
+            rows.append(Row("note", "No line break at the end"))
+        else:
+            kind: Literal["same", "added", "removed"] = "added" if mark == "+" else "removed" if mark == "-" else "same"
+            rows.append(Row(kind, text, None if mark == "+" else old, None if mark == "-" else new))
+            old, new = old + (mark != "+"), new + (mark != "-")
+    rows = rows[(page - 1) * size :]
+    for row in rows:
+        row.text = visible(row.text.removesuffix("\r"))
+    _mark_changes(rows)
+    return Drawing(diff, rows, max(len(lines) - page * size, 0))
+
+
+def _mark_changes(rows: list[Row]) -> None:
+    """Pair each added line with the removed line that stands as far into its own run."""
+    removed: list[Row] = []
+    for row in rows:
+        if row.kind == "removed":
+            removed.append(row)
+        elif row.kind == "added" and removed:
+            pair = removed.pop(0), row
+            old, new = (WORDS.findall(one.text) for one in pair)
+            start = old[: Prefix.similarity(old, new)]
+            end = old[len(old) - Postfix.similarity(old[len(start) :], new[len(start) :]) :]
+            if any(word.isalnum() for word in (*start, *end)):
+                for one in pair:
+                    one.changed = (sum(map(len, start)), len(one.text) - sum(map(len, end)))
+        elif row.kind != "note":
+            removed.clear()
+
+
+def between(old: Wording | None, new: Wording) -> Diff:
+    """Of all that a verdict on a procedure covers, not its content alone."""
+
+    def spelt_out(wording: Wording) -> bytes:
+        includes = "".join(f"Includes: {stream}\n" for stream in wording.includes)
+        content = wording.content.removesuffix("\n")
+        return f"Name: {wording.name}\nDescription: {wording.description}\n{includes}\n{content}\n".encode()
+
+    return unified_diff(spelt_out(old) if old else b"", spelt_out(new), "approved", "newest")
+
+
+def under_review(procedure: Procedure) -> Diff:
+    """The newest version against the approved one or, if there is no other, whole."""
+    approved = procedure.approved if procedure.pending_version else None
+    return between(approved.wording if approved else None, procedure.newest.wording)

@@ -1,0 +1,77 @@
+"""A file: rendered, as a timeline, compared with itself, and line by line."""
+
+import asyncio
+from itertools import groupby
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from api.dashboard import diffs, prose, timelines
+from api.dashboard.visits import Number, Visiting, new_router
+from api.fields import MAX_INTEGER
+from events.model import FILE_KINDS, Kind
+from events.timeline import as_of
+from projections.history.queries import versions
+
+MARKDOWN_SUFFIXES = ("", ".md", ".markdown", ".mdx")
+RECENT_VERSIONS = 6
+LINES_A_PAGE = 1000
+
+router = new_router()
+
+
+@router.get("/files/{file}")
+async def show_file(visit: Visiting, file: str, version: Number | None = None, page: Number = 1) -> Response:
+    head = await visit.find(FILE_KINDS, file)
+    reading = await as_of.read(visit.log, visit.caller, head.stream, version=version or head.state.version)
+    suffix = PurePosixPath(head.state.place.name).suffix.lower()
+    is_markdown = head.kind is not Kind.PATH_FILE or suffix in MARKDOWN_SUFFIXES
+    return await visit.page(
+        "file",
+        head=head,
+        item=reading.item,
+        sheet=await asyncio.to_thread(prose.sheet, reading.content.encode(), page, is_markdown=is_markdown),
+        page=page,
+        versions=await versions(visit.log, head, RECENT_VERSIONS),
+        key_names=await visit.key_names(),
+    )
+
+
+@router.get("/files/{file}/history")
+async def show_history(visit: Visiting, file: str, after: str | None = None) -> Response:
+    head = await visit.find(FILE_KINDS, file)
+    timeline = await timelines.of(visit, head.stream, after)
+    return await visit.page("file_history", head=head, timeline=timeline, key_names=await visit.key_names())
+
+
+@router.get("/files/{file}/diff")
+async def show_diff(
+    visit: Visiting,
+    file: str,
+    old: Annotated[int | None, Query(alias="from", ge=0, le=MAX_INTEGER)] = None,
+    to: Number | None = None,
+    page: Number = 1,
+) -> Response:
+    head = await visit.find(FILE_KINDS, file)
+    compared = await as_of.diff(visit.log, visit.caller, head.stream, from_version=old, to_version=to)
+    drawing = await asyncio.to_thread(diffs.draw, compared.diff, page=page)
+    return await visit.page("file_diff", head=head, compared=compared, drawing=drawing, page=page)
+
+
+@router.get("/files/{file}/blame")
+async def show_blame(visit: Visiting, file: str, version: Number | None = None, page: Number = 1) -> Response:
+    head = await visit.find(FILE_KINDS, file)
+    first_line = (page - 1) * LINES_A_PAGE + 1
+    blamed = await as_of.blame(
+        visit.log, visit.caller, head.stream, version=version, first_line=first_line, limit=LINES_A_PAGE
+    )
+    return await visit.page(
+        "file_blame",
+        head=head,
+        item=blamed.item,
+        runs=[(origin, list(lines)) for origin, lines in groupby(blamed.lines, lambda line: line.origin)],
+        page=page,
+        has_more=blamed.total_lines > page * LINES_A_PAGE,
+        key_names=await visit.key_names(),
+    )

@@ -1,0 +1,50 @@
+"""One search over everything that the workspace serves."""
+
+from typing import Annotated, Literal
+
+from fastapi import Query, Response
+from markupsafe import Markup
+
+from api import metering
+from api.dashboard.prose import page_of
+from api.dashboard.visits import Subject, Visit, Visiting, new_router
+from api.dashboard.wording import area_of, visible
+from api.fields import Storable
+from events.files.model import File
+from projections import everything
+from projections.finding import MAX_QUERY_CHARACTERS, Found
+from projections.highlighting import highlight
+
+HITS = 30
+
+router = new_router()
+
+
+def _link(visit: Visit, found: Found) -> tuple[str, str | None]:
+    """The address of the passage, and the heading above it."""
+    head = found.head
+    if not isinstance(head.state, File):
+        return visit.url(area_of(head.kind), head.stream), None
+    section = head.state.outline.at(found.start)
+    page = page_of(head.state.content, head.state.outline, found.start)
+    address = visit.url("files", head.stream, page=page if page > 1 else None)
+    return (f"{address}#L{section.start_line}", section.heading) if section else (address, None)
+
+
+@router.get("/search")
+@metering.retrieves
+async def search(
+    visit: Visiting,
+    q: Annotated[str, Query(max_length=MAX_QUERY_CHARACTERS), Storable] = "",
+    tab: Literal["all", "files", "memories", "procedures"] = "all",
+    subject: Subject = "",
+) -> Response:
+    found = []
+    if q.strip():
+        kinds = [kind for kind in everything.KINDS if tab in ("all", area_of(kind))]
+        found = await everything.search_everything(
+            visit.services.finder, visit.caller, q, kinds=kinds, subject=subject or None, limit=HITS
+        )
+    # `highlight` escapes the text that it marks.
+    hits = [(one.head, *_link(visit, one), Markup(highlight([visible(one.hit.text)], q))) for one in found]
+    return await visit.page("search", q=q, tab=tab, subject=subject, hits=hits)

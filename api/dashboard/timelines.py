@@ -1,0 +1,26 @@
+"""A page of an item's events, each with the start of its diff."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from api.dashboard import diffs
+from api.dashboard.visits import Visit
+from api.fields import decode_cursor, encode_cursor
+from api.v2.history import EVENT_POSITION
+from events.timeline import history
+
+EVENTS_A_PAGE = 20
+DIFF_ROWS = 24
+
+
+@dataclass(frozen=True)
+class Timeline:
+    events: list[tuple[history.Entry, diffs.Drawing | None]]
+    after: str | None
+
+
+async def of(visit: Visit, stream: UUID, after: str | None) -> Timeline:
+    before = decode_cursor(after, EVENT_POSITION) if after else None
+    found = await history.events(visit.log, visit.caller, stream, before=before, limit=EVENTS_A_PAGE)
+    events = [(entry, entry.diff and diffs.draw(entry.diff, size=DIFF_ROWS)) for entry in found.entries]
+    return Timeline(events, found.next and encode_cursor(found.next))

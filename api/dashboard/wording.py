@@ -1,0 +1,110 @@
+"""How times, sizes, subjects and awkward characters are put for a person."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import regex
+
+from events.log.head import Head
+from events.model import FILE_KINDS, Kind, subject_id
+from events.timeline.history import Entry
+
+KINDS = {
+    Kind.MEMORY_FILE: "Memory file",
+    Kind.DOCUMENT: "Document",
+    Kind.PATH_FILE: "Path file",
+    Kind.NOTE: "Note",
+    Kind.CONVERSATION: "Conversation",
+    Kind.FACT: "Fact",
+    Kind.BATCH: "Messages",
+    Kind.MEMORY: "Memory",
+    Kind.PROCEDURE: "Procedure",
+}
+DONE = {
+    "approved": "Approved. Keys are served it without the marker.",
+    "rejected": "Rejected. No key is served it.",
+    "saved": "Saved as a new version.",
+    "restored": "Restored.",
+    "unchanged": "Nothing was different, so nothing was written.",
+    "retried": "The task is queued again.",
+    "revoked": "The key is revoked.",
+    "policy": "The policy is saved.",
+    "workspace": "The workspace is ready. Make a key for it under Keys.",
+}
+HAPPENINGS = {
+    "replaced": "Rewritten",
+    "section_appended": "Added to a section",
+    "section_replaced": "Section rewritten",
+    "described": "Labels changed",
+    "undeleted": "Brought back",
+    "supported": "Said again",
+    "retracted": "No longer said by a source",
+}
+UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+# The joiners are left alone: emoji and several scripts are spelt with them.
+UNSEEN = regex.compile(r"[[\p{Cc}\p{Cf}]--[\t\n\u200c\u200d]]", regex.V1)
+
+
+def visible(text: str) -> str:
+    """With a name in place of each character that a model would read and a person would not see."""
+    return UNSEEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text.replace("\r\n", "\n"))
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def size(count: int) -> str:
+    if count < 2**10:
+        return f"{count} B"
+    return f"{count / 2**10:.1f} KiB" if count < 2**20 else f"{count / 2**20:.1f} MiB"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (*UNITS, ("s", 1)):
+        if seconds >= length:
+            return f"{round(seconds / length, 1):g} {unit}"
+    return f"{seconds * 1000:.0f} ms"
+
+
+def exact(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def ago(time: datetime) -> str:
+    seconds = (datetime.now(UTC) - time).total_seconds()
+    if not -60 < seconds < 7 * 86400:
+        return f"{time.astimezone(UTC):%d %b %Y}".lstrip("0")
+    return next((f"{seconds // length:.0f} {unit} ago" for unit, length in UNITS if seconds >= length), "just now")
+
+
+def subject_name(subject: str) -> str:
+    return visible(subject_id(subject) or "Workspace's own")
+
+
+def title_of(head: Head[Any]) -> str:
+    if head.kind is Kind.PROCEDURE:
+        return visible(head.state.shown.wording.name)
+    named = head.kind in FILE_KINDS and (head.state.place.name or head.state.attributes.get("title"))
+    return visible(named or KINDS[head.kind])
+
+
+def happening(entry: Entry) -> str:
+    if entry.restored_version:
+        return f"Restored version {entry.restored_version}"
+    if entry.previous_name:
+        return f"Moved from {visible(entry.previous_name)}"
+    return HAPPENINGS.get(entry.type) or (entry.verdict or entry.type).replace("_", " ").capitalize()
+
+
+def area_of(kind: Kind) -> str:
+    """The part of the dashboard that shows an item of this kind."""
+    return "files" if kind in FILE_KINDS else "procedures" if kind == Kind.PROCEDURE else "memories"
+
+
+def sentence(message: str) -> str:
+    """A refusal's message, with the field that opens it spelt as a label."""
+    field, colon, rest = message.partition(": ")
+    if colon and field.isidentifier():
+        return f"{field.replace('_', ' ').capitalize()}: {rest}"
+    return message[:1].upper() + message[1:]

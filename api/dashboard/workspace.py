@@ -1,0 +1,56 @@
+"""A workspace's policy, and making another workspace."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from fastapi import Response
+from pydantic import BaseModel
+
+from api.dashboard.visits import Visit, Visiting, new_router, see_other
+from api.fields import Label, NotBlank
+from events.errors import AlreadyExists, Invalid, MemfoldError
+from events.identity import administration
+
+SWITCHES = {
+    "hold_unverified": (
+        "Hold everything until it is approved",
+        "From now on, each memory and procedure that a key writes waits in Review before any key is served it. "
+        "Without this, only what looks like a secret or an injected instruction waits.",
+    ),
+    "audit_access": (
+        "Record who reads documents",
+        "Keep an audit record each time a document or a memory file is read or found by a search.",
+    ),
+}
+
+router = new_router()
+
+
+class NewWorkspace(BaseModel):
+    name: Annotated[Label, NotBlank]
+
+
+async def _page(visit: Visit, problem: MemfoldError | None = None) -> Response:
+    policy = await administration.read_policy(visit.log.db, visit.caller)
+    return await visit.page("policy", problem=problem, policy=asdict(policy), switches=SWITCHES)
+
+
+@router.get("/policy")
+async def show_policy(visit: Visiting) -> Response:
+    return await _page(visit)
+
+
+@router.post("/policy")
+async def change_policy(visit: Visiting) -> Response:
+    changes = {name: bool(visit.form.get(name)) for name in SWITCHES}
+    await administration.change_policy(visit.log.db, visit.caller, changes)
+    return visit.go("policy", done="policy")
+
+
+@router.post("/workspaces")
+async def create_workspace(visit: Visiting) -> Response:
+    try:
+        made = await administration.create_workspace(visit.log.db, visit.caller, visit.form.parse(NewWorkspace).name)
+    except (Invalid, AlreadyExists) as error:
+        return await _page(visit, error)
+    return see_other(f"/w/{made.id}/subjects", done="workspace")
