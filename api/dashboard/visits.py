@@ -1,6 +1,6 @@
 """What a page's route is given: a signed-in person, in the workspace that the address names."""
 
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 from urllib.parse import urlencode
@@ -13,7 +13,7 @@ from api.dashboard.errors import status_of
 from api.dashboard.forms import STALE_FORM, TOKEN_FIELD, Form
 from api.dashboard.templating import html
 from api.fields import MAX_INTEGER, Storable
-from api.routing import KeyRoute
+from api.routing import Handler, KeyRoute
 from api.v2.envelope import parse_id
 from api.v2.sessions import sends_key, session_of
 from events.access import Caller
@@ -52,7 +52,7 @@ class PageRoute(KeyRoute):
         request.state.form = form
         return session.caller(request.path_params.get("workspace"))
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def get_route_handler(self) -> Handler:
         handler = super().get_route_handler()
 
         async def signed_in(request: Request) -> Response:
