@@ -11,6 +11,7 @@ from memfold.cli.terminal import fail
 COMMAND_MODULES = (
     "memfold.cli.serving",
     "memfold.cli.operating",
+    "memfold.cli.backups",
     "memfold.cli.keys",
     "memfold.cli.importing",
     "memfold.cli.history",

@@ -87,6 +87,9 @@ def _is_ready(url: str) -> bool:
 def _greet(url: str, folder: "DataDir") -> None:
     key = shlex.quote(str(folder.admin_key))
     say(f"memfold is serving at {url}  (API reference: {url}/docs)", style="bold")
+    if not folder.admin_key.exists():  # as after a restore
+        say(f"Data is in {folder.path}. It has no admin.key: `memfold keys create` makes a key.")
+        return
     say(f"Data is in {folder.path}, and a key with every verb in admin.key there. Try:\n")
     say(f'  curl -H "Authorization: Bearer $(cat {key})" {url}/v1/memory/files\n')
 
@@ -138,7 +141,7 @@ def api(
 def worker(
     data_dir: DataDirOption = None,
     queue: Annotated[
-        list[str] | None, typer.Option(help="project, index, learn or maintain; repeatable. Default: all.")
+        list[str] | None, typer.Option(help="project, index, learn, maintain or replay; repeatable. Default: all.")
     ] = None,
 ) -> None:
     """Run one worker process alone. Any number can share a database."""

@@ -1,0 +1,65 @@
+"""Restoring a backup into an empty database, in one transaction."""
+
+from pathlib import Path
+from zipfile import ZipFile
+
+import psycopg
+from psycopg import sql
+
+from events.errors import Conflict, Invalid, Unavailable
+from memfold import master_keys
+from memfold.backup import archive, tables
+from memfold.bootstrap import connect, prepare, take_turn
+from memfold.migrations.runner import migrate, refuse_newer
+from memfold.settings import Settings
+from projections import progress
+
+BACKUP = "This backup"
+
+
+def check(settings: Settings, manifest: archive.Manifest, key_file: Path | None) -> str | None:
+    """Refuse what cannot be restored, before anything is made. Returns the master key if the folder lacks it."""
+    refuse_newer(manifest.migrations, BACKUP)
+    name = manifest.master_key_name
+    brought = master_keys.read(key_file, name, BACKUP) if key_file else manifest.master_key
+    if master_keys.find(settings, name, BACKUP):
+        return None
+    if brought is None:
+        raise Invalid(
+            f"{BACKUP} is encrypted under master key {name}, which is not in it. "
+            "Pass --master-key-file with the master.key of the folder it came from, or set MEMFOLD_MASTER_KEY."
+        )
+    return brought
+
+
+async def restore(
+    settings: Settings, database_url: str, file: ZipFile, manifest: archive.Manifest, new_key: str | None
+) -> None:
+    """Load the tables as the backup's release had them, then migrate. Every stream is left waiting for a worker."""
+    try:
+        async with await connect(database_url) as conn:
+            await conn.execute(tables.SESSION)
+            await take_turn(conn)
+            if await tables.any_exist(conn):
+                raise Conflict("The target is not empty. Restore into a new data folder, or a new database.")
+            await migrate(conn, only=manifest.migrations)
+            order = await tables.columns(conn)
+            if strangers := manifest.tables.keys() - order.keys():
+                raise Invalid(f"{BACKUP} has a table that no migration makes: {min(strangers)}.")
+            # Migrations put in rows of their own.
+            await conn.execute(sql.SQL("TRUNCATE {}").format(sql.SQL(", ").join(map(tables.named, order))))
+            for table in filter(manifest.tables.__contains__, order):
+                with file.open(archive.member(table)) as source:
+                    await tables.copy_in(conn, table, manifest.tables[table].columns, source)
+                await conn.execute(sql.SQL("ANALYZE {}").format(tables.named(table)))
+            for sequence, value in manifest.sequences.items():
+                await conn.execute("SELECT setval(%s::regclass, %s)", (tables.named(sequence).as_string(conn), value))
+            # A copy must not take the original's wake-ups from a Redis that they share.
+            await conn.execute("UPDATE installation SET id = gen_random_uuid()")
+            await conn.execute("DELETE FROM read_models WHERE schema <> ALL(%s)", (list(progress.NAMES),))
+            if new_key:
+                master_keys.keep(settings, new_key)
+            await prepare(conn, settings)
+    except psycopg.Error as error:
+        cause = error.diag.message_primary or str(error).splitlines()[0]
+        raise Unavailable(f"Postgres broke off the restore, and kept none of it: {cause}") from error
