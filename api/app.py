@@ -40,6 +40,7 @@ ROUTER_MODULES = (
     "api.memory_files.workspace",
     "api.memory_files.unsupported",
     "api.v2.admin",
+    "api.mcp.route",
     "api.health",
     "api.metrics",
     "api.dashboard.routes",

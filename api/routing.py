@@ -34,11 +34,15 @@ class _ReadRequest(Request):
         return self.parsed
 
 
-async def bearer_caller(request: Request) -> Caller:
+def bearer_secret(request: Request) -> str:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise Unauthenticated("Send an API key as `Authorization: Bearer <key>`.")
-    return await services_of(request).keys.caller(secret.strip())
+    return secret.strip()
+
+
+async def bearer_caller(request: Request) -> Caller:
+    return await services_of(request).keys.caller(bearer_secret(request))
 
 
 class KeyRoute(APIRoute):

@@ -19,6 +19,7 @@ COMMAND_MODULES = (
     "memfold.cli.finding",
     "memfold.cli.tailing",
     "memfold.cli.accounts",
+    "memfold.cli.mcp",
 )
 
 

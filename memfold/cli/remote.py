@@ -34,13 +34,7 @@ def connect(
     """A client whose errors end the command with a plain message."""
     import memfold_client
 
-    folder = DataDir(data_dir or Path(os.environ.get("MEMFOLD_DATA_DIR") or default_data_dir()))
-    url = url or os.environ.get("MEMFOLD_URL") or folder.server_url()
-    if not url:
-        raise Unavailable(
-            f"No server is running on {folder.path}. Start one with `memfold serve`, or pass --data-dir or --url."
-        )
-    key = os.environ.get("MEMFOLD_API_KEY") or _admin_key(folder)
+    url, key = locate(data_dir, url)
     try:
         with memfold_client.Memory(entity, agent=agent, partition=partition, url=url, api_key=key) as memory:
             yield memory
@@ -48,6 +42,17 @@ def connect(
         raise Unavailable(f"No server is running at {url} ({error.__cause__}).") from None
     except memfold_client.MemfoldError as error:
         raise MemfoldError(str(error)) from None
+
+
+def locate(data_dir: Path | None, url: str | None) -> tuple[str, str]:
+    """The server's URL, and the key to use."""
+    folder = DataDir(data_dir or Path(os.environ.get("MEMFOLD_DATA_DIR") or default_data_dir()))
+    url = url or os.environ.get("MEMFOLD_URL") or folder.server_url()
+    if not url:
+        raise Unavailable(
+            f"No server is running on {folder.path}. Start one with `memfold serve`, or pass --data-dir or --url."
+        )
+    return url, os.environ.get("MEMFOLD_API_KEY") or _admin_key(folder)
 
 
 def _admin_key(folder: DataDir) -> str:

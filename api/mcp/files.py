@@ -1,0 +1,138 @@
+"""The tools for memory files."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from api.mcp.tool import PAGE, ROWS, Offset, Tool, continuation, fitting, in_partition, line, page_of_text
+from events.access import Verb
+from memfold_client import AsyncMemory
+from memfold_client._drivers import Async
+from memfold_client.file_results import FileWrite, GrepMatch, Section
+
+AUTHOR = "mcp"
+GREP_MATCHES = 40
+GREP_LEAD = 80  # characters kept before a match in a long line
+
+Name = Annotated[str, Field(description="Such as notes.md.")]
+Heading = Annotated[str, Field(description="A heading's text, without #.")]
+
+
+class Read(Tool):
+    """Read a memory file or one section of it, a page at a time. For a long file, get the outline first."""
+
+    tool_name = "read_memory_file"
+
+    name: Name
+    section: Heading = ""
+    outline: bool = Field(False, description="Only list the headings.")
+    offset: Offset = 0
+    version: int = Field(0, ge=0, description="An older version to read.")
+
+    async def run(self, memory: AsyncMemory) -> str:
+        version = self.version or None
+        if self.outline:
+            file = await memory.files.read(self.name, version=version, outline=True)
+            text = page_of_text("\n".join(map(_outline_row, file.sections)) or "It has no headings.", self.offset)
+        else:
+            section = self.section or None
+            file = await memory.files.read(
+                self.name, version=version, section=section, offset=self.offset, max_bytes=PAGE
+            )
+            text = file.content + continuation(file.next_offset)
+        return f"[{file.name}, version {file.version}{'' if file.is_current else ' (old)'}, {file.bytes} bytes]\n{text}"
+
+
+def _outline_row(section: Section) -> str:
+    return f"{'#' * section.level} {line(section.heading)} ({section.bytes} bytes)"
+
+
+class Append(Tool):
+    """Add markdown to the end of a memory file, or of one section. A missing file or section is created."""
+
+    tool_name = "append_to_memory_file"
+    verb = Verb.WRITE
+
+    name: Name
+    text: str
+    section: Heading = ""
+
+    async def run(self, memory: AsyncMemory) -> str:
+        if self.section:
+            return _written(await memory.files.append_section(self.name, self.section, self.text, author=AUTHOR))
+        return _written(await memory.files.append(self.name, self.text, author=AUTHOR))
+
+
+class ReplaceSection(Tool):
+    """Replace everything under one heading of a memory file, subsections included. Read all of that section first."""
+
+    tool_name = "replace_memory_section"
+    verb = Verb.WRITE
+    overwrites = True
+
+    name: Name
+    section: Heading
+    text: str = Field(description="The new markdown, without the heading. Empty clears the section.")
+    version: int = Field(ge=1, description="The file's version when you read it.")
+
+    async def run(self, memory: AsyncMemory) -> str:
+        write = await memory.files.replace_section(
+            self.name, self.section, self.text, expected_version=self.version, create_if_missing=False, author=AUTHOR
+        )
+        return _written(write)
+
+
+def _written(write: FileWrite[Async]) -> str:
+    outcome = "Nothing changed in" if write.unchanged else "Created" if write.file_created else "Updated"
+    section = f', {"new " * write.section_created}section "{line(write.section.heading)}"' if write.section else ""
+    return f"{outcome} {write.name}{section}. It is at version {write.version}."
+
+
+class Grep(Tool):
+    """Find the lines of memory files that hold an exact text, such as an id. Case is ignored."""
+
+    tool_name = "grep_memory_files"
+
+    pattern: str
+    regex: bool = False
+    name: str = Field("", description="Search only this file.")
+
+    async def run(self, memory: AsyncMemory) -> str:
+        files = [self.name] if self.name else None
+        found = await memory.files.grep(
+            self.pattern, regex=self.regex, ignore_case=True, files=files, max_matches=GREP_MATCHES
+        )
+        rows = fitting(map(self._row, found.matches))
+        if found.truncated or len(rows) < len(found.matches):
+            rows.append("[There may be more: narrow the pattern, or give a name.]")
+        return "\n".join(rows) or f"No line matches in {found.files_scanned} file(s). Try search_memory."
+
+    def _row(self, match: GrepMatch) -> str:
+        start = match.text.lower().find(self.pattern.lower()) - GREP_LEAD
+        text = f"…{match.text[start:]}" if start > GREP_LEAD else match.text
+        section = f', section "{line(match.section, 100)}"' if match.section else ""
+        return f"{match.name}:{match.line}{section}{in_partition(match.partition)}: {line(text)}"
+
+
+class History(Tool):
+    """List a memory file's latest versions or, given a version, show what it changed."""
+
+    tool_name = "memory_file_history"
+
+    name: Name
+    version: int = Field(0, ge=0)
+    offset: Offset = 0
+
+    async def run(self, memory: AsyncMemory) -> str:
+        if self.version:
+            change = await memory.files.diff(self.name, to_version=self.version, context=1)
+            cut = "[The change is too large to show whole. Read the two versions.]\n" * change.truncated
+            return page_of_text(cut + change.diff, self.offset)
+        return "\n".join(
+            f"version {one.version}, {one.updated_at:%Y-%m-%d %H:%M} UTC, {one.op}"
+            f" by {line(one.author or one.principal, 100)}, {one.bytes} bytes"
+            for one in await memory.files.versions(self.name, limit=ROWS)
+        )
+
+
+TOOLS = (Read, Append, ReplaceSection, Grep, History)

@@ -1,0 +1,89 @@
+"""Searching everything, remembering, and listing."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from api.mcp.tool import PAGE, Offset, Tool, fitting, in_partition, line, page_of_rows, withheld
+from events.access import Verb
+from memfold_client import AsyncMemory, MemfoldError, TaskFailedError
+from memfold_client.file_results import FileInfo
+from memfold_client.memories import MemoryRecord
+from memfold_client.search import Hit
+
+HIT_CHARACTERS = 1000
+LEARNING_SECONDS = 10
+
+
+class Search(Tool):
+    """Search memories, files and procedures by meaning and keyword. Best first; the last may be unrelated."""
+
+    tool_name = "search_memory"
+
+    query: str = Field(description="A question, or a few words.")
+    limit: Annotated[int, Field(ge=1, le=20)] = 8
+
+    async def run(self, memory: AsyncMemory) -> str:
+        found = await memory.search(self.query, limit=self.limit)
+        sources = [f"{hit.rank}. {_source(hit)}{in_partition(hit.partition)}: " for hit in found.hits]
+        room = min(HIT_CHARACTERS, (PAGE - sum(map(len, sources))) // max(len(sources), 1) - 2)
+        rows = [source + line(hit.text, max(room, 100)) for source, hit in zip(sources, found.hits, strict=True)]
+        return ("\n".join(fitting(rows)) or "Nothing found.") + withheld(found.withheld_count)
+
+
+def _source(hit: Hit) -> str:
+    if hit.said_at:
+        return f"memory of {hit.said_at:%Y-%m-%d}"
+    if hit.kind == "procedure":
+        return f"procedure {hit.id}"
+    kind = "file" if hit.kind == "memory_file" else hit.kind.replace("_", " ")
+    section = f', section "{line(hit.section, 100)}"' if hit.section else ""
+    return f"{kind} {line(hit.name or hit.path or hit.id)}{section}"
+
+
+class Remember(Tool):
+    """Store a lasting fact, preference or decision. To correct one, remember the new state. Never store secrets."""
+
+    tool_name = "remember"
+    verb = Verb.WRITE
+
+    text: str = Field(description="Full sentences that make sense without this conversation.")
+
+    async def run(self, memory: AsyncMemory) -> str:
+        added = await memory.add(self.text)
+        try:
+            task = await added.wait(LEARNING_SECONDS)
+        except TaskFailedError:
+            return f"Stored, but it could not be made searchable. Tell the user that task {added.task_id} failed."
+        except MemfoldError:  # whatever kept the task from us, the text is stored and must not be sent again
+            return "Stored. It will be searchable shortly."
+        if task.memory_ids:
+            return "Remembered."
+        return "Stored, but search will not show it: it states no fact, or it is withheld until a person reviews it."
+
+
+class List(Tool):
+    """List the memory files by name, or the memories, newest first."""
+
+    tool_name = "list_memory"
+
+    kind: Literal["files", "memories"] = "files"
+    offset: Annotated[Offset, Field(le=10_000)] = 0
+
+    async def run(self, memory: AsyncMemory) -> str:
+        if self.kind == "files":
+            page = await page_of_rows(memory.files.list(), _file_row, self.offset)
+        else:
+            page = await page_of_rows(memory.memories.list(), _memory_row, self.offset)
+        return page or f"No {'more ' * bool(self.offset)}{self.kind}."
+
+
+def _file_row(file: FileInfo) -> str:
+    return f"{file.name} ({file.bytes} bytes, {file.updated_at:%Y-%m-%d}){in_partition(file.partition)}"
+
+
+def _memory_row(record: MemoryRecord) -> str:
+    return f"{record.said_at:%Y-%m-%d}: {line(record.content)}"
+
+
+TOOLS = (Search, Remember, List)
