@@ -11,6 +11,7 @@ from typing import Any
 from tests.harness import Api
 
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
+TOP_K = 10
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,11 @@ from pathlib import Path
 from statistics import mean
 
 from bench import locomo
-from bench.locomo import CATEGORIES, Conversation
+from bench.locomo import CATEGORIES, TOP_K, Conversation
 from bench.stack import stack
 from tests.harness import Api
 
 METHODS = ("hybrid", "lexical", "vector")
-TOP_K = 10
 
 
 def recalls(api: Api, conversations: list[Conversation], method: str) -> list[tuple[int, float]]:
