@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from api.fields import NotBlank
 from api.mcp.tool import PAGE, Offset, Tool, fitting, in_partition, line, page_of_rows, withheld
 from events.access import Verb
 from memfold_client import AsyncMemory, MemfoldError, TaskFailedError
@@ -47,7 +48,7 @@ class Remember(Tool):
     tool_name = "remember"
     verb = Verb.WRITE
 
-    text: str = Field(description="Full sentences that make sense without this conversation.")
+    text: Annotated[str, NotBlank] = Field(description="Full sentences that make sense without this conversation.")
 
     async def run(self, memory: AsyncMemory) -> str:
         added = await memory.add(self.text)

@@ -5,12 +5,13 @@ from typing import Any
 
 import httpx
 from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
 from mcp import MCPError, types
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import ValidationError
 from starlette.types import Receive, Scope, Send
 
-from api.errors import PROBLEMS_SHOWN
+from api.errors import invalid_request
 from api.mcp import files, memories, procedures
 from api.mcp.advice import advise
 from api.mcp.protocol import new_server, result
@@ -65,9 +66,10 @@ class Exchange(Response):
             call = tool.model_validate(given)
             return result(await call.run(self._memory_of(user) if tool.personal else self._memory))
         except ValidationError as error:
-            problems = (f"{str(one['loc'][0])[:80]}: {one['msg']}." for one in error.errors()[:PROBLEMS_SHOWN])
-            names = [*tool.model_fields, *["user"] * self._takes_user(tool)]
-            return result(f"{' '.join(problems)} Call again; the arguments are: {', '.join(names)}.", failed=True)
+            # As the APIs word it, where a field's place starts with the part of the request.
+            problems = RequestValidationError([one | {"loc": ("body", *one["loc"])} for one in error.errors()])
+            names = ", ".join([*tool.model_fields, *["user"] * self._takes_user(tool)])
+            return result(f"{invalid_request(problems).message} Call again; the arguments are: {names}.", failed=True)
         except MemfoldError as error:
             return result(advise(error), failed=True)
 

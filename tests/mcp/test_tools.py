@@ -101,7 +101,7 @@ async def test_an_error_says_what_to_do_next_and_writes_nothing(api):
             ("grep_memory_files", {"pattern": "(", "regex": True}, "leave out regex"),
             ("search_memory", {"query": "a\0b"}, "query: it must not hold U+0000"),
             ("search_memory", {"query": "tea", "limit": 500}, "limit: Input should be less than or equal to 20"),
-            ("remember", {"text": " "}, "call again"),
+            ("remember", {"text": " "}, "text: it must not be blank"),
             ("read_procedure", {"id": "refunds"}, "Call find_procedure"),
         ]:
             assert expected in await agent.refusal(tool, **arguments)
@@ -110,7 +110,7 @@ async def test_an_error_says_what_to_do_next_and_writes_nothing(api):
 
 async def test_long_answers_come_in_pages_that_add_up(api):
     content = "".join(f"## Part {n} {'of the log ' * 8}\n{'größe ' * 8}needle\n" for n in range(100))
-    api.put_file("long.md", content + "word " * 200 + "pin", "ann")
+    api.put_file("long.md", content + "word " * 150 + "pin", "ann")
     for number in range(22):
         api.put_file(f"n{number:02}.md", "A needle in a haystack, " * 30, "ann")
     steps = "".join(f"{n}. Turn the handle.\n" for n in range(400))
@@ -119,7 +119,7 @@ async def test_long_answers_come_in_pages_that_add_up(api):
     async with over_http(api, user="ann") as agent:
         text = await pages(agent, "read_memory_file", name="long.md")
         assert len(text) > 2
-        assert "".join(map(body, text)) == content + "word " * 200 + "pin"
+        assert "".join(map(body, text)) == content + "word " * 150 + "pin"
         assert (
             "".join(map(body, await pages(agent, "read_memory_file", name="long.md", outline=True))).count("## Part")
             == 100
