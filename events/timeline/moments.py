@@ -16,7 +16,7 @@ from events.log.head import Head
 from events.log.reader import Reader
 from events.log.store import Log, first_seq
 from events.memories.model import Memory, Revision
-from events.model import FILE_KINDS, Kind, Place
+from events.model import FILE_KINDS, OWNER, Kind, Place, subject_id, subject_type
 from events.procedures import reading as procedures
 from events.procedures.model import Procedure
 from events.timeline.naming import LISTABLE_KINDS, NO_SUCH_ITEM, ByName, ItemName, Scope
@@ -150,16 +150,17 @@ class Past:
         for head in (await self.heads(found[:1])).values():
             if may_know(self.caller, head):
                 return head
-        if not isinstance(item, ByName):
-            raise NotFound(NO_SUCH_ITEM)
-        if at is None:
-            raise NotFound(f"This subject has no file {item.name}.")
-        if erased := await self.erased_since(item.scope, at):
-            raise NotFound(
-                f"No file that is kept was {item.name} at that time. It may be one that has been erased or purged.",
-                erased_count=erased,
-            )
-        raise NotFound(f"This subject had no file {item.name} at that time.")
+        raise await self._missing(item, at) if isinstance(item, ByName) else NotFound(NO_SUCH_ITEM)
+
+    async def _missing(self, item: ByName, at: datetime | None) -> NotFound:
+        if at and (erased := await self.erased_since(item.scope, at)):
+            message = f"No file that is kept was {item.name} at that time. It may be one that has been erased since."
+            return NotFound(message, erased_count=erased)
+        subject = item.scope.place(self.caller).subject
+        lack = f"had no file {item.name} at that time" if at else f"has no file {item.name}"
+        if subject == OWNER:
+            return NotFound(f"No user or agent was named, and the owner's own space {lack}.")
+        return NotFound(f"The {subject_type(subject)} {subject_id(subject)} {lack}.")
 
     async def _named(self, item: ByName, at: datetime | None) -> list[Point]:
         streams, parameters = item.scope.streams(self.caller)

@@ -7,7 +7,6 @@ from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.cells import cell_len, set_cell_size
 
 from events.errors import Invalid
 from memfold.cli.naming import (
@@ -21,16 +20,15 @@ from memfold.cli.naming import (
 )
 from memfold.cli.options import DataDirOption, JsonOption
 from memfold.cli.remote import AgentOption, EntityOption, PartitionOption, UrlOption, connect
-from memfold.cli.showing import counted, hunks, label, lines_of, when, whose
-from memfold.cli.terminal import Piece, inert, note, print_json, print_lines, print_table, warn
+from memfold.cli.showing import column, counted, hunks, label, lines_of, when, whose
+from memfold.cli.terminal import Piece, inert, note, print_json, print_lines, warn
 
 if TYPE_CHECKING:
-    from memfold_client.history_results import Blame, Event, PastItem, Reading, Snapshot
+    from memfold_client.history_results import Blame, Event, PastItem, Reading
 
 commands = typer.Typer()
 
 MAX_PAGE = 200
-MAX_AUTHOR_CELLS = 24
 NAME_A_SUBJECT = "Name a subject with --entity or --agent."
 
 ItemOrSubject = Annotated[str | None, typer.Argument(help=f"{ITEM_HELP} Default: the whole subject.")]
@@ -66,10 +64,10 @@ def log(
 
 
 def _log_lines(events: list["Event"], patch: bool) -> Iterator[list[Piece]]:
-    type_width = max((len(event.type) for event in events), default=0)
+    types = column(event.type for event in events)
     for event in events:
         target = f"{event.previous_path} -> {label(event)}" if event.previous_path else label(event)
-        line: list[Piece] = [(when(event.at), "yellow"), f"  {event.type:{type_width}}  ", (target, "bold")]
+        line: list[Piece] = [(when(event.at), "yellow"), f"  {types[event.type]}", (target, "bold")]
         line.append(f" {whose(f'v{event.version}', event.partition)}")
         if event.restored_version:
             line.append(f" from v{event.restored_version}")
@@ -119,7 +117,7 @@ def show(
     if as_json:
         print_json(snapshot)
     elif snapshot.items:
-        _print_items(snapshot)
+        print_lines(_item_lines(snapshot.items))
     else:
         note("No items." if entity or agent else f"No items. {NAME_A_SUBJECT}")
     if snapshot.erased_count:
@@ -137,16 +135,18 @@ def _print_text(reading: "Reading", raw: bool) -> None:
         warn(f"{label(reading)} was deleted at {when(reading.changed_at)}.")
 
 
-def _print_items(snapshot: "Snapshot") -> None:
-    def about(item: "PastItem") -> str:
-        text = item.content if item.content is not None else f"{item.size} bytes"
-        return "(pruned)" if item.pruned else " ".join(["(deleted)"] * bool(item.deleted) + text.split())
-
-    items = sorted(snapshot.items, key=lambda item: (item.content is not None, item.name or item.path or ""))
-    print_table(
-        ["Item", "Version", "Changed", ""],
-        [(whose(i.name or i.path or i.id, i.partition), i.version, when(i.changed_at)[:16], about(i)) for i in items],
-    )
+def _item_lines(items: list["PastItem"]) -> Iterator[list[Piece]]:
+    """Files by name, then memories."""
+    pairs = [(whose(item.name or item.path or item.id, item.partition), item) for item in items]
+    names, versions = column(name for name, _ in pairs), column(f"v{item.version}" for item in items)
+    for name, item in sorted(pairs, key=lambda pair: (not (pair[1].name or pair[1].path), pair[0])):
+        about = f"{item.size} bytes" if item.content is None else " ".join(item.content.split())
+        yield [
+            (names[name], "bold"),
+            (f"{versions[f'v{item.version}']}{when(item.changed_at)}  ", "yellow"),
+            ("(deleted) " if item.deleted else "", "red"),
+            "(pruned)" if item.pruned else about,
+        ]
 
 
 @commands.command()
@@ -205,12 +205,8 @@ def blame(
 
 
 def _blame_lines(blamed: "Blame") -> Iterator[list[Piece]]:
-    def column(values: set[str]) -> dict[str, str]:
-        width = min(max((cell_len(inert(value)) for value in values), default=0), MAX_AUTHOR_CELLS)
-        return {value: set_cell_size(inert(value), width) + "  " * bool(width) for value in values}
-
-    authors = column({line.author or "" for line in blamed.lines})
-    principals = column({line.principal or "" for line in blamed.lines})
+    authors = column(line.author or "" for line in blamed.lines)
+    principals = column(line.principal or "" for line in blamed.lines)
     version_width, number_width = len(str(blamed.item.version)), len(str(len(blamed.lines)))
     for line in blamed.lines:
         yield [

@@ -54,6 +54,8 @@ def restore(
             return
     if at is None or version:
         raise Invalid("Name the item to restore, or give --at alone to roll the whole subject back.")
+    if not (dry_run or yes) and (as_json or not sys.stdin.isatty()):
+        raise Invalid("A rollback asks first, but only on a terminal and without --json. Pass --dry-run, or --yes.")
     with connect(data_dir, url, entity, agent, partition) as memory:
         plan = memory.history.plan_rollback(at, all_partitions=all_partitions)
         if not as_json:
@@ -69,7 +71,7 @@ def restore(
         if plan.pruned and not skip_pruned:
             raise HistoryPruned("Nothing was rolled back. --skip-pruned rolls back the items that can be.")
         if plan.changes and not yes:
-            _confirm(f"Make {changes}?")
+            typer.confirm(f"Make {changes}?", abort=True, err=True)
         done = memory.history.roll_back(
             at, expected_version=plan.version, skip_pruned=skip_pruned, all_partitions=all_partitions
         )
@@ -131,9 +133,3 @@ def _warn_of_what_stays(plan: "RollbackPlan") -> None:
         )
     if plan.erased_count:
         warn(f"Gone for good: {counted(plan.erased_count, 'item')} erased since then.")
-
-
-def _confirm(question: str) -> None:
-    if not sys.stdin.isatty():
-        raise Invalid("Nothing was rolled back: there is no terminal to ask on. Pass --yes, or --dry-run.")
-    typer.confirm(question, abort=True, err=True)

@@ -1,14 +1,17 @@
 """The parts that the history commands print: times, names of items, diffs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from memfold.cli.terminal import Piece
+from rich.cells import cell_len
+
+from memfold.cli.terminal import Piece, inert
 
 if TYPE_CHECKING:
     from memfold_client.history_results import Located, TextDiff
 
+MAX_COLUMN_CELLS = 44
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
 
 
@@ -18,11 +21,19 @@ def when(time: datetime) -> str:
 
 
 def label(item: "Located") -> str:
-    return item.name or item.path or f"{item.kind.replace('_', ' ')} {item.id}"
+    kind = "messages" if item.kind == "batch" else item.kind.replace("_", " ")
+    return item.name or item.path or f"{kind} {item.id}"
 
 
 def whose(subject: str | None, partition: str | None) -> str:
     return " ".join(filter(None, (subject, partition and f"[{partition}]")))
+
+
+def column(values: Iterable[str]) -> dict[str, str]:
+    """Each value, padded to line up with the others. A very long one sticks out, and does not widen them all."""
+    widths = {value: cell_len(inert(value)) for value in values}
+    widest = min(max(widths.values(), default=0), MAX_COLUMN_CELLS)
+    return {value: value + " " * (widest - width) + "  " * bool(widest) for value, width in widths.items()}
 
 
 def counted(count: int, noun: str) -> str:
