@@ -105,7 +105,8 @@ def plausible(request):
 class FakeLLM:
     """A reply is a Response, or a function from the Request to one. Set `default` for a lasting fault."""
 
-    def __init__(self):
+    def __init__(self, route="/v1/chat/completions"):
+        self.route = route
         self.requests = []
         self.default = plausible
         self._script = deque()
@@ -150,7 +151,7 @@ class FakeLLM:
     def _respond(self, request):
         with self._lock:
             self.requests.append(request)
-            if request.path != "/v1/chat/completions":
+            if request.path != self.route:
                 return error(404)
             reply = self._script.popleft() if self._script else self.default
         return reply(request) if callable(reply) else reply

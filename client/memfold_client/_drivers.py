@@ -102,6 +102,16 @@ def _next(steps: Items[T], answer: Any) -> Send | Pause | Item[T] | None:
         return None
 
 
+def collected(steps: Items[T]) -> Steps[list[T]]:
+    """A whole listing, as one operation."""
+    values, answer = [], None
+    while step := _next(steps, answer):
+        if isinstance(step, Item):
+            values.append(step.value)
+        answer = None if isinstance(step, Item) else (yield step)
+    return values
+
+
 Mode = TypeVar("Mode", Sync, Async)
 Mode_co = TypeVar("Mode_co", covariant=True)
 
@@ -112,10 +122,13 @@ class Driven(Protocol[Mode_co]):
 
 
 class operation(Generic[P, T]):
-    """A method that returns its result, or an awaitable of it under the async driver."""
+    """A method that returns its result, or an awaitable of it under the async driver.
+
+    Another operation includes it with `yield from Class.method.steps(instance, ...)`.
+    """
 
     def __init__(self, steps: Callable[Concatenate[Any, P], Steps[T]]) -> None:
-        self._steps = steps
+        self.steps = steps
         update_wrapper(self, steps)  # type: ignore[arg-type]
 
     @overload
@@ -127,7 +140,7 @@ class operation(Generic[P, T]):
     def __get__(self, instance: Any, owner: type) -> Any:
         if instance is None:
             return self
-        steps, driver = self._steps.__get__(instance), instance._driver
+        steps, driver = self.steps.__get__(instance), instance._driver
 
         def call(*args: Any, **kwargs: Any) -> Any:
             return driver.run(steps(*args, **kwargs))
@@ -143,7 +156,7 @@ class listing(Generic[P, T]):
     """A method that returns an iterator, or an async one under the async driver."""
 
     def __init__(self, steps: Callable[Concatenate[Any, P], Items[T]]) -> None:
-        self._steps = steps
+        self.steps = steps
         update_wrapper(self, steps)  # type: ignore[arg-type]
 
     @overload
@@ -155,5 +168,5 @@ class listing(Generic[P, T]):
     def __get__(self, instance: Any, owner: type) -> Any:
         if instance is None:
             return self
-        steps = self._steps.__get__(instance)
+        steps = self.steps.__get__(instance)
         return wraps(steps)(lambda *args, **kwargs: instance._driver.iterate(steps(*args, **kwargs)))

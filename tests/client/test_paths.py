@@ -1,5 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from memfold_client import ConflictError, InvalidRequestError, NotFoundError, VersionConflictError
@@ -39,11 +37,13 @@ def test_refusals_are_typed_and_carry_the_request_id(paths, memory):
         memory.of("alice", partition="eu").paths.read("/a")
 
 
-def test_eight_writers_make_25_edits_each(paths):
-    def count_up(_):
-        for _ in range(25):
-            paths.edit("/count", lambda text: str(int(text or 0) + 1), create=True)
+def test_an_edit_starts_again_when_a_rival_wrote_the_same_text(paths):
+    rivals = ["1", "2"]
 
-    with ThreadPoolExecutor(8) as writers:
-        list(writers.map(count_up, range(8)))
-    assert paths.read("/count").text == "200"
+    def count_up(text):
+        if rivals:
+            paths.write("/count", rivals.pop(0))
+        return str(int(text or 0) + 1)
+
+    assert paths.edit("/count", count_up, create=True).version == 3
+    assert paths.read("/count").text == "3"
