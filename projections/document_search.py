@@ -59,6 +59,7 @@ async def search_documents(
     where: DocumentFilter,
     limit: int,
     timeliness: Timeliness,
+    offset: int = 0,
     max_distance: float | None = None,
 ) -> list[tuple[Found, float]]:
     """The best documents, each with a score from 0 to 1."""
@@ -70,12 +71,12 @@ async def search_documents(
         return []
     scope = Scope(caller.workspace, {kind.value: subjects for kind in KINDS}, partition=partition or caller.partition)
     timely = bool(timeliness.recency_weight or timeliness.freshness_weight)
-    wanted = limit * CANDIDATES_A_HIT if timely or max_distance is not None else limit
+    wanted = offset + (limit * CANDIDATES_A_HIT if timely or max_distance is not None else limit)
     found = await finder.find(scope, query, limit=wanted, where=condition)
     if max_distance is not None:
         found = [one for one in found if one.hit.similarity is not None and 1 - one.hit.similarity <= max_distance]
     now = datetime.now(UTC).timestamp()
     scored = [(one, timeliness.blend(one, now)) for one in found]
-    best = (sorted(scored, key=lambda pair: -pair[1]) if timely else scored)[:limit]
+    best = (sorted(scored, key=lambda pair: -pair[1]) if timely else scored)[offset : offset + limit]
     await audit_hits(finder.log, caller, [one for one, _ in best])
     return best

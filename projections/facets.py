@@ -47,6 +47,7 @@ def _document(attributes: dict[str, Any], created_at: datetime) -> dict[str, Any
 class DocumentFilter:
     tags: list[str] = field(default_factory=list)
     any_tags: list[str] = field(default_factory=list)
+    tag_prefix: str | None = None
     content_types: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
     since: datetime | None = None
@@ -73,6 +74,9 @@ class DocumentFilter:
             )
             if values
         ]
+        if self.tag_prefix:
+            tags = "jsonb_array_elements_text(facets->'tags') tag"
+            terms.append(f"EXISTS (SELECT FROM {tags} WHERE starts_with(tag, {bound(self.tag_prefix)}))")
         for comparison, time in ((">=", self.since), ("<=", self.until)):
             if time:
                 terms.append(f"facets->'created' {comparison} {as_json(time.timestamp())}")

@@ -43,6 +43,7 @@ class Filters(BaseModel):
     kind: Identifier | None = Field(None, description="Short for the tag `kind:<kind>`.")
     tags: Joined | None = None
     any_tags: Joined | None = None
+    tag_prefix: Identifier | None = Field(None, description="`memfile:a` is the memory files named `a...`.")
     content_type: Joined | None = None
     source: Joined | None = None
     since: AwareDatetime | None = None
@@ -56,6 +57,7 @@ class Filters(BaseModel):
         return DocumentFilter(
             tags=split(self.tags) + ([f"kind:{self.kind}"] if self.kind else []),
             any_tags=split(self.any_tags),
+            tag_prefix=self.tag_prefix,
             content_types=split(self.content_type),
             sources=split(self.source),
             since=datetime.now(UTC) - timedelta(days=self.last_n_days) if self.last_n_days else self.since,

@@ -29,6 +29,7 @@ Days = Annotated[float, Field(ge=0.001, allow_inf_nan=False)]
 class SearchQuery(Filters):
     q: Annotated[str, Field(min_length=1, max_length=MAX_QUERY_CHARACTERS), Storable, NotBlank]
     k: Annotated[int, Field(ge=1, le=100)] = 10
+    offset: Annotated[int, Field(ge=0, le=900, description="How many of the best hits to pass over.")] = 0
     include_content: bool = False
     max_distance: Annotated[float, Field(ge=0, allow_inf_nan=False, description="Cosine distance.")] | None = None
     recency_weight: Weight = 0
@@ -76,6 +77,7 @@ async def search(call: Call, asked: Annotated[SearchQuery, Query()]) -> Response
         partition=asked.partition,
         where=asked.documents(),
         limit=asked.k,
+        offset=asked.offset,
         max_distance=asked.max_distance,
         timeliness=Timeliness(
             recency_weight=asked.recency_weight,

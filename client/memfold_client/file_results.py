@@ -102,6 +102,7 @@ class GrepResult:
 
 @dataclass(frozen=True, kw_only=True)
 class FileHit:
+    doc_id: str
     entity_id: str
     partition: str | None
     name: str

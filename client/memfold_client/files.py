@@ -181,9 +181,12 @@ class Files(Resource[Mode]):
         return parse(GrepResult, reply)
 
     @operation
-    def search(self, query: str, *, limit: int = 10) -> Steps[builtins.list[FileHit]]:
-        """The best passage of each matching file, by meaning and by keyword."""
-        reply = yield from self._session.get("/v1/search", **self._where(q=query, k=limit, kind="memory_file"))
+    def search(
+        self, query: str, *, prefix: str = "", limit: int = 10, offset: int = 0
+    ) -> Steps[builtins.list[FileHit]]:
+        """The best passage of each matching file whose name starts with `prefix`, by meaning and by keyword."""
+        asked = self._where(q=query, k=limit, offset=offset, tag_prefix=f"memfile:{prefix}")
+        reply = yield from self._session.get("/v1/search", **asked)
         return [parse(FileHit, hit | hit["memory_file"]) for hit in reply["results"] if "memory_file" in hit]
 
     def _where(self, **query: Any) -> dict[str, Any]:

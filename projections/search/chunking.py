@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
+from events.markdown.headings import body_start
+from events.markdown.lines import text_start
 from events.markdown.outline import Outline
 from projections.search.embedding import Embedder
 from projections.search.entries import Entry, Passage, with_context
@@ -26,6 +28,7 @@ _MAX_CHARACTERS_PER_TOKEN = 12
 
 _ESTIMATED_TOKEN = re.compile(r"[A-Za-z]{1,4}|[0-9]{1,2}|\S")
 _BLANK = " \t\r\n\ufeff"
+_BODY_ONLY = re.compile(rb"---\r?\nindex: body\r?\n")  # front matter that opens so is data, and is not searched
 # Where a block may end, from the best place to the worst.
 _BREAKS = (
     re.compile(r"\n(?:[ \t\r]*+\n)++|\n(?=[ \t]*+(?:[-*+|]|[0-9]{1,9}[.)])[ \t])"),
@@ -70,7 +73,8 @@ def _sections(entry: Entry) -> Iterator[tuple[int, str, str]]:
         return
     content = entry.text.encode()
     outline = Outline.of(content)
-    yield 0, "", content[: outline.sections[0].start].decode() if outline.sections else entry.text
+    first = body_start(content) if _BODY_ONLY.match(content, text_start(content)) else 0
+    yield first, "", content[first : outline.sections[0].start if outline.sections else None].decode()
     for section in outline.sections:
         end = outline.own_end(section)
         # A heading with nothing at all beneath it is its own text, or it could not be found.

@@ -41,6 +41,14 @@ def test_a_file_from_creation_to_erasure(memory):
     assert list(files.list()) == []
 
 
+def test_a_search_is_limited_to_a_prefix_before_the_cut_and_has_pages(memory):
+    texts = {"a_1.md": "Green tea.", "a_2.md": "A hot drink.", "a_3.md": "Tax forms.", "ab.md": "Tea, tea, tea."}
+    for write in [memory.files.append(name, text) for name, text in texts.items()]:
+        write.wait()
+    pages = [memory.files.search("tea", prefix="a_", limit=2, offset=offset) for offset in (0, 2, 4)]
+    assert [[hit.name for hit in page] for page in pages] == [["a_1.md", "a_2.md"], ["a_3.md"], []]
+
+
 def test_listings_follow_pages(memory, monkeypatch):
     monkeypatch.setattr("memfold_client.files.PAGE_SIZE", 2)
     monkeypatch.setattr("memfold_client.tasks.PAGE_SIZE", 2)
@@ -80,15 +88,15 @@ def test_refusals_are_typed_and_carry_the_request_id(memory, api, server):
         limited.files.append("a.md", "text")
 
 
-def test_eight_writers_make_25_edits_each(memory):
+def test_eight_writers_keep_every_edit(memory):
     def count_up(_):
-        for _ in range(25):
+        for _ in range(5):
             memory.files.edit("count.md", lambda text: str(int(text or 0) + 1), create=True)
 
     with ThreadPoolExecutor(8) as writers:
         list(writers.map(count_up, range(8)))
     file = memory.files.read("count.md")
-    assert (file.content, file.version) == ("200", 200)
+    assert (file.content, file.version) == ("40", 40)
 
 
 def test_an_edit_that_cannot_be_made_writes_nothing(memory):

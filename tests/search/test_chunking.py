@@ -86,3 +86,13 @@ def test_a_huge_heading_leaves_room_for_the_text(model):
     found = passages(file("# " + "long title " * 500 + "\n" + "Some words here. " * 200), model)
     assert len(found) < 40
     assert max(model.count_tokens([passage.embedded_text for passage in found])) <= model.max_tokens
+
+
+@pytest.mark.parametrize("opening", ["---\nindex: body\n", "\ufeff---\r\nindex: body\r\n"])
+def test_front_matter_can_ask_to_be_left_out(opening):
+    text = f"{opening}städte: 3\n---\nIntro.\n# A\nBody.\n"
+    found = passages(file(text), None)
+    assert [passage.text for passage in found] == ["Intro.", "Body."]
+    assert all(text.encode().startswith(passage.text.encode(), passage.start) for passage in found)
+    assert passages(file(f"{opening}a: 1\n---\n"), None) == []
+    assert "städte" in passages(file(text.replace("index", "title")), None)[0].text
