@@ -1,0 +1,170 @@
+"""The faults, and when each strikes."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import psutil
+from redis import Redis, RedisError
+
+from bench.faults.cluster import POLL_SECONDS, Cluster, Service, Worker
+from events.pending import LEASE_SECONDS
+from tests.harness import MEMFOLD, Process
+
+S = TypeVar("S", bound=Service)
+Leases = dict[Any, Any]  # the time at which each runs out
+
+FREEZES = 10  # tries at catching a worker in the middle of a task
+REPLAY_STARTS = 50
+GIVE_UP_SECONDS = 60
+
+
+class Faults:
+    def __init__(self, cluster: Cluster, seed: int) -> None:
+        self.struck: Counter[str] = Counter()
+        self.resumed_after: list[float] = []  # seconds, for each kill that stranded a task
+        self.replays = 0
+        self._cluster = cluster
+        self._rng = random.Random(f"{seed} faults")
+        self._watching: list[asyncio.Task[None]] = []
+        self._pausing, self._replaying = asyncio.Lock(), asyncio.Lock()
+        # With their shares of a long run. The slowest come first, so that a short run overlaps them with the rest.
+        self.kinds: dict[str, tuple[Callable[[], Awaitable[None]], int]] = {
+            "replay killed": (self._kill_replay, 1),
+            "worker paused": (self._pause_worker, 2),
+            "worker killed": (self._kill_worker, 9),
+            "API killed": (self._kill_api, 11),
+            "Postgres killed": (self._kill_postgres, 5),
+            "Redis killed": (self._kill_redis, 9),
+            "Postgres backend killed": (self._kill_backend, 2),
+            "Redis emptied": (self._empty_redis, 11),
+        }
+
+    def plan(self, count: int) -> list[str]:
+        """One of each kind, then rounds in which each has its share."""
+        names = list(self.kinds)
+        while len(names) < count:
+            round_ = [name for name, (_, share) in self.kinds.items() for _ in range(share)]
+            names += self._rng.sample(round_, len(round_))
+        return names[:count]
+
+    async def run(self, count: int, progress: Callable[[], float]) -> None:
+        """Spread faults over the writes. None waits for the cluster to recover from the one before."""
+
+        async def strike(name: str) -> None:
+            await self.kinds[name][0]()
+            self.struck[name] += 1
+
+        async with asyncio.TaskGroup() as group:
+            for number, name in enumerate(self.plan(count), 1):
+                while progress() < number / (count + 1):
+                    await asyncio.sleep(self._rng.uniform(0, POLL_SECONDS))
+                group.create_task(strike(name))
+
+    async def resumptions(self) -> None:
+        await asyncio.gather(*self._watching)
+
+    async def _victim(self, services: Sequence[S]) -> S:
+        while not (fit := [service for service in services if service.is_up and not service.is_frozen]):
+            await asyncio.sleep(POLL_SECONDS)
+        return self._rng.choice(fit)
+
+    async def _kill_api(self) -> None:
+        (await self._victim(self._cluster.apis)).kill()
+
+    async def _kill_worker(self) -> None:
+        worker, since, leases = await self._freeze_in_mid_task()
+        worker.kill()
+        self._watching.append(asyncio.create_task(self._time_resumption(since, leases)))
+
+    async def _pause_worker(self) -> None:
+        async with self._pausing:
+            worker, _, _ = await self._freeze_in_mid_task()
+            await asyncio.sleep(LEASE_SECONDS + self._rng.uniform(1, 7))
+            worker.freeze(False)
+
+    async def _freeze_in_mid_task(self) -> tuple[Worker, float, Leases]:
+        """Leases do not name their workers. The frozen one's are among those that are new and then stand still."""
+        for tries_left in reversed(range(FREEZES)):
+            before = await self._leases()
+            await asyncio.sleep(self._rng.uniform(0.1, 0.3))
+            worker = await self._victim(self._cluster.workers)
+            worker.freeze(True)
+            since, held = time.monotonic(), await self._leases()
+            await asyncio.sleep(0.5)
+            still = dict(held.items() & (await self._leases()).items())
+            if still.keys() - before.keys() or not tries_left:
+                break
+            worker.freeze(False)
+        return worker, since, still
+
+    async def _leases(self) -> Leases:
+        query = "SELECT lease, max(due_at) FROM pending WHERE lease IS NOT NULL AND lane <> 'project' GROUP BY lease"
+        return dict(await self._cluster.sql(query))
+
+    async def _time_resumption(self, since: float, leases: Leases) -> None:
+        """Until the last stream that was leased at the kill has been taken over. A renewed lease is a live worker's."""
+        stranded = False
+        while leases and time.monotonic() - since < GIVE_UP_SECONDS:
+            await asyncio.sleep(0.5)
+            leases = dict(leases.items() & (await self._leases()).items())
+            stranded |= bool(leases) and time.monotonic() - since > LEASE_SECONDS / 2
+        if stranded:
+            self.resumed_after.append(time.monotonic() - since)
+
+    async def _kill_postgres(self) -> None:
+        postmaster = await self._cluster.server("postgres")
+        with suppress(psutil.NoSuchProcess):
+            for process in [postmaster, *postmaster.children()]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+    async def _kill_backend(self) -> None:
+        """Postgres then ends every other session, and recovers by itself."""
+        query = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        while True:
+            serving = {pid for (pid,) in await self._cluster.sql(query)}
+            with suppress(psutil.NoSuchProcess):
+                children = (await self._cluster.server("postgres")).children()
+                if backends := [child for child in children if child.pid in serving]:
+                    return self._rng.choice(backends).kill()
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _kill_redis(self) -> None:
+        (await self._cluster.server("redis-server")).kill()
+
+    async def _empty_redis(self) -> None:
+        while True:
+            with suppress(RedisError), Redis.from_url(self._cluster.deployment.redis_url) as redis:
+                await asyncio.to_thread(redis.flushall)
+                return
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _kill_replay(self) -> None:
+        """Kill `memfold replay` while it builds, then run it until it has swapped. Other faults may end it too."""
+        async with self._replaying:
+            killed = False
+            for _ in range(REPLAY_STARTS):
+                replay = self._cluster.deployment.spawn([*MEMFOLD, "replay"])
+                killed = killed or await self._kill_once_building(replay)
+                while replay.popen.poll() is None:
+                    await asyncio.sleep(POLL_SECONDS)
+                if "Traceback" in replay.output:
+                    self._cluster.crashed(replay)
+                self.replays += replay.popen.returncode == 0
+                if killed and replay.popen.returncode == 0:
+                    return
+            self._cluster.crashed(replay)
+
+    async def _kill_once_building(self, replay: Process) -> bool:
+        while replay.popen.poll() is None:
+            if await self._cluster.sql("SELECT 1 FROM pg_namespace WHERE nspname = 'search_next'"):
+                await asyncio.sleep(self._rng.uniform(0, 1))
+                replay.popen.kill()
+                return await asyncio.to_thread(replay.popen.wait) < 0
+            await asyncio.sleep(2 * POLL_SECONDS)
+        return False

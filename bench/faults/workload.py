@@ -1,0 +1,114 @@
+"""Which items the clients work on, and how often."""
+
+import asyncio
+import random
+from collections import Counter, defaultdict
+from contextlib import suppress
+
+from bench.faults.client import Client, Shared
+from bench.faults.items import (
+    Conversation,
+    Document,
+    Folder,
+    Item,
+    Ledger,
+    Memory,
+    Procedure,
+    Profile,
+    Unanswered,
+    fetch,
+    v2,
+)
+
+WRITERS, READERS = 24, 3
+# For each kind, its share of the writes and how many are being written at a time. Appends are most of
+# them, since what makes a new stream or a new memory costs workers, replays and `verify` far more.
+MIX: dict[type[Item], tuple[float, int]] = {
+    Ledger: (68, 4),
+    Profile: (14, 4),
+    Document: (6, 2),
+    Procedure: (4, 2),
+    Folder: (3.5, 2),
+    Memory: (3, 2),
+    Conversation: (1.5, 2),
+}
+ERASURES = 0.003  # for each write
+RECENT = 40  # readers choose among this many of the newest items, and those that are being written
+
+
+class Workload:
+    def __init__(self, shared: Shared, seed: int) -> None:
+        self.items: list[Item] = []
+        self._shared = shared
+        self._seed = seed
+        self._open: dict[type[Item], list[Item]] = defaultdict(list)
+        self._opening: Counter[type[Item]] = Counter()
+
+    async def run(self) -> None:
+        """Write and read until the run is stopping."""
+        await asyncio.gather(
+            *(self._write(self._client(f"writer {number}")) for number in range(WRITERS)),
+            *(self._read(self._client(f"reader {number}")) for number in range(READERS)),
+        )
+
+    def _client(self, name: str) -> Client:
+        return Client(self._shared, random.Random(f"{self._seed} {name}"))
+
+    def _new(self, kind: type[Item]) -> Item:
+        self.items.append(kind(f"{kind.__name__.lower()}-{len(self.items)}"))
+        return self.items[-1]
+
+    async def _write(self, client: Client) -> None:
+        while not self._shared.stopping:
+            [kind] = client.rng.choices(list(MIX), [share for share, _ in MIX.values()])
+            self._open[kind] = items = [item for item in self._open[kind] if item.turn < item.lifespan]
+            if client.rng.random() < ERASURES:
+                await self._write_and_erase(client)
+            elif len(items) + self._opening[kind] < MIX[kind][1]:
+                self._opening[kind] += 1
+                if await (item := self._new(kind)).open(client):
+                    self._open[kind].append(item)
+                self._opening[kind] -= 1
+            elif not items:
+                await asyncio.sleep(0.01)
+            elif not await (item := client.rng.choice(items)).change(client) and item.views:
+                with suppress(Unanswered):
+                    await item.read(client, item.views[0])
+
+    async def _write_and_erase(self, client: Client) -> None:
+        item = self._new(client.rng.choice([Profile, Document]))
+        assert isinstance(item, Profile | Document)
+        item.doomed = True
+        if await item.open(client):
+            await item.change(client)
+            await item.erase(client)
+
+    async def _read(self, client: Client) -> None:
+        while not self._shared.stopping:
+            await asyncio.sleep(0.02)
+            busy = [item for items in self._open.values() for item in items]
+            if items := [item for item in client.rng.choice([busy, busy, self.items[-RECENT:]]) if item.views]:
+                item = client.rng.choice(items)
+                with suppress(Unanswered):
+                    await item.read(client, client.rng.choice(item.views))
+
+    async def procedure_names(self) -> dict[str, str]:
+        """By stream: procedures have no subject to tell whose they are. Also finds those whose creation is in doubt."""
+        procedures = {item.name: item for item in self.items if isinstance(item, Procedure)}
+        client, cursor = self._client("lister"), None
+        while True:
+            page = await fetch(client, v2("procedures/list", limit=200, cursor=cursor))
+            for listed in page["items"]:
+                procedures[listed["name"]].id = procedures[listed["name"]].id or listed["procedure_id"]
+            if not (cursor := page["next_cursor"]):
+                return {item.id.removeprefix("pr_"): name for name, item in procedures.items() if item.id}
+
+    async def read_everything(self) -> None:
+        left = iter(self.items)
+
+        async def read(client: Client) -> None:
+            for item in left:
+                for view in item.final_views:
+                    await item.read(client, view, final=True)
+
+        await asyncio.gather(*(read(self._client(f"reader {number}")) for number in range(READERS)))
