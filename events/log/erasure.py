@@ -1,6 +1,7 @@
 """Hard deletion, of whole streams and of their past."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -14,6 +15,7 @@ from events.memories.model import SourcesErased
 from events.model import MEMFOLD, Actor, Kind
 
 STREAMS_A_TRANSACTION = 200
+STREAMS_A_LISTING = 20_000
 
 
 async def _lock(tx: Transaction, streams: Collection[UUID]) -> list[Any]:
@@ -52,7 +54,8 @@ async def erase(tx: Transaction, streams: Collection[UUID]) -> int:
     await tx.conn.execute(
         f"""UPDATE tasks SET stream = NULL, seq = NULL, status = 'succeeded', error = NULL,
             finished_at = coalesce(finished_at, now())
-        WHERE {chosen} AND id = ANY (ARRAY(SELECT DISTINCT task FROM events WHERE {chosen}))""",
+        WHERE {chosen}
+          AND (status <> 'succeeded' OR id = ANY (ARRAY(SELECT DISTINCT task FROM events WHERE {chosen})))""",
         parameters,
     )
     await tx.conn.execute(f"DELETE FROM streams WHERE {chosen}", parameters)
@@ -75,29 +78,22 @@ async def erase_before(tx: Transaction, head: Head[Any], seq: int) -> None:
     tx.erased.append(head.stream)
 
 
-async def erase_where(
-    log: Log, workspace: UUID, actor: Actor, condition: str, parameters: dict[str, Any]
-) -> dict[Kind, int]:
-    """Erase every stream that meets a condition on `streams s`, however many, and count those by kind.
+async def erase_where(log: Log, workspace: UUID, actor: Actor, condition: str, parameters: dict[str, Any]) -> None:
+    """Erase every stream that meets a condition on `streams s`, however many.
 
     Memories go last, so that none can be learned from a source that has yet to go.
     """
+    chosen = f"SELECT stream FROM streams s WHERE workspace = %(workspace)s AND ({condition})"
+    parameters = {**parameters, "workspace": workspace}
 
-    async def some(tx: Transaction) -> list[str]:
-        found = await rows(
-            tx.conn,
-            f"""SELECT stream, kind FROM streams s WHERE workspace = %(workspace)s AND ({condition})
-            ORDER BY kind IN ('memory', 'fact') LIMIT {STREAMS_A_TRANSACTION} {LOCK}""",
-            {**parameters, "workspace": workspace},
-        )
-        await erase(tx, [stream for stream, _ in found])
-        return [kind for _, kind in found]
+    async def some(streams: list[UUID], tx: Transaction) -> None:
+        query = f"{chosen} AND stream = ANY(%(listed)s) ORDER BY stream {LOCK}"  # they may have changed since
+        await erase(tx, [stream for (stream,) in await rows(tx.conn, query, {**parameters, "listed": streams})])
 
-    counts: dict[Kind, int] = {}
-    while kinds := await log.transact(workspace, actor, some):
-        for kind in map(Kind, kinds):
-            counts[kind] = counts.get(kind, 0) + 1
-    return counts
+    listing = f"{chosen} ORDER BY kind IN ('memory', 'fact') LIMIT {STREAMS_A_LISTING}"
+    while listed := [stream for (stream,) in await log.db.rows(listing, parameters)]:
+        for start in range(0, len(listed), STREAMS_A_TRANSACTION):
+            await log.transact(workspace, actor, partial(some, listed[start : start + STREAMS_A_TRANSACTION]))
 
 
 async def purge_deleted(log: Log) -> None:

@@ -134,7 +134,7 @@ class Reader:
         if behind:
             try:
                 folded = await self._fold(conn, workspace, behind, known, True)
-            except StaleCache:
+            except (StaleCache, DamagedLog):  # a stream that was erased and imported again has another key
                 folded = await self._fold(conn, workspace, behind, {}, True)
             for head in folded.values():
                 self.cache.put(head)

@@ -34,7 +34,7 @@ class MessagesStored(Event):
 class MessagesAppended(Event):
     type: ClassVar[str] = "messages_appended"
 
-    messages: tuple[Message, ...]
+    messages: tuple[Message | None, ...]  # a key's export has only gaps
     attributes: dict[str, Any] | None = None  # None keeps them
 
 

@@ -1,0 +1,1 @@
+"""Taking data out of a workspace: erasing a subject, and exporting and importing."""
