@@ -10,6 +10,7 @@ from api.dashboard.prose import page_of
 from api.dashboard.visits import Subject, Visit, Visiting, new_router
 from api.dashboard.wording import area_of, visible
 from api.fields import Storable
+from events.files import reading
 from events.files.model import File
 from projections import everything
 from projections.finding import MAX_QUERY_CHARACTERS, Found
@@ -45,6 +46,7 @@ async def search(
         found = await everything.search_everything(
             visit.services.finder, visit.caller, q, kinds=kinds, subject=subject or None, limit=HITS
         )
+    await reading.parse(one.head.state for one in found)
     # `highlight` escapes the text that it marks.
     hits = [(one.head, *_link(visit, one), Markup(highlight([visible(one.hit.text)], q))) for one in found]
     return await visit.page("search", q=q, tab=tab, subject=subject, hits=hits)

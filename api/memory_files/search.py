@@ -14,6 +14,7 @@ from api.memory_files.errors import NotSupported
 from api.memory_files.filters import Filters
 from api.memory_files.records import Description, description
 from api.memory_files.scope import new_router
+from events.files import reading
 from events.files.model import File
 from events.model import Kind
 from projections.current.documents import Record
@@ -86,6 +87,7 @@ async def search(call: Call, asked: Annotated[SearchQuery, Query()]) -> Response
             freshness_half_life_days=asked.freshness_half_life_days,
         ),
     )
+    await reading.parse(found.head.state for found, _ in scored if found.head.kind is Kind.MEMORY_FILE)
     hits = [_hit(found, score, asked.include_content) for found, score in scored]
     body: SearchResults = {"query": asked.q, "results": hits}
     if asked.trace:

@@ -12,6 +12,7 @@ from api.v2.procedure_shapes import procedure_id
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import Located, OneSubject, Question, WithheldCount, fused_score, location_of
 from events.access import Caller
+from events.files import reading
 from events.files.memory_files import doc_id
 from events.files.model import File
 from events.memories.model import Memory
@@ -115,6 +116,7 @@ async def search_everything(call: Call, body: SearchEverything) -> Reply[AnyHits
         limit=body.top_k,
         method=body.method,
     )
+    await reading.parse(one.head.state for one in found)
     hits = [
         AnyHit(
             **dict(location_of(one.head)),

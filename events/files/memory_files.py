@@ -152,9 +152,14 @@ class MemoryFile:
             [*request, command.precondition, command.author],
             command.content,
         )
-        return await self.log.write(
-            address, command, self.caller.actor, idempotency=idempotency, size=len(command.content)
-        )
+        size = len(command.content)
+        if isinstance(command, Patch):
+            known = self.log.reader.cache.find(address)
+            if known is None or (known.state.is_large and command.may_scan(known.state)):
+                size = MAX_BYTES
+        outcome = await self.log.write(address, command, self.caller.actor, idempotency=idempotency, size=size)
+        await reading.parse([outcome.head.state])
+        return outcome
 
     async def delete(self, *, hard: bool = False, precondition: Precondition = rules.ALWAYS) -> Deletion:
         address = self.address

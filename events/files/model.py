@@ -1,14 +1,15 @@
 """A file's events, and their fold."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, ClassVar
 from uuid import UUID
 
+from events.markdown.headings import keeps_headings
 from events.markdown.outline import Outline, Section
 from events.model import Aggregate, Event, Kind, Link, Place, Stamp, State, by_type
 from events.splice import Splice
 
+LARGE_BYTES = 64 * 1024
 EXTRACTED_FROM = "extracted_from"  # the attribute of a fact that names its source stream and the part of it
 
 
@@ -102,13 +103,22 @@ class File(State):
     section_offset: int | None
     section_created: bool
 
-    @cached_property
+    @property
     def outline(self) -> Outline:
-        return Outline.of(self.content)
+        # Python 3.11's `cached_property` has one lock for all instances: a slow parse would hold up every other.
+        outline: Outline | None = vars(self).get("_outline")
+        if outline is None:
+            outline = vars(self)["_outline"] = Outline.of(self.content)
+        return outline
 
     @property
     def is_parsed(self) -> bool:
-        return "outline" in vars(self)
+        return "_outline" in vars(self)
+
+    @property
+    def is_large(self) -> bool:
+        """At worst, a scan of it would hold up the event loop."""
+        return len(self.content) > LARGE_BYTES
 
     @property
     def edited_section(self) -> Section | None:
@@ -164,8 +174,9 @@ def _written(file: File | None, event: Written, stamp: Stamp) -> File:
         section_offset=event.section_offset,
         section_created=event.section_created,
     )
-    if file and file.is_parsed:  # carrying it forward is far cheaper than parsing again
-        vars(new)["outline"] = file.outline.after(old, event.splice, new.content)
+    # Carrying it forward is far cheaper than parsing again, which is left to whoever next needs it.
+    if file and file.is_parsed and keeps_headings(old, event.splice):
+        vars(new)["_outline"] = file.outline.moved(old, event.splice)
     return new
 
 

@@ -1,6 +1,7 @@
 """Reading part of a file, and comparing its versions."""
 
 import asyncio
+from collections.abc import Iterable
 
 from events.errors import Invalid
 from events.files.model import File
@@ -10,7 +11,12 @@ from events.markdown.diff import Diff, unified_diff
 from events.markdown.outline import Section
 from events.markdown.paging import Page, page
 
-THREAD_FROM_BYTES = 64 * 1024
+
+async def parse(states: Iterable[object]) -> None:
+    """Have the outlines of the large files among these ready, without holding up the event loop."""
+    for state in states:
+        if isinstance(state, File) and state.is_large and not state.is_parsed:
+            await asyncio.to_thread(getattr, state, "outline")
 
 
 async def excerpt(
@@ -24,8 +30,7 @@ async def excerpt(
     """One page of the file or of a section; with `outline`, no text."""
     if outline and (section, offset, max_bytes) != (None, None, None):
         raise Invalid("outline cannot be combined with section, offset or max_bytes.")
-    if not file.is_parsed and len(file.content) > THREAD_FROM_BYTES:
-        await asyncio.to_thread(lambda: file.outline)
+    await parse([file])
     if outline:
         return Page("", 0, None, len(file.content), False), None
     selected = None if section is None else file.outline.select(section)

@@ -19,7 +19,7 @@ from events.files.model import (
 )
 from events.log.transaction import StreamRow
 from events.markdown import edits
-from events.markdown.headings import headings
+from events.markdown.headings import has_mark, headings, keeps_headings
 from events.markdown.outline import MAX_HEADINGS, Outline
 from events.model import Event, Place
 from events.splice import Splice
@@ -126,14 +126,21 @@ class Patch(FileWrite):
         details = {"section_offset": edit.heading_offset, "section_created": edit.section_created}
         return [self._written(file, self.op, splice, **details)]
 
+    def may_scan(self, file: File) -> bool:
+        """Whether deciding is likely to read the whole file, rather than only near the edit."""
+        if not file.is_parsed or has_mark(self.content):
+            return True
+        return self.op != "append" and not file.outline.has(self.section or "")
+
     def _edit(self, file: File | None) -> edits.Edit:
         if file is None and not self.create_if_missing:
             raise NotFound(NO_SUCH_FILE)
         content = file.content if file else b""
+        # An append needs it too: for its reply, and for those of the appends behind it, it is then carried forward.
+        outline = file.outline if file else Outline.of(b"")
         if self.op == "append":
             return edits.append(content, self.content)
         edit = edits.append_section if self.op == "append_section" else edits.replace_section
-        outline = file.outline if file else Outline.of(b"")
         return edit(
             content,
             outline,
@@ -166,6 +173,8 @@ def change(content: bytes, splice: Splice) -> dict[str, Any]:
 def _limit_headings(file: File | None, splice: Splice) -> None:
     # Only a new heading or a change of block structure can add to the outline, and counting is costly.
     if not splice.length and not any(mark in splice.data for mark in b"#`~"):
+        return
+    if file and keeps_headings(file.content, splice):
         return
     content = splice.apply(file.content if file else b"")
     if content.count(b"#") > MAX_HEADINGS and any(True for _ in islice(headings(content), MAX_HEADINGS, None)):

@@ -95,7 +95,7 @@ class Log:
     ) -> Outcome[Any]:
         """Durably append what `decide` makes of the stream's state (None if there is no such stream).
 
-        `decide` is pure and may run more than once. `size` is that of the caller's input, in bytes.
+        `decide` is pure and may run more than once. `size` is how many bytes it may have to read through.
         """
         self.backlog.admit(address.workspace)
         return await self._writer.write(address, decide, actor, idempotency, size)

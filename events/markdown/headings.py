@@ -70,6 +70,11 @@ def body_start(content: bytes) -> int:
     return next_line(content, closing.end()) if closing else start
 
 
+def has_mark(text: bytes) -> bool:
+    """Whether a line of it looks like a heading or a fence."""
+    return bool(_MARK.search(b"\n" + text))
+
+
 def keeps_headings(old: bytes, splice: Splice) -> bool:
     """True when the splice is sure to add, remove and hide no heading. Reads only near the splice."""
     start, end = splice.offset, splice.offset + splice.length

@@ -97,8 +97,10 @@ class Outline:
 
     def after(self, old_content: bytes, splice: Splice, new_content: bytes) -> "Outline":
         """The outline of `new_content`, without a scan when the splice only moves headings."""
-        if not keeps_headings(old_content, splice):
-            return Outline.of(new_content)
+        return self.moved(old_content, splice) if keeps_headings(old_content, splice) else Outline.of(new_content)
+
+    def moved(self, old_content: bytes, splice: Splice) -> "Outline":
+        """The outline after a splice that keeps the headings."""
         offset = splice.offset
         grown = len(splice.data) - splice.length
         lines = splice.data.count(b"\n") - old_content.count(b"\n", offset, offset + splice.length)
@@ -121,6 +123,9 @@ class Outline:
         """What `describe` gives, ready to go into a reply."""
         numbers = self._extents @ _DESCRIBED
         return orjson.Fragment(self._names.json_template % tuple(numbers.ravel().tolist()))
+
+    def has(self, selector: str) -> bool:
+        return _comparable(selector) in self._names.by_heading or selector in self._names.by_slug
 
     def find(self, selector: str) -> Section | None:
         """The section with that heading text, or else with exactly that slug."""
