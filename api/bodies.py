@@ -12,6 +12,8 @@ from api.errors import InvalidJson
 from events.errors import Invalid, TooLarge
 
 MAX_JSON_DEPTH = 32
+MAX_JSON_VALUES = 200_000
+MAX_JSON_FIELDS = 5000  # of one object: each unknown one is an error to build
 
 
 def media_type(request: Request) -> str:
@@ -45,7 +47,22 @@ def _finite(number: str) -> float:
     return value
 
 
+def _has_too_many_values(text: bytes) -> bool:
+    """Counted unparsed, as each value costs far more to build and check than its few bytes cost to send."""
+
+    def openings(text: bytes) -> int:
+        return sum(map(text.count, b",[{"))
+
+    if len(text) <= MAX_JSON_VALUES or openings(text) <= MAX_JSON_VALUES:
+        return False
+    most_quotes = 4 * MAX_JSON_VALUES  # around a name and a value
+    pieces = text.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', most_quotes + 1)
+    return len(pieces) > most_quotes + 1 or openings(b"".join(pieces[::2])) > MAX_JSON_VALUES
+
+
 def parse_json(text: bytes | str, field: str = "body") -> Any:
+    if isinstance(text, bytes) and _has_too_many_values(text):
+        raise TooLarge(f"{field}: JSON may hold at most {MAX_JSON_VALUES:,} values.", limit_values=MAX_JSON_VALUES)
     too_deep = InvalidJson(f"{field}: JSON may be nested at most {MAX_JSON_DEPTH} levels deep.")
     try:
         # Unlike faster parsers, this one lets half a surrogate pair through, so the field that holds it is named.
@@ -60,6 +77,9 @@ def parse_json(text: bytes | str, field: str = "body") -> Any:
         containers = [item for item in level if isinstance(item, dict | list)]
         if not containers:
             return parsed
+        if any(len(item) > MAX_JSON_FIELDS and isinstance(item, dict) for item in containers):
+            message = f"{field}: a JSON object may have at most {MAX_JSON_FIELDS:,} fields."
+            raise TooLarge(message, limit_fields=MAX_JSON_FIELDS)
         level = [inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)]
     raise too_deep
 

@@ -38,7 +38,10 @@ class Block(BaseModel):
     thought: bool | None = None
 
 
-Blocks = Annotated[list[Block] | None, BeforeValidator(_blocks, json_schema_input_type=str | list[str | Block] | None)]
+Blocks = Annotated[
+    Annotated[list[Block], Field(fail_fast=True)] | None,
+    BeforeValidator(_blocks, json_schema_input_type=str | list[str | Block] | None),
+]
 Name = Annotated[str, Field(max_length=128), Storable]
 
 
@@ -58,7 +61,7 @@ class Turn(BaseModel):
 
 class AddBody(Body):
     text: Content | None = None
-    messages: Annotated[list[Turn], Field(max_length=MAX_MESSAGES)] | None = None
+    messages: Annotated[list[Turn], Field(max_length=MAX_MESSAGES, fail_fast=True)] | None = None
     url: str | None = Field(None, description="Refused: memfold fetches nothing.")
     title: Annotated[str, Field(max_length=512), Storable] | None = None
     said_at: Annotated[datetime, BeforeValidator(_moment)] | None = Field(None, description="With no zone, UTC.")

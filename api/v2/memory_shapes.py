@@ -63,7 +63,7 @@ class AddMemories(OneSubject):
     mode: Mode = Field(description="`chat` learns from the user's turns, `agent` from the assistant's.")
     session_id: Identifier | None = None
     idempotency_key: Identifier | None = None
-    messages: Annotated[list[ChatMessage], Field(min_length=1, max_length=MAX_MESSAGES)]
+    messages: Annotated[list[ChatMessage], Field(min_length=1, max_length=MAX_MESSAGES, fail_fast=True)]
 
 
 class MemorySelection(OneSubject):
