@@ -74,7 +74,7 @@ class Observed:
                 await reply(scope, receive, stamped)
         caller = state.get("caller")
         # The route's pattern, not the path: names and queries are users' text.
-        route, seconds = getattr(scope.get("route"), "path", None), time.perf_counter() - started
+        route, seconds = getattr(scope.get("route"), "path_format", None), time.perf_counter() - started
         instruments.count_request(scope["method"], route, status, seconds)
         logger.info(
             "request",

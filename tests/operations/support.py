@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
 
+from prometheus_client.parser import text_string_to_metric_families
+
 from tests.harness import eventually
 
 
@@ -38,3 +40,13 @@ def meanwhile(*actions):
 
 def task_now(api, task):
     return api.get(f"/api/v2/tasks/{task['task_id']}").json()["data"]
+
+
+def metrics(api):
+    """Each sample of /metrics, by its name and its labels' values in the order of their names."""
+    families = text_string_to_metric_families(api.get("/metrics").raise_for_status().text)
+    return {
+        (sample.name, *(value for _, value in sorted(sample.labels.items()))): sample.value
+        for family in families
+        for sample in family.samples
+    }

@@ -1,0 +1,56 @@
+"""What the worst requests below the limits cost, and how long they keep another caller waiting.
+
+python -m bench.limits
+"""
+
+import time
+from collections.abc import Callable
+from statistics import median
+
+import psutil
+
+from bench.speed.report import line
+from bench.stack import stack
+from tests.harness import Api
+from tests.operations.support import meanwhile
+from tests.operations.worst_cases import CASES
+
+RUNS = 3
+HEADINGS = ["Input", "CPU at a quarter of the limit", "At the limit", "Another caller's longest wait"]
+
+Case = Callable[[Api, float], object]
+
+
+def cpu_seconds(server: psutil.Process, api: Api, case: Case, share: float) -> float:
+    before = sum(server.cpu_times()[:2])
+    case(api, share)
+    return sum(server.cpu_times()[:2]) - before
+
+
+def longest_wait(bystander: Api, api: Api, case: Case) -> float:
+    waits = []
+
+    def read(_: int) -> None:
+        waits.append(bystander.read_file("small.md").raise_for_status().elapsed.total_seconds())
+        time.sleep(0.005)
+
+    with meanwhile(read):
+        case(api, 1)
+    return max(waits)
+
+
+def main() -> None:
+    print(line(HEADINGS), line(["---"] * len(HEADINGS)), sep="\n")
+    with stack() as running, running.deployment() as deployment:
+        server = psutil.Process(deployment.start_api().popen.pid)
+        api, bystander = deployment.workspace(), deployment.workspace()
+        bystander.put_file("small.md", "Hello.\n")
+        bystander.search("hello")  # waits until the model has loaded
+        for name, (case, _) in CASES.items():
+            figures = [median(cpu_seconds(server, api, case, share) for _ in range(RUNS)) for share in (0.25, 1)]
+            figures.append(median(longest_wait(bystander, api, case) for _ in range(RUNS)))
+            print(line([name, *(f"{seconds * 1000:,.0f} ms" for seconds in figures)]), flush=True)
+
+
+if __name__ == "__main__":
+    main()
