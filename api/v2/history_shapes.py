@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from api.fields import MAX_INTEGER, Identifier, Storable, Version
 from api.v2.envelope import Cursor, Limit, Milliseconds, Page, from_milliseconds, milliseconds, parse_id
+from api.v2.procedure_shapes import ID_PREFIX
 from api.v2.shapes import Availability, ItemId, OneSubject
 from events.access import Caller
 from events.errors import Invalid
@@ -72,7 +73,7 @@ class MaybeItem(InSubject):
     def item(self, caller: Caller) -> ItemName:
         if self.id is not None:
             is_number = self.id.isdecimal() and len(self.id) <= len(str(MAX_INTEGER))
-            return int(self.id) if is_number else parse_id(self.id, NO_SUCH_ITEM)
+            return int(self.id) if is_number else parse_id(self.id.removeprefix(ID_PREFIX), NO_SUCH_ITEM)
         if not (name := self.name or self.path):
             raise Invalid("id: name the item with id, name or path.")
         return ByName(Kind.MEMORY_FILE if self.name else Kind.PATH_FILE, name, self.subject_for(caller), self.partition)

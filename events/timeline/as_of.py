@@ -153,7 +153,7 @@ async def diff(
                 old = await past.moment(now, at=from_at)
             except NotFound:
                 old = None
-        elif version := (new.state.version - 1 if from_version is None else from_version):
+        elif version := (_version_before(caller, now, new.state.version) if from_version is None else from_version):
             old = await past.moment(now, version=version)
 
     def side(head: Head[Any] | None, at: datetime | None) -> tuple[bytes, int]:
@@ -164,6 +164,11 @@ async def diff(
     (before, old_version), (after, new_version) = side(old, from_at), side(new, to_at)
     changed = await asyncio.to_thread(unified_diff, before, after, f"v{old_version}", f"v{new_version}", context)
     return Comparison(item(caller, now, new), old_version, changed)
+
+
+def _version_before(caller: Caller, head: Head[Any], version: int) -> int:
+    """The nearest earlier one that is not kept from the caller, or 0."""
+    return next((earlier for earlier in range(version - 1, 0, -1) if not is_withheld(caller, head, earlier)), 0)
 
 
 async def blame(
@@ -202,5 +207,5 @@ async def blame(
 async def _locate(past: Past, name: ItemName, at: datetime | None, version: int | None) -> tuple[Head[Any], Head[Any]]:
     check_one_moment(at, version)
     now = await past.find(name, at)
-    require_text(now)
+    require_text(past.caller, now)
     return now, await past.moment(now, at=at, version=version)

@@ -17,7 +17,7 @@ from events.markdown.diff import Diff
 from events.memories.model import Learned, Memory, Updated
 from events.model import FILE_KINDS, Actor, Event, Kind
 from events.review import Reviewed
-from events.timeline.items import memory_line, short_diff
+from events.timeline.items import memory_line, short_diff, shows_text
 from events.timeline.moments import POINT_COLUMNS, Past, Point, is_withheld, looking_back, may_know, revision_of
 from events.timeline.naming import ItemName, Scope
 
@@ -124,6 +124,7 @@ async def _details(past: Past, head: Head[Any], seqs: set[int], diffs: bool) -> 
     start = max(min(seqs) - 1, head.base_seq)
     recorded = await past.reader.recorded(past.conn, replace(head, seq=max(seqs)), after=start)
     changes: dict[int, Diff] = {}
+    diffs = diffs and shows_text(past.caller, head.kind)
     if diffs and head.kind in FILE_KINDS and any(isinstance(event, Written) for _, event in recorded):
         content = (await past.fold([(head, start)]))[head.stream].state.content if start else b""
         changes = await asyncio.to_thread(_file_diffs, content, recorded, seqs)

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from events.access import Caller
-from events.errors import Invalid
+from events.errors import Forbidden, Invalid
 from events.files.model import File
 from events.log.head import Head
 from events.markdown.diff import Diff, unified_diff
@@ -60,9 +60,16 @@ def item(caller: Caller, now: Head[Any], then: Head[File | Memory]) -> Item:
     )
 
 
-def require_text(head: Head[Any]) -> None:
+def shows_text(caller: Caller, kind: Kind) -> bool:
+    """A note is raw input, as a batch of messages is: it holds the words of the facts that are kept from keys."""
+    return kind in READABLE_KINDS and (kind is not Kind.NOTE or caller.is_person)
+
+
+def require_text(caller: Caller, head: Head[Any]) -> None:
     if head.kind not in READABLE_KINDS:
         raise Invalid("id: a procedure's versions are read with procedures/history.")
+    if not shows_text(caller, head.kind):
+        raise Forbidden("Only a signed-in person reads a note's text. A key reads the facts learned from it.")
 
 
 def comparable(caller: Caller, now: Head[Any], state: File | Memory) -> bytes:

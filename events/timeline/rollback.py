@@ -18,7 +18,7 @@ from events.memories.messages import Messages, MessagesDeleted, MessagesStored
 from events.memories.model import Memory, RolledBack
 from events.model import Event, Kind, Place
 from events.timeline import planning
-from events.timeline.items import comparable, short_diff
+from events.timeline.items import comparable, short_diff, shows_text
 from events.timeline.moments import Past, looking_back
 from events.timeline.naming import ITEM_KINDS, Scope
 from events.timeline.planning import Action, Plan, Step
@@ -169,7 +169,7 @@ def _reversals(caller: Caller, plan: Plan) -> list[Reversal]:
         now, diff = step.now.state, None
         if not (now.live or step.stood):
             continue
-        if not isinstance(now, Messages) and {"delete", "undelete", "rewrite"} & set(step.actions):
+        if shows_text(caller, step.now.kind) and {"delete", "undelete", "rewrite"} & set(step.actions):
             old = comparable(caller, step.now, now) if now.live else b""
             new = comparable(caller, step.now, step.then) if step.stood else b""
             diff = short_diff(old, new, "now", "after", min(DIFF_BYTES, left))

@@ -107,6 +107,21 @@ def test_memories_and_facts_as_they_stood(api):
     assert refusal(api, "history/blame", id=memory) == (400, "validation_error")
 
 
+def test_only_a_person_reads_a_note_since_it_holds_the_words_of_withheld_facts(server, api):
+    start = mark()
+    added = api.post("/v1/memories", json={"text": "My password is hunter2-zebra.", "space": "ann"})
+    api.done(added)
+    note, person = added.json()["source"]["id"], server.person(api.workspace)
+
+    def texts(client):
+        [event] = client.v2("history/list", id=note)["items"]
+        return str(event), str(client.v2("history/rollback", user_id="ann", at=start, dry_run=True))
+
+    assert "hunter2" in person.v2("history/read", id=note)["content"]
+    assert refusal(api, "history/read", id=note) == (403, "forbidden")
+    assert [["hunter2" in text for text in texts(client)] for client in (person, api)] == [[True] * 2, [False] * 2]
+
+
 @pytest.mark.parametrize(
     ("route", "body", "field"),
     [
