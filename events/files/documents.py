@@ -232,9 +232,8 @@ class Document:
     async def _lock(self, tx: Transaction, verb: Verb) -> _Located:
         self.caller.require_write(verb)
         located = await self._locate(tx.conn, LOCK)
-        if not self._sees(located.row.place):
+        if not (self._sees(located.row.place) and self.caller.may_change(located.row.place)):
             raise NotFound(NO_SUCH_DOCUMENT)
-        self.caller.require_write(verb, located.row.place)
         return located
 
     async def _locate(self, conn: Connection, lock: str = "") -> _Located:

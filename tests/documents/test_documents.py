@@ -293,7 +293,7 @@ def test_a_keys_limits_hold_on_every_route(client, api, server):
             assert not theirs.list() and not theirs.search("tea") and not theirs.list_partitions().partitions
             assert theirs.delete_partition("eu") == theirs.status().documents == theirs.status().vectors == 0
     assert statuses(api, "us") == [404] * 10
-    assert statuses(server.key(api.workspace, subject="user:bob", reads_workspace=True)) == [200] * 3 + [403] * 7
+    assert statuses(server.key(api.workspace, subject="user:bob", reads_workspace=True)) == [200] * 3 + [404] * 7
 
     own = bob.post(DOCUMENTS, content="mine").json()
     assert own["entity_id"] == "bob"
