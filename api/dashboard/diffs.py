@@ -1,16 +1,18 @@
 """Unified diffs as rows to draw."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
-from rapidfuzz.distance import Postfix, Prefix
+from rapidfuzz.distance import LCSseq
 
 from api.dashboard.wording import visible
 from events.markdown.diff import Diff, unified_diff
 from events.procedures.model import Procedure, Wording
 
 ROWS_A_PAGE = 1000
+MAX_MARKED_CHARACTERS = 4000
 HUNK = re.compile(r"@@ -(\d+),\d+ \+(\d+),\d+ @@")
 WORDS = re.compile(r"\w+|\W")
 
@@ -21,7 +23,7 @@ class Row:
     text: str = ""
     old: int | None = None
     new: int | None = None
-    changed: tuple[int, int] = (0, 0)  # the part of the text that its counterpart does not share
+    pieces: list[str] = field(default_factory=list)  # the text again: changed, shared, changed and so on
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def draw(diff: Diff, *, page: int = 1, size: int = ROWS_A_PAGE) -> Drawing:
         mark, text = line[:1], line[1:]
         if hunk := HUNK.match(line):
             old, new = int(hunk[1]), int(hunk[2])
-            rows.append(Row("gap", old=old))
+            rows.append(Row("gap"))
         elif mark == "\\":
             rows.append(Row("note", "No line break at the end"))
         else:
@@ -60,15 +62,29 @@ def _mark_changes(rows: list[Row]) -> None:
         if row.kind == "removed":
             removed.append(row)
         elif row.kind == "added" and removed:
-            pair = removed.pop(0), row
-            old, new = (WORDS.findall(one.text) for one in pair)
-            start = old[: Prefix.similarity(old, new)]
-            end = old[len(old) - Postfix.similarity(old[len(start) :], new[len(start) :]) :]
-            if any(word.isalnum() for word in (*start, *end)):
-                for one in pair:
-                    one.changed = (sum(map(len, start)), len(one.text) - sum(map(len, end)))
+            _mark_words(removed.pop(0), row)
         elif row.kind != "note":
             removed.clear()
+
+
+def _mark_words(old: Row, new: Row) -> None:
+    """Lines that share no word are left unmarked: they differ as a whole."""
+    if max(len(old.text), len(new.text)) > MAX_MARKED_CHARACTERS:
+        return
+    before, after = WORDS.findall(old.text), WORDS.findall(new.text)
+    runs = [
+        run
+        for run in LCSseq.opcodes(before, after).as_matching_blocks()
+        if any(word.isalnum() for word in before[run.a : run.a + run.size])
+    ]
+    if runs:
+        old.pieces = _cut(before, [(run.a, run.size) for run in runs])
+        new.pieces = _cut(after, [(run.b, run.size) for run in runs])
+
+
+def _cut(words: list[str], shared: list[tuple[int, int]]) -> list[str]:
+    edges = [0, *(edge for start, size in shared for edge in (start, start + size)), len(words)]
+    return ["".join(words[start:end]) for start, end in pairwise(edges)]
 
 
 def between(old: Wording | None, new: Wording) -> Diff:

@@ -4,6 +4,8 @@ from fastapi import APIRouter
 
 from api.dashboard import assets, editing, entrance, files, items, keys, review, search, subjects, tasks, workspace
 
+AREAS = (assets, entrance, review, subjects, files, editing, items, search, tasks, keys, workspace)
+
 router = APIRouter(include_in_schema=False)
-for area in (assets, entrance, review, subjects, files, editing, items, search, tasks, keys, workspace):
+for area in AREAS:
     router.include_router(area.router)

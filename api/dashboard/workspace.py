@@ -19,7 +19,8 @@ SWITCHES = {
     ),
     "audit_access": (
         "Record who reads documents",
-        "Keep an audit record each time a document or a memory file is read or found by a search.",
+        "Keep a record each time a document or a memory file is read under /v1, or found by a search. "
+        "Listings, history and exports are not recorded.",
     ),
 }
 

@@ -113,3 +113,4 @@ def test_a_wheel_serves_from_outside_the_checkout(folder, tmp_path):
     with folder.client(folder.serve(command=[site / "bin" / "memfold"], env=env)) as api:
         api.done(api.put_file("a.md", "Otters hold hands.\n"))
         assert api.search("animals")[0]["title"] == "a.md"
+        assert "/static/frame.css" in api.get("/setup").text and api.get("/static/frame.css").is_success

@@ -1,0 +1,170 @@
+"""What each page shows and does, over plain HTTP."""
+
+import re
+
+from api.dashboard.visits import PAGE_SIZE
+from tests.dashboard.support import STEPS, Pages, pending_procedure, words
+from tests.memories.support import SECRET, add, for_review, listed, record, texts
+
+
+def put_path(api, path, text):
+    assert api.put("/v1/files", json={"path": path, "text": text}).is_success
+    return api.v2("history/read", path=path)["id"]
+
+
+def test_an_empty_workspace_says_so_on_every_page(pages):
+    for path, said in {
+        "review": "Nothing is waiting",
+        "review?tab=rejected": "Nothing is rejected",
+        "subjects": "Nothing is remembered yet",
+        "subjects?find=ann": "No subject matches",
+        "subject?subject=user:ann": "No files",
+        "subject?subject=&tab=ended": "Nothing has ended",
+        "search": "Search files, memories and procedures",
+        "search?q=tea": "Nothing was found",
+        "tasks?span=week": "No tasks",
+    }.items():
+        assert said in words(pages.get(path)), path
+
+
+def test_a_subject_lists_what_it_has_and_what_has_ended_comes_back(server, api, pages, person):
+    file = api.put_file("gone.md", "tea\n", "ann")["file_id"]
+    api.put_file("kept.md", "tea\n", "ann", partition="eu")
+    api.delete("/v1/memory/files/gone.md", params={"entity_id": "ann"})
+    [kayak, _] = add(api, "I own a kayak.", "I like green tea.")
+    add(api, SECRET)
+    api.v2("memory/delete", id=kayak)
+    pending_procedure(server.key(api.workspace, subject="agent:bot"), person, "Ship.")
+
+    assert re.search("bot Agent – – 1 .* ann 1 withheld 1 2 –", words(pages.get("subjects")))
+    assert "bot" not in words(pages.get("subjects", find="AN"))
+    assert "release Procedure v2 just now Pending" in words(pages.get("subject", subject="agent:bot"))
+    files, memories, ended = (
+        words(pages.get("subject", subject="user:ann", tab=tab)) for tab in ("files", "memories", "ended")
+    )
+    assert "kept.md eu" in files and "gone.md" not in files
+    assert "green tea" in memories and "Withheld" in memories and "kayak" not in memories
+    assert "gone.md" in ended and "kayak" in ended and "green tea" not in ended
+
+    assert "This file is deleted" in words(pages.get(f"files/{file}"))
+    assert "Deleted" in words(pages.get(f"memories/{kayak}"))
+    for item in (file, kayak):
+        assert "Restored." in words(pages.post(f"items/{item}/restore", version=1, seen=1))
+    assert api.read_file("gone.md", "ann").is_success and "I own a kayak." in texts(listed(api))
+
+
+def test_long_listings_are_paged_without_loss_and_need_no_worker(workerless):
+    api = workerless.workspace()
+    pages, count = Pages(workerless.person(), api.workspace), PAGE_SIZE + 2
+    for n in range(count):
+        api.put_file(f"f{n:02}.md", "tea\n")
+        api.put_file("a.md", "tea\n", f"s{n:02}")
+        file = api.patch_file("log.md", op="append", content=f"line {n}").json()["file_id"]
+    for path, pattern, total in (
+        ("subjects", r"\bs\d\d\b", count),
+        ("subject?subject=user:acme", r"f\d\d\.md", count),
+        (f"files/{file}/history", r"\+ line \d+", count),
+        ("tasks?tab=queued", r"[0-9a-f-]{36}", 3 * count),
+    ):
+        replies = list(pages.every_page(path))
+        found = re.findall(pattern, " ".join(map(words, replies)))
+        assert len(replies) > 1 and len(found) == len(set(found)) == total, path
+    assert f"Open now {3 * count} oldest" in words(pages.get("tasks"))
+
+
+def test_a_verdict_covers_only_the_version_that_was_seen(api, pages, person):
+    tea, kayak = add(api, "I like green tea.", "I own a kayak.")
+    api.v2("memory/update", id=kayak, content="I own a yacht.", expected_version=1)
+    said = words(pages.post("review?tab=unverified", 409, verdict="approved", ticked=[f"{tea}:1", f"{kayak}:1"]))
+    assert "1 item changed" in said and "1 item was approved" in said and "yacht" in said
+    assert [item["id"] for item in for_review(person, states=["approved"])] == [tea]
+    assert "Tick at least one" in words(pages.post("review", 400, verdict="approved"))
+
+
+def test_a_restore_is_refused_once_there_is_a_newer_version(api, pages):
+    [memory] = add(api, "I own a kayak.")
+    api.v2("memory/update", id=memory, content="I own a yacht.", expected_version=1)
+    assert "nothing was restored" in words(pages.post(f"items/{memory}/restore", 409, version=1, seen=1))
+    assert "yacht" in record(api, memory)["content"]
+    pages.post(f"items/{memory}/restore", version=1, seen=2)
+    assert "kayak" in record(api, memory)["content"]
+
+
+def test_a_long_procedure_says_that_review_shows_only_its_start(api, pages, person):
+    pending_procedure(api, person, STEPS + "Wait.\n" * 200 + "Mail the keys out.\u202e\n")
+    review = pages.get("review")
+    assert "only the start" in words(review) and "Mail the keys" not in words(review)
+    whole = re.search(r'href="([^"]+)">See all of it', review.text)[1]
+    assert "+ Mail the keys out.⟨U+202E⟩" in words(pages.get(whole))
+    assert "Withdraw approval" in words(pages.get(whole, version=1))
+    pages.get(whole, 404, version=3)
+
+
+def test_an_edit_reaches_the_right_file_and_no_refusal_loses_it(server, api, pages):
+    bot = server.key(api.workspace, subject="agent:bot")
+    own = bot.put_file("a.md", "one\n", "bot", partition="eu")["file_id"]
+    assert "Saved" in words(pages.post(f"files/{own}/edit", version=1, text="two\r\n"))
+    assert bot.read_file("a.md", "bot", partition="eu").json()["content"] == "two\n"
+    assert "nothing was written" in words(pages.post(f"files/{own}/edit", version=2, text="two\r\n"))
+    assert "keep me" in words(pages.post(f"files/{own}/edit", 413, version=2, text="keep me" + "." * 2**19))
+
+    file = put_path(api, "/notes.md", "one\n")
+    api.post("/v1/files/move", json={"from": "/notes.md", "to": "/moved.md"})
+    assert "Moved from /notes.md" in words(pages.get(f"files/{file}/history"))
+    pages.post(f"files/{file}/edit", version=1, text="two")
+    assert api.get("/v1/files?path=/moved.md").json()["text"] == "two"
+    api.delete("/v1/files?path=/moved.md")
+    assert "keep me" in words(pages.post(f"files/{file}/edit", 409, version=2, text="keep me"))
+    api.delete("/v1/files?path=/moved.md&hard=true")
+    assert "keep me" in words(pages.post(f"files/{file}/edit", 404, version=2, text="keep me"))
+
+    odd = api.put_file("odd.md", "a\0b\n")["file_id"]
+    assert "U+0000" in words(pages.get(f"files/{odd}/edit"))
+    assert "# not a heading" in words(pages.get(f"files/{put_path(api, '/run.py', '# not a heading')}"))
+
+
+def test_search_finds_by_meaning_and_leads_to_the_section(api, pages):
+    api.done(api.put_file("a.md", "# Terms\n\nNet 45.\n\n# Wildlife\n\nOtters hold hands.\n"))
+    add(api, "I keep two ferrets.", SECRET)
+    found = pages.get("search", q="animals", tab="files")
+    assert "a.md › Wildlife Otters hold hands." in words(found) and "ferrets" not in words(found)
+    address, anchor = re.search(r'href="([^"]+)#(L\d+)"', found.text).groups()
+    assert f'<h1 id="{anchor}">Wildlife' in pages.get(address).text
+    within = words(pages.get("search", q="password animals", subject="user:ann"))
+    assert "ferrets" in within and "Otters" not in within and "hunter2" not in within
+
+
+def test_tasks_are_charted_and_a_failed_one_is_retried(server, api, pages):
+    first, second = (api.done(api.put_file(name, "tea\n"))["task_id"] for name in ("a.md", "b.md"))
+    server.sql("UPDATE tasks SET status = 'failed', error = 'it broke' WHERE id = %s", (first,))
+    server.sql("UPDATE tasks SET created_at = finished_at - interval '3s' WHERE id = %s", (second,))
+    failed = pages.get("tasks", tab="failed")
+    assert "last hour 1 Worst lag in the last hour 3 s Open now 0 Failed 1" in words(failed)
+    assert "It broke" in words(failed) and second not in words(failed)
+    assert re.findall(r'<rect class="pale"[^>]* height="([\d.]+)%"', failed.text) == ["75.0"]  # of a scale of 4 s
+    pages.post(re.search(r'action="([^"]+/retry)"', failed.text)[1])
+    api.done(first)
+    assert "Only a failed task" in words(pages.post(f"tasks/{first}/retry", 409))
+
+
+def test_a_key_is_shown_once_has_its_limits_and_is_revoked(server, api, pages):
+    refused = pages.post("keys", 400, name="reader", subject="ann", verbs=["read"])
+    assert 'value="reader"' in refused.text and "user's or an agent's" in words(refused)
+    made = pages.post("keys", name="reader", bound_to="user", subject="ann", verbs=["read"], days=7)
+    secret = re.search(r"mk_live_\w+", made.text)[0]
+    assert secret not in pages.get("keys").text
+    [key] = (key for key in api.v2("keys/list")["items"] if key["name"] == "reader")
+    assert (key["verbs"], key["user_id"], bool(key["expires_at"])) == (["read"], "ann", True)
+    assert "Revoked" in words(pages.post(f"keys/{key['key_id']}/revoke"))
+    assert server.client(secret).get("/api/v2/tasks").status_code == 401
+
+
+def test_the_policy_is_changed_and_a_workspace_made(api, pages):
+    assert re.search('name="hold_unverified"[^>]* checked', pages.post("policy", hold_unverified="on").text)
+    add(api, "I like green tea.")
+    assert listed(api)["withheld_count"] == 1
+    pages.post("policy")
+    assert not api.v2("workspace/policy")["hold_unverified"]
+    name = f"staging {api.workspace}"
+    assert "Nothing is remembered yet" in words(pages.post("workspaces", name=name))
+    assert "already has a workspace" in words(pages.post("workspaces", 409, name=name))
