@@ -28,6 +28,7 @@ DONE = {
     "unchanged": "Nothing was different, so nothing was written.",
     "retried": "The task is queued again.",
     "revoked": "The key is revoked.",
+    "erased": "The subject is erased.",
     "policy": "The policy is saved.",
     "workspace": "The workspace is ready. Make a key for it under Keys.",
 }

@@ -1,5 +1,6 @@
 """What each page shows and does, over plain HTTP."""
 
+import json
 import re
 
 from api.dashboard.visits import PAGE_SIZE
@@ -168,3 +169,25 @@ def test_the_policy_is_changed_and_a_workspace_made(api, pages):
     name = f"staging {api.workspace}"
     assert "Nothing is remembered yet" in words(pages.post("workspaces", name=name))
     assert "already has a workspace" in words(pages.post("workspaces", 409, name=name))
+
+
+def test_a_subject_is_exported_whole_and_erased_only_once_its_id_is_typed(server, api, pages):
+    api.done(api.put_file("a.md", "Quillwort7 grows.\n", "ann"))
+    api.put_file("a.md", "Wombats dig.\n", "bob")
+    add(api, SECRET)
+    assert "Wombats" in pages.post(re.search(r'action="([^"]+/export)"', pages.get("data").text)[1]).text
+
+    choices = pages.get("data", subject="user:ann")
+    assert "This user has 1 file, 1 memory, 0 procedures" in words(choices)
+    export, erase = re.findall(r'action="([^"]+subject=[^"]+)"', choices.text)
+    download = pages.post(export)
+    assert download.headers["content-disposition"].startswith("attachment")
+    assert "Quillwort7" in download.text and "hunter2" in download.text and "Wombats" not in download.text
+    assert json.loads(download.text.splitlines()[-1])["record"] == "end"
+
+    assert "nothing was erased" in words(pages.post(erase, 400, typed="bob"))
+    pages.post("erase", 400, typed="Workspace's own")
+    assert server.tables_holding("Quillwort7")
+    left = words(pages.post(erase, typed="ann "))
+    assert "The subject is erased" in left and "bob" in left and "ann" not in left
+    assert server.tables_holding("Quillwort7") == []
