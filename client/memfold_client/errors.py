@@ -1,6 +1,8 @@
 """What can go wrong, the same for all three of the server's APIs."""
 
 import re
+import time
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 import httpx
@@ -125,15 +127,22 @@ def error_in(response: httpx.Response) -> MemfoldError:
     status, problem = response.status_code, _problem(response)
     code = problem.pop("code", None)
     kind = BY_CODE.get(code) or BY_STATUS.get(status) or (ServerError if status >= 500 else MemfoldError)
-    seconds = response.headers.get("retry-after", "")
     return kind(
         problem.pop("message", None) or f"The answer was HTTP {status}, and not one of memfold's. Check the URL.",
         status=status,
         code=code,
         request_id=problem.pop("request_id", None) or response.headers.get("x-request-id"),
-        retry_after=float(seconds) if re.fullmatch(r"\d+(\.\d+)?", seconds) else None,
+        retry_after=_seconds(response.headers.get("retry-after", "")),
         details=problem,
     )
+
+
+def _seconds(retry_after: str) -> float | None:
+    """memfold sends a number. A proxy in front of it may send a date."""
+    if re.fullmatch(r"\d+(\.\d+)?", retry_after):
+        return float(retry_after)
+    date = parsedate_tz(retry_after)
+    return max(mktime_tz(date) - time.time(), 0) if date else None
 
 
 def _problem(response: httpx.Response) -> dict[str, Any]:

@@ -2,11 +2,12 @@
 
 import re
 
-from memfold_client.errors import InvalidNameError
+from memfold_client.errors import InvalidNameError, InvalidRequestError
 
 MAX_NAME_CHARACTERS = 128
 MAX_PATH_CHARACTERS = 255
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+SPACE = re.compile(rf"[A-Za-z0-9._-]{{1,{MAX_NAME_CHARACTERS}}}")
 NOT_IN_PATHS = re.compile(r"[\\\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -37,3 +38,13 @@ def check_path(path: str) -> str:
     else:
         return path
     raise InvalidNameError(f"{path[:300]!r} is not a path: {fault}.")
+
+
+def check_space(subject: str) -> str:
+    """Return the id of a user or an agent who can have path files, or raise `InvalidRequestError`."""
+    if not SPACE.fullmatch(subject):
+        raise InvalidRequestError(
+            f"{subject[:200]!r} cannot have path files: their owner's id is 1-{MAX_NAME_CHARACTERS} ASCII letters, "
+            "digits, '.', '_' and '-'."
+        )
+    return subject

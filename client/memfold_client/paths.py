@@ -10,7 +10,7 @@ from memfold_client._drivers import Items, Mode, Steps, listing, operation
 from memfold_client._editing import EDIT_ATTEMPTS, precondition
 from memfold_client._parsing import parse
 from memfold_client._session import PAGE_SIZE, Resource, pages, write_key
-from memfold_client.names import check_path
+from memfold_client.names import check_path, check_space
 from memfold_client.tasks import Write
 
 FILES = "/v1/files"
@@ -118,7 +118,7 @@ class Paths(Resource[Mode]):
 
     def _where(self, **query: Any) -> dict[str, Any]:
         self._scope.refuse_partition("Path files")
-        return {"space": self._scope.entity, **query}
+        return {"space": self._scope.entity and check_space(self._scope.entity), **query}
 
     def _read(self, path: str) -> Steps[PathFile]:
         reply = yield from self._session.get(FILES, **self._where(path=check_path(path)))

@@ -69,9 +69,8 @@ class Tasks(Resource[Mode]):
         """Newest first."""
 
         def fetch(cursor: str | None) -> Steps[Any]:
-            return (yield from self._session.get("/api/v2/tasks", status=status, limit=PAGE_SIZE, cursor=cursor))[
-                "data"
-            ]
+            reply = yield from self._session.get("/api/v2/tasks", status=status, limit=PAGE_SIZE, cursor=cursor)
+            return reply["data"]
 
         return pages(Task, fetch)
 

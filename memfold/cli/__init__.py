@@ -1,5 +1,6 @@
 """The `memfold` command. Its modules import the server lazily, so that `--help` and remote commands start fast."""
 
+import io
 import sys
 from importlib import import_module
 
@@ -24,6 +25,8 @@ COMMAND_MODULES = (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal's encoding may lack a user's letters
     app = typer.Typer(
         help="A self-hosted memory server for AI agents.",
         no_args_is_help=True,

@@ -1,5 +1,7 @@
 """The markdown in a folder, and its text."""
 
+import os
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,12 +29,15 @@ class Source:
                 data = file.read(max_bytes + 1)
             if len(data) > max_bytes:
                 raise Skip(f"it is larger than {max_bytes:,} bytes")
-            return data.decode()
+            text = data.decode()
         except OSError as error:
             raise Skip(f"it cannot be read: {error.strerror}") from None
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
             raise Skip(f"it is not UTF-8 (byte 0x{data[error.start]:02x} on line {line}); save it as UTF-8") from None
+        if "\r" in text.rstrip() and "\n" not in text.rstrip():
+            raise Skip("its lines end with CR alone, so it would be read as one line; save it with LF or CRLF")
+        return text
 
 
 def walk(folder: Path, prefix: str = "") -> Iterator[Source | tuple[str, Skip]]:
@@ -43,7 +48,7 @@ def walk(folder: Path, prefix: str = "") -> Iterator[Source | tuple[str, Skip]]:
         yield prefix or str(folder), Skip(f"it cannot be read: {error.strerror}")
         return
     for name in names:
-        path, relative = folder / name, prefix + name
+        path, relative = folder / name, prefix + _portable(name)
         try:
             is_folder, is_file = path.is_dir(), path.is_file()
         except OSError as error:
@@ -61,3 +66,8 @@ def walk(folder: Path, prefix: str = "") -> Iterator[Source | tuple[str, Skip]]:
             yield Source(path, relative)
         else:
             yield relative, Skip("it is a broken link, or not a regular file")
+
+
+def _portable(name: str) -> str:
+    """The same whatever the locale, and on macOS, which may keep accents apart from their letters."""
+    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="surrogateescape"))

@@ -1,7 +1,6 @@
 """Where a folder's files go, and how an import tells its own writes from other people's."""
 
 import hashlib
-import os
 import re
 import unicodedata
 from pathlib import PurePosixPath
@@ -43,7 +42,7 @@ def file_name(relative: str) -> str:
     if is_name(relative):
         return relative
     path = PurePosixPath(relative)
-    ending = f"-{hashlib.sha256(os.fsencode(relative)).hexdigest()[:DIGEST_CHARACTERS]}{path.suffix}"
+    ending = f"-{_digest(relative)[:DIGEST_CHARACTERS]}{path.suffix}"
     readable = ".".join(filter(None, map(_slug, path.with_suffix("").parts)))
     return (readable[len(ending) - MAX_NAME_CHARACTERS :].lstrip(".-_") or "file") + ending
 
@@ -103,4 +102,4 @@ class PathFiles:
 
 
 def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()

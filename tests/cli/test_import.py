@@ -1,4 +1,5 @@
 import os
+import unicodedata
 
 import pytest
 from hypothesis import given, settings
@@ -45,6 +46,14 @@ def test_paths_keeps_the_tree(memfold, memory, tmp_path):
     assert {file.path[1:]: memory.paths.read(file.path).text for file in memory.paths.list()} == TREE | {"empty.md": ""}
 
 
+def test_names_depend_on_neither_the_locale_nor_how_accents_are_stored(memfold, memory, tmp_path, monkeypatch):
+    write_tree(tmp_path, {unicodedata.normalize("NFD", "résumé.md"): "text"})
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    assert "renamed r\\xe9sum\\xe9.md" in memfold("import", tmp_path, "--entity", "acme", "--no-wait").stdout
+    assert [file.name for file in memory.files.list()] == [file_name("r\xe9sum\xe9.md")]
+
+
 @pytest.mark.parametrize("as_paths", [False, True])
 def test_running_again_keeps_what_was_written_on_the_server(memfold, memory, tmp_path, as_paths):
     def run(*options):
@@ -75,6 +84,7 @@ def test_each_skipped_file_is_named_with_its_cause(memfold, api, tmp_path):
     causes = {
         "latin.md": ("# A\ncafé".encode("latin-1"), "it is not UTF-8 (byte 0xe9 on line 2)"),
         "wide.md": ("# A".encode("utf-16"), "it is not UTF-8"),
+        "mac.md": ("# A\rOne.\r# B\r", "its lines end with CR alone"),
         "big.md": ("x" * 524_289, "it is larger than 524,288 bytes"),
         "headings.md": ("#\n" * 200_000, "The file would have more than"),
         "empty.md": ("", "it is empty"),
@@ -89,7 +99,7 @@ def test_each_skipped_file_is_named_with_its_cause(memfold, api, tmp_path):
     for name, (_, cause) in causes.items():
         assert f"skipped {name}: {cause}" in result.stderr
     assert "\x1b" not in result.stderr
-    assert result.returncode == 1 and result.stdout.endswith("2 created, 0 updated, 0 unchanged, 10 skipped.\n")
+    assert result.returncode == 1 and result.stdout.endswith("2 created, 0 updated, 0 unchanged, 11 skipped.\n")
 
 
 def test_it_does_not_hang_without_a_worker(workerless, tmp_path, monkeypatch, capsys):

@@ -1,6 +1,8 @@
 """A real server behind a network that loses and refuses requests."""
 
 import socket
+import time
+from email.utils import formatdate
 from types import SimpleNamespace
 
 import httpx
@@ -100,6 +102,8 @@ def test_retry_after_is_obeyed_and_a_long_one_is_left_to_the_caller(memory, netw
         list(memory.files.list())
     [pause] = network.pauses
     assert 7 <= pause < 8 and error.value.retry_after == 3600
+    network.faults = [limited(formatdate(time.time() + 40, usegmt=True))]
+    assert list(memory.files.list()) == [] and 20 < network.pauses[-1] < 41
 
 
 def test_a_port_that_nobody_listens_on_is_named(network):
@@ -124,6 +128,7 @@ def test_bad_input_is_refused_before_anything_is_sent(memory, network):
         "surrogate": lambda: memory.files.append("a.md", "hi \ud83d"),
         "idempotency_key": lambda: memory.files.append("a.md", "text", idempotency_key="clé"),
         "name one": lambda: memory.of().files.read("a.md"),
+        "cannot have path files": lambda: memory.of("company:acme").paths.read("/a"),
         "blank": lambda: memory.of(""),
     }.items():
         with pytest.raises(InvalidRequestError, match=cause):
