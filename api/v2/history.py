@@ -32,7 +32,8 @@ async def list_events(call: Call, body: shapes.ListEvents) -> Reply[Page[shapes.
     of = body.item(call.caller) if body.names_item else body.scope(call.caller, tuple(body.kinds or LISTABLE_KINDS))
     before = None if body.cursor is None else decode_cursor(body.cursor, EVENT_POSITION)
     found = await history.events(call.log, call.caller, of, before=before, limit=body.limit, diffs=body.diffs)
-    page = Page(items=list(map(_event, found.entries)), next_cursor=encode_cursor(found.next) if found.next else None)
+    next_cursor = encode_cursor(found.next) if found.next else None
+    page = Page[shapes.Event](items=list(map(_event, found.entries)), next_cursor=next_cursor)
     return Reply(request_id=call.request_id, data=page)
 
 

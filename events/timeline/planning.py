@@ -84,7 +84,7 @@ class Plan:
     def version(self) -> int:
         """Stands for exactly these changes to exactly these heads."""
         heads = sorted(step.now.hash.hex() for step in self.steps)
-        return 1 + int.from_bytes(blake3(orjson.dumps(heads)).digest(8)) % 2**VERSION_BITS
+        return 1 + int.from_bytes(blake3(orjson.dumps(heads)).digest(8)) % (1 << VERSION_BITS)
 
     @property
     def verbs(self) -> set[Verb]:

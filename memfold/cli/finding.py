@@ -73,7 +73,8 @@ def _hit_lines(hit: "Hit") -> Iterator[list[Piece]]:
         (f"  v{hit.version}  {whose(hit.subject_id, hit.partition)}".rstrip(), "cyan"),
     ]
     lines = [line for line in lines_of(hit.text) if line.strip()]
-    yield from (["   ", line] for line in lines[:PASSAGE_LINES])
+    for line in lines[:PASSAGE_LINES]:
+        yield ["   ", line]
     if lines[PASSAGE_LINES:]:
         yield ["   ", (f"... {counted(len(lines) - PASSAGE_LINES, 'more line')}", "dim")]
 

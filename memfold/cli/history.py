@@ -82,7 +82,8 @@ def _log_lines(events: list["Event"], patch: bool) -> Iterator[list[Piece]]:
             yield []
         elif event.diff and event.kind in ("memory", "fact"):  # an id alone says nothing of what it is about
             added = [line[1:] for line in lines_of(event.diff.text)[2:] if line.startswith("+")]
-            yield from (["    ", (text, "dim")] for text in added[:1])
+            for text in added[:1]:
+                yield ["    ", (text, "dim")]
 
 
 @commands.command()

@@ -199,6 +199,11 @@ def test_a_terminal_gets_colour_but_no_sequence_from_the_text(spawn, memory):
     assert b"\x1b[33m" in shown and b"\x1b" not in re.sub(rb"\x1b\[\d+m", b"", shown)
 
 
+def test_a_terminal_that_is_not_utf8_gets_escapes(run, terms):
+    sys.stdout.reconfigure(encoding="ascii", errors="strict")
+    assert r"\u90ae\u4ef6 agent" in run("log", *ACME).out
+
+
 def test_a_closed_pipe_is_quiet(spawn, memory):
     memory.files.append("long.md", "line\n" * 20_000)
     commands = [("blame", "long.md"), ("show", "long.md"), ("log", "--json")]
