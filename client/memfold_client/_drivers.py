@@ -4,16 +4,19 @@ An operation is a generator that yields what it needs done: a request to send, a
 It does no I/O itself. `Sync` and `Async` do that, and `@operation` and `@listing` make a method of either sort.
 """
 
+import os
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterator
 from dataclasses import dataclass
 from functools import update_wrapper, wraps
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
+from typing import IO, Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
 import httpx
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+PIECE_BYTES = 2**18
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,16 @@ class Send:
     """Answered with the `httpx.Response`, or with the `httpx.RequestError` that came instead."""
 
     arguments: dict[str, Any]
+    source: IO[bytes] | None = None  # sent whole as the body
+    sink: Callable[[bytes], None] | None = None  # given a successful answer's body, piece by piece
+
+    def streamed(self, wrap: Callable[[Iterator[bytes]], Any]) -> dict[str, Any]:
+        if (file := self.source) is None:
+            return self.arguments
+        headers = {"Content-Length": str(file.seek(0, os.SEEK_END)), "Content-Type": "application/x-ndjson"}
+        file.seek(0)
+        content = wrap(iter(lambda: file.read(PIECE_BYTES), b""))
+        return self.arguments | {"headers": self.arguments["headers"] | headers, "content": content}
 
 
 @dataclass(frozen=True)
@@ -60,7 +73,15 @@ class Sync:
         if isinstance(step, Pause):
             return time.sleep(step.seconds)
         try:
-            return self.http.request(**step.arguments)
+            if step.sink is None:
+                return self.http.request(**step.streamed(iter))
+            with self.http.stream(**step.arguments) as response:
+                if not response.is_success:
+                    response.read()
+                    return response
+                for piece in response.iter_bytes():
+                    step.sink(piece)
+                return response
         except httpx.RequestError as error:
             return error
 
@@ -90,9 +111,22 @@ class Async:
         if isinstance(step, Pause):
             return await asyncio.sleep(step.seconds)
         try:
-            return await self.http.request(**step.arguments)
+            if step.sink is None:
+                return await self.http.request(**step.streamed(_awaited))
+            async with self.http.stream(**step.arguments) as response:
+                if not response.is_success:
+                    await response.aread()
+                    return response
+                async for piece in response.aiter_bytes():
+                    step.sink(piece)
+                return response
         except httpx.RequestError as error:
             return error
+
+
+async def _awaited(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
+    for piece in pieces:
+        yield piece
 
 
 def _next(steps: Items[T], answer: Any) -> Send | Pause | Item[T] | None:

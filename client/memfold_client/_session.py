@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, Generic, TypeVar
+from typing import IO, Any, Generic, TypeVar
 from uuid import uuid4
 
 import httpx
@@ -31,7 +31,7 @@ class Session(Generic[Mode]):
     timeout: float
     max_retries: int
 
-    def request(
+    def exchange(
         self,
         method: str,
         path: str,
@@ -41,9 +41,12 @@ class Session(Generic[Mode]):
         body: dict[str, Any] | str | None = None,
         headers: dict[str, str] | None = None,
         wait: float = 0,
-    ) -> Steps[Any]:
-        """The reply's JSON. `repeatable` says that arriving twice does no harm; `wait` is a long poll's length."""
-        send = Send(self._arguments(method, path, query or {}, body, headers or {}) | {"timeout": self.timeout + wait})
+        source: IO[bytes] | None = None,
+        sink: Callable[[bytes], None] | None = None,
+    ) -> Steps[httpx.Response]:
+        """A successful reply. `repeatable` says that arriving twice does no harm; `wait` is a long poll's length."""
+        arguments = self._arguments(method, path, query or {}, body, headers or {}) | {"timeout": self.timeout + wait}
+        send = Send(arguments, source, sink)
         for attempt in count():
             answer = yield send
             if isinstance(answer, httpx.Response) and answer.is_success:
@@ -54,6 +57,11 @@ class Session(Generic[Mode]):
                 raise error
             backoff = min(FIRST_PAUSE_SECONDS * 2**attempt, LONGEST_PAUSE_SECONDS) * random.uniform(0.5, 1)
             yield Pause((error.retry_after or 0) + backoff)
+        return answer
+
+    def request(self, method: str, path: str, **options: Any) -> Steps[Any]:
+        """The JSON of an `exchange`."""
+        answer = yield from self.exchange(method, path, **options)
         try:
             return answer.json()
         except ValueError:

@@ -19,6 +19,7 @@ from memfold_client.paths import Paths
 from memfold_client.procedures import Procedures
 from memfold_client.search import Hits, SearchedKind
 from memfold_client.tasks import Tasks
+from memfold_client.workspace import Workspace
 
 DEFAULT_URL = "http://127.0.0.1:8420"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -54,6 +55,10 @@ class BaseMemory(Resource[Mode]):
     @property
     def tasks(self) -> Tasks[Mode]:
         return Tasks(self._session, self._scope)
+
+    @property
+    def workspace(self) -> Workspace[Mode]:
+        return Workspace(self._session, self._scope)
 
     @operation
     def add(

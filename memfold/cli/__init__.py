@@ -15,6 +15,7 @@ COMMAND_MODULES = (
     "memfold.cli.backups",
     "memfold.cli.keys",
     "memfold.cli.importing",
+    "memfold.cli.exporting",
     "memfold.cli.history",
     "memfold.cli.restoring",
     "memfold.cli.finding",
