@@ -7,6 +7,7 @@ from fastapi import Depends, Request
 
 from events.access import Caller
 from events.identity.accounts import Accounts
+from events.identity.allowances import Meter
 from events.identity.keys import Authenticator
 from events.log.store import Log
 from projections.finding import Finder
@@ -20,6 +21,7 @@ class Services:
     finder: Finder
     keys: Authenticator
     accounts: Accounts
+    meter: Meter
     waker: Waker
     metrics_token: str | None
     language_model: LanguageModel | None

@@ -1,10 +1,18 @@
 """Marks on routes that count against a workspace's allowances. Put one under the route's decorator."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fastapi import Request, Response
+
+from api.context import services_of
+from events.access import Use
+
+if TYPE_CHECKING:
+    from api.routing import Handler
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
-Use = Literal["writes", "retrievals"]
 
 METERED: dict[Callable[..., Any], Use] = {}
 
@@ -18,3 +26,25 @@ def writes(endpoint: Endpoint) -> Endpoint:
 def retrieves(endpoint: Endpoint) -> Endpoint:
     METERED[endpoint] = "retrievals"
     return endpoint
+
+
+def metered(endpoint: Callable[..., Any], handler: "Handler") -> "Handler":
+    """The handler of an authenticated request, counted if its endpoint is marked and it succeeds."""
+    if (use := METERED.get(endpoint)) is None:
+        return handler
+
+    async def counted(request: Request) -> Response:
+        meter, caller = services_of(request).meter, request.state.caller
+        taken = await meter.take(caller, use) if caller.allowances else ()
+        try:
+            response = await handler(request)
+        except Exception:
+            await meter.give_back(taken)
+            raise
+        if response.status_code < HTTPStatus.BAD_REQUEST:
+            meter.count(caller, use)
+        else:
+            await meter.give_back(taken)
+        return response
+
+    return counted

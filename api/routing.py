@@ -11,6 +11,7 @@ from fastapi.routing import APIRoute
 from api.bodies import media_type, parse_json, read_body
 from api.context import services_of
 from api.errors import UnsupportedMediaType
+from api.metering import metered
 from events.access import Caller
 from events.errors import Forbidden, Invalid, Unauthenticated
 
@@ -62,6 +63,8 @@ class KeyRoute(APIRoute):
         return self.guard(super().get_route_handler())
 
     def guard(self, handler: Handler) -> Handler:
+        handler = metered(self.endpoint, handler)
+
         async def guarded(request: Request) -> Response:
             request.state.caller = await self.authenticate(request)
             if self.body_field is None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
 from events.errors import Forbidden, Invalid, PartitionRequired
@@ -17,6 +17,18 @@ class Verb(StrEnum):
 
 
 DEFAULT_VERBS = frozenset({Verb.READ, Verb.WRITE, Verb.DELETE})
+
+Use = Literal["writes", "retrievals"]
+Period = Literal["minute", "hour", "day", "month"]
+
+
+class Allowance(NamedTuple):
+    """How many requests of one use a workspace's keys may make in each period."""
+
+    workspace: UUID
+    use: Use
+    limit: int
+    period: Period
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +46,7 @@ class Caller:
     partition: str | None = None  # the one it is limited to
     multi_tenant: bool = False
     may_be_audited: bool = True  # false where the access audit is known to be off, which saves each read a query
+    allowances: tuple[Allowance, ...] = ()  # none binds a person
 
     @property
     def workspace(self) -> UUID:

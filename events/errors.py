@@ -112,6 +112,10 @@ class RateLimited(MemfoldError):
     """Context: `retry_after`, in seconds."""
 
 
+class AllowanceUsed(RateLimited):
+    pass
+
+
 class Unavailable(MemfoldError):
     """Something memfold depends on is out. A write's outcome is unknown."""
 

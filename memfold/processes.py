@@ -43,6 +43,7 @@ async def run_api(core: Core, listener: socket.socket) -> None:
     from api.app import create_app
     from api.context import Services
     from events.identity.accounts import Accounts
+    from events.identity.allowances import Meter
     from events.identity.keys import Authenticator
     from projections.finding import Finder
 
@@ -56,6 +57,7 @@ async def run_api(core: Core, listener: socket.socket) -> None:
         finder=Finder(core.log),
         keys=Authenticator(core.log.db),
         accounts=Accounts(core.log.db, open_signup=core.settings.open_signup),
+        meter=Meter(core.log.db, core.waker.redis_url, core.waker.installation),
         waker=core.waker,
         metrics_token=core.settings.metrics_token.get_secret_value() if core.settings.metrics_token else None,
         language_model=core.language_model,
@@ -85,7 +87,11 @@ async def run_api(core: Core, listener: socket.socket) -> None:
     background = list(
         map(asyncio.create_task, (warm_up(), stop(), core.log.backlog.enforce(core.settings.max_backlog)))
     )
+    drained = asyncio.Event()
+    metering = asyncio.create_task(services.meter.run(drained))
     await server.serve([listener])
+    drained.set()
+    await metering
     for task in background:
         task.cancel()
 

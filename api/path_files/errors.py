@@ -28,6 +28,7 @@ CODES: dict[type[errors.MemfoldError], tuple[int, str]] = {
     http.InvalidJson: (400, "invalid_request"),
     NotSupported: (400, "not_supported"),
     errors.Unauthenticated: (401, "bad_key"),
+    errors.AllowanceUsed: (402, "allowance_used"),
     errors.Forbidden: (403, "forbidden"),
     errors.NotFound: (404, "not_found"),
     NotSwitchedOn: (404, "not_switched_on"),

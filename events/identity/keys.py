@@ -12,6 +12,7 @@ from events.access import DEFAULT_VERBS, Caller, Verb
 from events.database import Connection, Database, rows
 from events.errors import Invalid, NotFound, Unauthenticated
 from events.identity import credentials
+from events.identity.workspaces import POLICY
 from events.model import MAX_ID_CHARACTERS, Actor
 
 PREFIX = "mk_live_"
@@ -146,18 +147,18 @@ class Authenticator:
 
     async def _look_up(self, digest: bytes) -> tuple[Caller, datetime | None]:
         found = await self._db.rows(
-            f"""SELECT ARRAY(SELECT w.id FROM workspaces w WHERE k.workspace IS NULL AND w.account = k.account),
-            EXISTS (SELECT FROM workspaces w WHERE w.account = k.account AND w.id = coalesce(k.workspace, w.id)
-                    AND w.policy->>'audit_access' = 'true'),
+            f"""SELECT (SELECT json_object_agg(w.id, w.policy ORDER BY w.created_at) FROM workspaces w
+                WHERE w.account = k.account AND w.id = coalesce(k.workspace, w.id)),
             {COLUMNS} FROM api_keys k WHERE digest = %s AND revoked_at IS NULL""",
             (digest,),
         )
         if not found:
             raise Unauthenticated("This API key is unknown or revoked.")
-        key = _key(found[0][2:])
+        key = _key(found[0][1:])
+        policies = {UUID(workspace): POLICY.validate_python(policy) for workspace, policy in found[0][0].items()}
         caller = Caller(
             account=key.account,
-            workspaces=(key.workspace,) if key.workspace else tuple(found[0][0]),
+            workspaces=tuple(policies),
             actor=Actor(f"key:{key.id}", key.id),
             verbs=key.limits.verbs,
             is_master=key.workspace is None,
@@ -165,6 +166,7 @@ class Authenticator:
             reads_workspace=key.limits.reads_workspace,
             partition=key.limits.partition,
             multi_tenant=key.limits.multi_tenant,
-            may_be_audited=found[0][1],
+            may_be_audited=any(policy.audit_access for policy in policies.values()),
+            allowances=tuple(one for workspace, policy in policies.items() for one in policy.allowances(workspace)),
         )
         return caller, key.limits.expires_at

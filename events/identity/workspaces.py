@@ -3,17 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, get_type_hints
+from typing import Annotated, Any, get_type_hints
 from uuid import UUID, uuid4
 
 from psycopg.types.json import Jsonb
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model
 
+from events.access import Allowance, Period, Use
 from events.database import Connection, rows
 from events.errors import AlreadyExists, Invalid, NotFound
 
 DEFAULT_NAME = "default"
 COLUMNS = "id, account, name, created_at"
+
+Limit = Annotated[int, Field(ge=0, le=2**53)]
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,13 @@ class Workspace:
 class Policy:
     hold_unverified: bool = False  # withhold all that keys write until a person approves it
     audit_access: bool = False  # record who is shown each document and memory file
+    write_allowance: Limit | None = None  # in each period
+    retrieval_allowance: Limit | None = None
+    allowance_period: Period = "month"
+
+    def allowances(self, workspace: UUID) -> list[Allowance]:
+        limits: dict[Use, int | None] = {"writes": self.write_allowance, "retrievals": self.retrieval_allowance}
+        return [Allowance(workspace, use, n, self.allowance_period) for use, n in limits.items() if n is not None]
 
 
 POLICY = TypeAdapter(Policy)
