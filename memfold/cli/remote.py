@@ -46,13 +46,18 @@ def connect(
 
 def locate(data_dir: Path | None, url: str | None) -> tuple[str, str]:
     """The server's URL, and the key to use."""
-    folder = DataDir(data_dir or Path(os.environ.get("MEMFOLD_DATA_DIR") or default_data_dir()))
+    named_folder = data_dir or os.environ.get("MEMFOLD_DATA_DIR")
+    folder = DataDir(Path(named_folder or default_data_dir()))
     url = url or os.environ.get("MEMFOLD_URL") or folder.server_url()
     if not url:
         raise Unavailable(
             f"No server is running on {folder.path}. Start one with `memfold serve`, or pass --data-dir or --url."
         )
-    return url, os.environ.get("MEMFOLD_API_KEY") or _admin_key(folder)
+    if key := os.environ.get("MEMFOLD_API_KEY"):
+        return url, key
+    if not named_folder and url.rstrip("/") != folder.server_url():  # its admin key is not for other servers to see
+        raise Unauthenticated(f"Set MEMFOLD_API_KEY to a key of the server at {url}, or pass its --data-dir.")
+    return url, _admin_key(folder)
 
 
 def _admin_key(folder: DataDir) -> str:
