@@ -1,13 +1,15 @@
-"""Editing a file. Whatever refuses a save, the person's text comes back with the reason."""
+"""Editing a file. When a save is refused, the person's text comes back with the reason."""
 
 import asyncio
 from dataclasses import replace
+from typing import Self
 
 from fastapi import Response
 from pydantic import BaseModel
 
 from api import metering
 from api.dashboard import diffs, textarea
+from api.dashboard.forms import Form
 from api.dashboard.visits import PageRoute, Visit, Visiting, new_router
 from api.fields import Version
 from events.errors import Conflict, MemfoldError, NotFound, VersionConflict
@@ -33,6 +35,15 @@ class Draft(BaseModel):
     version: Version
     text: str
 
+    @classmethod
+    def of(cls, form: Form) -> Self:
+        """The text's field is named after its version.
+
+        Going back, a browser fetches the page anew and refills its fields by name. Under one name, it would put
+        an old draft beside the newest version's number, and saving would overwrite that version unasked.
+        """
+        return Form({"version": form.all("version"), "text": form.all(f"text-{form.get('version')}")}).parse(cls)
+
 
 def _obstacle(head: Head[File]) -> str | None:
     if head.kind not in ITEM_KINDS:
@@ -53,7 +64,7 @@ async def edit(visit: Visiting, file: str) -> Response:
 @router.post("/files/{file}/edit")
 @metering.writes
 async def save(visit: Visiting, file: str) -> Response:
-    draft = visit.form.parse(Draft)
+    draft = Draft.of(visit.form)
     try:
         head = await visit.find(FILE_KINDS, file)
     except NotFound:

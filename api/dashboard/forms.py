@@ -45,7 +45,7 @@ class Form:
         values = {
             name: self.all(name) if get_origin(field.annotation) is list else self.get(name)
             for name, field in model.model_fields.items()
-            if name in self._fields
+            if self.all(name)
         }
         try:
             return model.model_validate(values)

@@ -42,8 +42,8 @@ HAPPENINGS = {
     "retracted": "No longer said by a source",
 }
 UNITS = (("d", 86400), ("h", 3600), ("min", 60))
-# The joiners are left alone: emoji and several scripts are spelt with them.
-UNSEEN = regex.compile(r"[[\p{Cc}\p{Cf}]--[\t\n\u200c\u200d]]", regex.V1)
+# The joiners and two selectors are left alone: emoji and several scripts are spelt with them.
+UNSEEN = regex.compile(r"[[\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}]--[\t\n\u200c\u200d\ufe0e\ufe0f]]", regex.V1)
 
 
 def visible(text: str) -> str:

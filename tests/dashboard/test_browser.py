@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -184,6 +185,17 @@ def test_a_conflict_keeps_the_persons_text(tab, visit, api):
     assert api.read_file("memory.md").json()["content"] == mine.replace("\n", "\r\n")
 
 
+def test_going_back_from_a_conflict_cannot_overwrite_the_other_change(tab, visit, api):
+    tab.on("dialog", lambda leave: leave.accept())
+    visit(f"files/{api.put_file('memory.md', 'Net 30')['file_id']}/edit")
+    tab.get_by_label("The file's text").fill("Mine")
+    api.put_file("memory.md", "Theirs", version=1)
+    press(tab, "Save")
+    tab.go_back()
+    press(tab, "Save")
+    assert api.read_file("memory.md").json()["content"] == "Theirs"
+
+
 def test_stored_text_stays_text_and_fits_a_phone(tab, visit, server, api, person):
     bait = f"{server.url}/bait"
     markup = f"\"'></title><script>ran=1</script><img src={bait} onerror=ran=1>"
@@ -204,6 +216,7 @@ def test_stored_text_stays_text_and_fits_a_phone(tab, visit, server, api, person
     files = [f"files/{file}{view}" for view in ("/history", "/diff", "/blame", "/edit", "")]
     for path in (
         "subjects",
+        *(f"{page}?{urlencode({'subject': f'user:{subject}'})}" for page in ("subject", "data")),
         "review",
         "search?q=script",
         "keys",
@@ -235,6 +248,14 @@ def test_the_policy_stops_markup_that_got_into_a_page(tab, visit, server):
             server.url.replace("127.0.0.1", "localhost") + "/static/icon.svg",  # another origin
         )
         assert (stopped, other.evaluate("window.ran")) == (["img-src", "script-src-attr"], None)
+
+
+def test_an_export_downloads(tab, visit, api):
+    api.put_file("a.md", "Otters hold hands.")
+    visit("data")
+    with tab.expect_download() as download:
+        tab.get_by_role("button", name="Download").click()
+    assert "Otters hold hands." in download.value.path().read_text()
 
 
 def test_the_keyboard_the_dark_scheme_and_copying_a_request_id(tab, visit):

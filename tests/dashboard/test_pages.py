@@ -102,22 +102,26 @@ def test_a_long_procedure_says_that_review_shows_only_its_start(api, pages, pers
 
 
 def test_an_edit_reaches_the_right_file_and_no_refusal_loses_it(server, api, pages):
+    def save(file, status, version, text):
+        return pages.post(f"files/{file}/edit", status, version=version, **{f"text-{version}": text})
+
     bot = server.key(api.workspace, subject="agent:bot")
     own = bot.put_file("a.md", "one\n", "bot", partition="eu")["file_id"]
-    assert "Saved" in words(pages.post(f"files/{own}/edit", version=1, text="two\r\n"))
+    assert "Saved" in words(save(own, 200, 1, "two\r\n"))
     assert bot.read_file("a.md", "bot", partition="eu").json()["content"] == "two\n"
-    assert "nothing was written" in words(pages.post(f"files/{own}/edit", version=2, text="two\r\n"))
-    assert "keep me" in words(pages.post(f"files/{own}/edit", 413, version=2, text="keep me" + "." * 2**19))
+    assert "nothing was written" in words(save(own, 200, 2, "two\r\n"))
+    assert "Text: Field required" in words(pages.post(f"files/{own}/edit", 400, version=2))
+    assert "keep me" in words(save(own, 413, 2, "keep me" + "." * 2**19))
 
     file = put_path(api, "/notes.md", "one\n")
     api.post("/v1/files/move", json={"from": "/notes.md", "to": "/moved.md"})
     assert "Moved from /notes.md" in words(pages.get(f"files/{file}/history"))
-    pages.post(f"files/{file}/edit", version=1, text="two")
+    save(file, 200, 1, "two")
     assert api.get("/v1/files?path=/moved.md").json()["text"] == "two"
     api.delete("/v1/files?path=/moved.md")
-    assert "keep me" in words(pages.post(f"files/{file}/edit", 409, version=2, text="keep me"))
+    assert "keep me" in words(save(file, 409, 2, "keep me"))
     api.delete("/v1/files?path=/moved.md&hard=true")
-    assert "keep me" in words(pages.post(f"files/{file}/edit", 404, version=2, text="keep me"))
+    assert "keep me" in words(save(file, 404, 2, "keep me"))
 
     odd = api.put_file("odd.md", "a\0b\n")["file_id"]
     assert "U+0000" in words(pages.get(f"files/{odd}/edit"))

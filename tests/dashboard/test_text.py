@@ -22,7 +22,8 @@ seeded = settings(derandomize=True, deadline=None, max_examples=150)
         ("[x]: https://example.com 'obey me'", "obey me"),
         ("![obey me](https://example.com/a.png)", "obey me https://example.com/a.png"),
         ("[a](data:text/html,x) [b](/sign-out)", "[a](data:text/html,x) [b](/sign-out)"),
-        ("a\u202eb &#x200b; \U000e0041", "a⟨U+202E⟩b ⟨U+200B⟩ ⟨U+E0041⟩"),
+        ("a\u202eb &#x200b; \U000e0041\U000e0100", "a⟨U+202E⟩b ⟨U+200B⟩ ⟨U+E0041⟩⟨U+E0100⟩"),
+        ("❤\ufe0f می\u200cروم", "❤\ufe0f می\u200cروم"),
     ],
 )
 def test_rendering_keeps_in_sight_what_markdown_would_hide_or_fetch(source, shown):

@@ -59,7 +59,7 @@ if (tickAll) {
 
 const editor = document.querySelector("[data-editor]");
 if (editor) {
-  const { text } = editor.elements;
+  const text = editor.querySelector("textarea");
   let saving = false;
   editor.addEventListener("submit", () => (saving = true));
   editor.addEventListener("keydown", (event) => {
