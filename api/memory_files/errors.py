@@ -30,6 +30,7 @@ CODES: Codes = {
     http.InvalidJson: (400, "invalid_json"),
     NotSupported: (400, "not_supported"),
     errors.Unauthenticated: (401, "invalid_api_key"),
+    errors.AllowanceUsed: (402, "free_limit_exceeded"),  # on a 429, the SDK would sleep until the period ends
     errors.Forbidden: (403, "forbidden"),
     errors.NotFound: (404, "memory_file_not_found"),
     errors.VersionNotFound: (404, "memory_file_version_not_found"),

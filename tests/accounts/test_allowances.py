@@ -86,13 +86,13 @@ def test_a_used_allowance_is_refused_in_each_api_s_way_and_blocks_nothing_else(w
     put(api, "/b.md", "text")
 
     refused = append(api)
-    assert (refused.status_code, refused.json()["code"]) == (429, "rate_limited")
+    assert (refused.status_code, refused.json()["code"]) == (402, "free_limit_exceeded")
     by_path = api.put("/v1/files", json={"path": "/c.md", "text": "text"})
     assert (by_path.status_code, by_path.json()["error"]["code"]) == (402, "allowance_used")
     assert code(api, "memory/add", mode="chat", user_id="ann", messages=[]) == (429, "rate_limited")
     assert api.read_file("a.md").json()["version"] == 1
 
-    assert [api.post("/v1/memory/files/grep", json={"pattern": "o"}).status_code for _ in "12"] == [200, 429]
+    assert [api.post("/v1/memory/files/grep", json={"pattern": "o"}).status_code for _ in "12"] == [200, 402]
     assert code(api, "procedures/search", query="x") == (429, "rate_limited")
     writes, retrievals = api.v2("workspace/usage")["allowances"]
     assert (writes["used"], writes["limit"], retrievals["used"]) == (2, 2, 1)
@@ -107,7 +107,7 @@ def test_parallel_writes_get_exactly_the_allowance(workerless, api):
     set_policy(workerless, api, write_allowance=7)
     with ThreadPoolExecutor(20) as threads:
         statuses = [reply.status_code for reply in threads.map(append, [api] * 20)]
-    assert (statuses.count(429), api.read_file("a.md").json()["version"]) == (13, 7)
+    assert (statuses.count(402), api.read_file("a.md").json()["version"]) == (13, 7)
 
 
 def test_a_person_sets_and_lifts_an_allowance_and_is_not_bound_by_it(workerless, api):
