@@ -52,8 +52,9 @@ class Detail(NamedTuple):
 
 
 DISTANCE = "embedding <#> %(_vector)b::halfvec"
+MATCHED = """ts_filter(setweight(words, 'A', %(_terms)s::text[]), ARRAY['a']::"char"[])"""
 _ROW = f"""
-    uuid_send(stream), key, ts_filter(setweight(words, 'A', %(_terms)s::text[]), ARRAY['a']::"char"[])::text,
+    uuid_send(stream), key, {MATCHED}::text,
     length, -({DISTANCE}), asking, tells_time, speaker, date_part('epoch', said_at), thread, position
 """
 # OFFSET 0, here and elsewhere, keeps a lookup by key, whatever the planner believes of a growing table.

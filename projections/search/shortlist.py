@@ -8,13 +8,13 @@ from math import prod
 import numpy as np
 from psycopg.types.json import Json
 
-from projections.search.candidates import DISTANCE, Reader, Row, pool_of
+from projections.search.candidates import DISTANCE, MATCHED, Reader, Row, pool_of
 from projections.search.conversations import REACH
 from projections.search.periods import DAYS_AFTER, DAYS_BEFORE
 from projections.search.ranking import Question, Statistics, Weights, score
 
 CANDIDATES = 200
-"""The nearest so many vectors are candidates, overall and in each period that the query names."""
+"""The nearest so many vectors are candidates, and the closest so many passages of each period that the query names."""
 MATCHES = 1500
 """So are about so many matches of rare terms, and as many of rare combinations."""
 SCAN_LIMIT = 10_000
@@ -131,13 +131,14 @@ def _rare_groups(common: Sequence[_Term], passages: int) -> list[Sequence[_Term]
 
 
 async def _by_date(reader: Reader, question: Question) -> list[Row]:
+    closest = f"length({MATCHED}) DESC, length, stream, key" if reader.vector is None else DISTANCE
     source = f"""(
         SELECT * FROM search.passages p WHERE {{visible}} AND said_at BETWEEN %(_from)s AND %(_to)s
         LIMIT {SCAN_LIMIT:d}
-    ) said ORDER BY {DISTANCE} LIMIT {CANDIDATES:d}"""
+    ) said ORDER BY {closest} LIMIT {CANDIDATES:d}"""
     rows = []
     for period in question.periods:
-        if period.year and reader.vector is not None:
+        if period.year:
             start, end = (datetime.fromtimestamp(time, UTC) for time in period.span(period.year))
             rows += await reader.rows(source, _from=start - timedelta(DAYS_BEFORE), _to=end + timedelta(DAYS_AFTER))
     return rows

@@ -1,5 +1,6 @@
 import random
 from dataclasses import replace
+from datetime import UTC, datetime
 from math import log
 from uuid import uuid4
 
@@ -172,3 +173,16 @@ async def test_a_search_leaves_its_callers_transaction_as_it_was(index):
     async with index.conn.transaction():
         assert await index.texts("tea", exact=False) == ["tea"]
         assert await (await index.conn.execute("SHOW enable_sort")).fetchone() == ("on",)
+
+
+@pytest.mark.parametrize("method", ["hybrid", "lexical"])
+async def test_the_shortlist_has_what_was_said_on_a_named_date(index, monkeypatch, method):
+    monkeypatch.setattr(shortlist, "MATCHES", 10)
+    monkeypatch.setattr(shortlist, "CANDIDATES", 5)
+    january, may = datetime(2023, 1, 9, tzinfo=UTC), datetime(2023, 5, 8, tzinfo=UTC)
+    await index.put(*(index.entry("Lunch with the team", said_at=january) for _ in range(100)))
+    await index.put(*(index.entry("The printer jammed", said_at=may) for _ in range(30)))
+    await index.put(index.entry("After the dentist I had soup for lunch", said_at=may))
+    for exact in (True, False):
+        found = await index.texts("lunch on 8 May 2023", method=method, exact=exact, limit=3)
+        assert found[0] == "After the dentist I had soup for lunch", exact
