@@ -11,6 +11,7 @@ from huggingface_hub import hf_hub_download
 from events.errors import Unavailable
 from projections.search import embedding
 from projections.search.embedding import DEFAULT_MODEL, load_embedder
+from projections.search.query import rank
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 E5 = "intfloat/e5-small-v2"
@@ -61,6 +62,7 @@ import sys
 network = []
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and network.append(event))
 from projections.search.embedding import DEFAULT_MODEL, load_embedder
+from projections.search.query import rank
 load_embedder(DEFAULT_MODEL).embed_query("hello")
 print(network, "torch" in sys.modules)
 """
@@ -81,3 +83,16 @@ def test_a_failure_is_remembered_and_then_tried_again(tmp_path, monkeypatch):
         load_embedder(str(folder))
     monkeypatch.setattr(embedding, "RETRY_SECONDS", 0)
     assert load_embedder(str(folder)).dimension == 384
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("name", "query"), [(MULTILINGUAL, "Wovor hat mein Hund Angst?"), (E5, "which pet gets scared in storms?")]
+)
+async def test_another_model_finds_a_section_with_no_word_in_common(index, name, query):
+    model = load_embedder(name)
+    text = "".join(f"# Note {number}\n{note}\n" for number, note in enumerate(NOTES))
+    entries = index.entry(text, corpus="files", markdown=True), index.entry("The kettle is broken.")
+    await index.put(*entries, embed=lambda passage: model.embed_passages([passage])[0])
+    hits = await rank(index.conn, index.scope(), query, model.embed_query(query), limit=10)
+    assert [(hit.text, hit.lexical_rank) for hit in hits] == [(NOTES[1], None), ("The kettle is broken.", None)]
