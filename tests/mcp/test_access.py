@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -72,6 +73,21 @@ async def test_partitions(api, server):
             assert "no such file" in await agent.refusal("read_memory_file", name="us.md")
     async with over_http(tenants, user="ann") as agent:
         assert "add a partition" in await agent.refusal("list_memory")
+
+
+async def test_a_tool_call_spends_the_allowance_once(api, server):
+    server.person(api.workspace).v2("workspace/policy", write_allowance=2, retrieval_allowance=1)
+    async with over_http(server.key(api.workspace), user="ann") as agent:
+        await agent("remember", text="I own a boat.")
+        await agent("append_to_memory_file", name="notes.md", text="Kept")
+        await agent("search_memory", query="boat")
+        for tool, arguments in [
+            ("remember", {"text": "I own a canoe."}),
+            ("append_to_memory_file", {"name": "notes.md", "text": "Refused"}),
+            ("grep_memory_files", {"pattern": "Kept"}),
+        ]:
+            assert re.search(r"used its allowance .* Wait \d+ s", await agent.refusal(tool, **arguments))
+        assert "version 1," in await agent("read_memory_file", name="notes.md")
 
 
 def test_what_http_refuses(api, server):
