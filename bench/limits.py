@@ -3,7 +3,6 @@
 python -m bench.limits
 """
 
-import time
 from collections.abc import Callable
 from statistics import median
 
@@ -32,7 +31,6 @@ def longest_wait(bystander: Api, api: Api, case: Case) -> float:
 
     def read(_: int) -> None:
         waits.append(bystander.read_file("small.md").raise_for_status().elapsed.total_seconds())
-        time.sleep(0.005)
 
     with meanwhile(read):
         case(api, 1)

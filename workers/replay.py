@@ -19,6 +19,7 @@ from projections.search import store
 from projections.search.embedding import load_embedder
 
 STREAMS_A_STEP = 256
+STEPS_AT_ONCE = 2  # this process prepares one while Postgres writes the other
 EMBEDDING_SECONDS = 5  # between commits, and so the most that an interruption loses or a stop waits for
 CATCH_UP_PASSES = 3
 LOCK_ATTEMPTS = 100
@@ -93,9 +94,11 @@ async def replay(
     """
     if model:
         try:
-            await asyncio.to_thread(load_embedder, model)
+            dimension = (await asyncio.to_thread(load_embedder, model)).dimension
         except Unavailable as error:  # not an outage to wait out: refuse before anything is built
             raise Invalid(error.message) from error
+        if dimension > store.MAX_DIMENSION:
+            raise Invalid(f"{model} has {dimension} dimensions, and pgvector indexes at most {store.MAX_DIMENSION}.")
     model = model or await progress.model_of(guard, "search") or default_model
     return await _Replay(log, guard, names, model, on_progress).run()
 
@@ -174,12 +177,26 @@ class _Replay:
             f"SELECT workspace, array_agg(stream ORDER BY stream) FROM streams s WHERE {behind} GROUP BY 1 ORDER BY 1"
         )
         left = found = sum(len(streams) for _, streams in lagging)
-        for workspace, streams in lagging:
-            for start in range(0, len(streams), STREAMS_A_STEP):
+        steps = (
+            (workspace, streams[start : start + STREAMS_A_STEP])
+            for workspace, streams in lagging
+            for start in range(0, len(streams), STREAMS_A_STEP)
+        )
+
+        async def take_steps() -> None:
+            nonlocal left
+            for workspace, streams in steps:
                 await self._guard.execute("SELECT")  # it fails if the turn has passed to another replay
-                await self._apply(schemas, workspace, step := streams[start : start + STREAMS_A_STEP])
-                left -= len(step)
+                await self._apply(schemas, workspace, streams)
+                left -= len(streams)
                 await self._on_progress(max(0, self._report.streams - left), self._report.streams)
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(STEPS_AT_ONCE):
+                    group.create_task(take_steps())
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
         return found
 
     async def _apply(self, schemas: Mapping[Name, str], workspace: UUID, streams: Collection[UUID]) -> None:

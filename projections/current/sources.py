@@ -106,7 +106,7 @@ async def get(space: Space, stream: UUID, *, wait: float = 0) -> Tracked:
     deadline, pause = time.monotonic() + wait, tasks.FIRST_POLL_SECONDS
     while found := await among(space, [stream]):
         [source] = await tracked(space, [found[stream]])
-        if source.progress.status != "reading" or (left := deadline - time.monotonic()) <= 0:
+        if source.progress.status != "reading" or (left := deadline - time.monotonic()) <= 0 or space.log.db.closing:
             return source
         await asyncio.sleep(min(pause, left))
         pause = min(pause * 1.5, tasks.LAST_POLL_SECONDS)

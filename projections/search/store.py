@@ -22,6 +22,7 @@ Vector: TypeAlias = HalfVector
 Connection: TypeAlias = AsyncConnection[Any]
 Item: TypeAlias = tuple[UUID, UUID, Entry | None, Sequence[Passage]]
 
+MAX_DIMENSION = 4000  # of a halfvec in an HNSW index
 OUTSIDE_GRAPH = 4096
 """So many of a workspace's vectors stay out of the HNSW index: scanning them is cheaper than inserting."""
 

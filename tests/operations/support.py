@@ -17,7 +17,7 @@ def meanwhile(*actions):
 
     def repeat(index):
         for number in count():
-            if over.is_set():
+            if over.wait(0.01):
                 return
             actions[index](number)
             rounds[index] += 1

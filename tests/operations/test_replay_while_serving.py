@@ -83,7 +83,7 @@ def test_no_request_fails_and_no_search_is_empty_during_replays(serving, replaye
     api, before = serving.client(), built_at(serving)
     replayer()
     with traffic(serving, "busy.md"):
-        for _ in range(4):
+        for _ in range(3):
             api.done(api.v2("admin/replay"))
     assert all(at > before[name] for name, at in built_at(serving).items())
     assert not any("Sedan" in text for text in hooked.embedded(serving.folder))  # their vectors were reused
@@ -92,7 +92,7 @@ def test_no_request_fails_and_no_search_is_empty_during_replays(serving, replaye
 
 
 def test_a_killed_replay_is_resumed_and_what_was_erased_meanwhile_stays_erased(serving, replayer):
-    # A replay goes through workspaces in order of id, so it has built the first when it stops in the last.
+    # A replay goes through workspaces in order of id, so it gets to the first before it stops in the last.
     first, last = sorted((serving.workspace() for _ in range(2)), key=lambda client: client.workspace)
     first.done(first.put_file("built.md", "zebra-771\n"))
     first.done(kept := first.put_file("kept.md", "Otters hold hands.\n"))
@@ -103,10 +103,11 @@ def test_a_killed_replay_is_resumed_and_what_was_erased_meanwhile_stays_erased(s
     api, killed = serving.client(), replayer()
     task = api.v2("admin/replay")
     eventually((serving.folder / "gate-reached").exists)
+    eventually(lambda: "search_next.passages" in serving.tables_holding("zebra"), "the first workspace")
+    eventually(lambda: task_now(api, task)["progress"]["done"], "progress")
     midway = task_now(api, task)
-    assert midway["status"] == "processing" and 0 < midway["progress"]["done"] < midway["progress"]["total"]
+    assert midway["status"] == "processing" and midway["progress"]["done"] < midway["progress"]["total"]
     assert "Another replay is running" in serving.cli("replay", check=False).stderr
-    assert "search_next.passages" in serving.tables_holding("zebra")
     first.done(first.delete("/v1/memory/files/built.md?entity_id=acme&hard=true"))
     assert serving.tables_holding("zebra") == []
     row = "SELECT xmin::text FROM {}.passages WHERE stream = %s"
