@@ -164,7 +164,7 @@ class MemoryFile(Item):
 class Ledger(MemoryFile):
     """Blind appends alone, which also race to create it. It lives long enough to get a snapshot."""
 
-    lifespan = 400
+    lifespan = 1000
 
     async def change(self, client: Client) -> Reply | None:
         line = self.line

@@ -20,19 +20,12 @@ from bench.faults.items import (
     v2,
 )
 
-WRITERS, READERS = 24, 3
-# For each kind, its share of the writes and how many are being written at a time. Appends are most of
-# them, since what makes a new stream or a new memory costs workers, replays and `verify` far more.
-MIX: dict[type[Item], tuple[float, int]] = {
-    Ledger: (68, 4),
-    Profile: (14, 4),
-    Document: (6, 2),
-    Procedure: (4, 2),
-    Folder: (3.5, 2),
-    Memory: (3, 2),
-    Conversation: (1.5, 2),
-}
-ERASURES = 0.003  # for each write
+# Most writes are appends: what makes a new stream or a new memory costs workers, replays and `verify` far more.
+APPENDERS, EDITORS, READERS = 128, 10, 3
+# For each kind, its share of the editors' writes.
+MIX: dict[type[Item], int] = {Profile: 40, Document: 18, Procedure: 12, Folder: 14, Memory: 10, Conversation: 6}
+OPEN_A_KIND = 2
+ERASURES = 0.02  # for each of the editors' writes
 RECENT = 40  # readers choose among this many of the newest items, and those that are being written
 
 
@@ -47,7 +40,8 @@ class Workload:
     async def run(self) -> None:
         """Write and read until the run is stopping."""
         await asyncio.gather(
-            *(self._write(self._client(f"writer {number}")) for number in range(WRITERS)),
+            *(self._append(self._client(f"appender {number}")) for number in range(APPENDERS)),
+            *(self._edit(self._client(f"editor {number}")) for number in range(EDITORS)),
             *(self._read(self._client(f"reader {number}")) for number in range(READERS)),
         )
 
@@ -58,22 +52,29 @@ class Workload:
         self.items.append(kind(f"{kind.__name__.lower()}-{len(self.items)}"))
         return self.items[-1]
 
-    async def _write(self, client: Client) -> None:
+    async def _append(self, client: Client) -> None:
         while not self._shared.stopping:
-            [kind] = client.rng.choices(list(MIX), [share for share, _ in MIX.values()])
-            self._open[kind] = items = [item for item in self._open[kind] if item.turn < item.lifespan]
+            await self._write(client, Ledger)
+
+    async def _edit(self, client: Client) -> None:
+        while not self._shared.stopping:
             if client.rng.random() < ERASURES:
                 await self._write_and_erase(client)
-            elif len(items) + self._opening[kind] < MIX[kind][1]:
-                self._opening[kind] += 1
-                if await (item := self._new(kind)).open(client):
-                    self._open[kind].append(item)
-                self._opening[kind] -= 1
-            elif not items:
-                await asyncio.sleep(0.01)
-            elif not await (item := client.rng.choice(items)).change(client) and item.views:
-                with suppress(Unanswered):
-                    await item.read(client, item.views[0])
+            else:
+                await self._write(client, client.rng.choices(list(MIX), list(MIX.values()))[0])
+
+    async def _write(self, client: Client, kind: type[Item]) -> None:
+        self._open[kind] = items = [item for item in self._open[kind] if item.turn < item.lifespan]
+        if len(items) + self._opening[kind] < OPEN_A_KIND:
+            self._opening[kind] += 1
+            if await (item := self._new(kind)).open(client):
+                self._open[kind].append(item)
+            self._opening[kind] -= 1
+        elif not items:
+            await asyncio.sleep(0.01)
+        elif not await (item := client.rng.choice(items)).change(client) and item.views and kind is not Ledger:
+            with suppress(Unanswered):
+                await item.read(client, item.views[0])
 
     async def _write_and_erase(self, client: Client) -> None:
         item = self._new(client.rng.choice([Profile, Document]))

@@ -1,0 +1,43 @@
+"""The fault run, as a process of its own: it kills the Postgres and Redis that it starts."""
+
+import re
+import subprocess
+import sys
+
+from bench.faults.faults import Faults
+from bench.faults.history import Rule
+from bench.faults.sabotage import SABOTAGES
+from tests.harness import ROOT, environment
+
+
+def fault_run(*arguments):
+    """Its exit status, its figures and all that it printed."""
+    command = [sys.executable, "-m", "bench.faults", *arguments]
+    done = subprocess.run(command, cwd=ROOT, env=environment(), capture_output=True, text=True)
+    figures = re.findall(r"^\| (.+) \| ([\d,.]+) \|$", done.stdout, re.MULTILINE)
+    return done.returncode, {name: float(value.replace(",", "")) for name, value in figures}, done.stdout + done.stderr
+
+
+def test_nothing_acknowledged_is_lost_under_every_kind_of_fault():
+    status, figures, output = fault_run()
+
+    assert (status, figures.get("violations")) == (0, 0), output
+    exercised = [
+        *Faults(None, seed=0).kinds,
+        "writes refused",
+        "unknown, and there",
+        "repeats given the first reply",
+        "reads checked",
+        "events pruned",
+        "replays swapped in",
+        "kills that stranded a task",
+    ]
+    assert [name for name in exercised if not figures[name]] == [], output
+
+
+def test_the_run_fails_when_memfold_is_broken_on_purpose():
+    status, _, output = fault_run("--faults", "0", "--writes", "2000", "--sabotage", *SABOTAGES)
+
+    assert status == 1, output
+    for rule in (Rule.LOST, Rule.REFUSED, Rule.DOUBLED, Rule.STALE, Rule.TASK, Rule.VERIFY):
+        assert f"VIOLATED: {rule}" in output
