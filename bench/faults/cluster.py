@@ -98,6 +98,7 @@ class Cluster:
         self.workers = [Worker(self), Worker(self)]
         self.violations: list[Violation] = []
         self._servers = servers
+        self._killed: set[psutil.Process] = set()
 
     async def keep_running(self) -> None:
         await asyncio.gather(self._revive(), *(service.keep_running() for service in self.apis + self.workers))
@@ -118,11 +119,20 @@ class Cluster:
     async def server(self, program: str) -> psutil.Process:
         """The main process of the run's Postgres or Redis, once there is one."""
         while True:
-            for child in psutil.Process().children():
+            for child in set(psutil.Process().children()) - self._killed:
                 with suppress(psutil.NoSuchProcess):
                     if child.name() == program and child.status() != psutil.STATUS_ZOMBIE:
                         return child
             await asyncio.sleep(POLL_SECONDS)
+
+    async def kill_server(self, program: str) -> None:
+        """With its children. It may still be recovering from the last time."""
+        leader = await self.server(program)
+        self._killed.add(leader)
+        with suppress(psutil.NoSuchProcess):
+            for process in [leader, *leader.children()]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
 
     async def sql(self, query: str, parameters: Any = None) -> Any:
         """Waits out an outage."""

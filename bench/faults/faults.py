@@ -38,8 +38,8 @@ class Faults:
             "worker paused": (self._pause_worker, 2),
             "worker killed": (self._kill_worker, 9),
             "API killed": (self._kill_api, 11),
-            "Postgres killed": (self._kill_postgres, 5),
-            "Redis killed": (self._kill_redis, 9),
+            "Postgres killed": (lambda: cluster.kill_server("postgres"), 5),
+            "Redis killed": (lambda: cluster.kill_server("redis-server"), 9),
             "Postgres backend killed": (self._kill_backend, 2),
             "Redis emptied": (self._empty_redis, 11),
         }
@@ -116,13 +116,6 @@ class Faults:
         if stranded:
             self.resumed_after.append(time.monotonic() - since)
 
-    async def _kill_postgres(self) -> None:
-        postmaster = await self._cluster.server("postgres")
-        with suppress(psutil.NoSuchProcess):
-            for process in [postmaster, *postmaster.children()]:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
-
     async def _kill_backend(self) -> None:
         """Postgres then ends every other session, and recovers by itself."""
         query = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
@@ -133,9 +126,6 @@ class Faults:
                 if backends := [child for child in children if child.pid in serving]:
                     return self._rng.choice(backends).kill()
             await asyncio.sleep(POLL_SECONDS)
-
-    async def _kill_redis(self) -> None:
-        (await self._cluster.server("redis-server")).kill()
 
     async def _empty_redis(self) -> None:
         while True:

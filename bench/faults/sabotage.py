@@ -5,17 +5,15 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-SHARE = 0.1  # of the calls that go wrong
-
 
 def command(names: Sequence[str]) -> list[str]:
     return [sys.executable, "-P", "-m", __name__, ",".join(names)]
 
 
-def sometimes(owner: Any, name: str, faulty: Callable[..., Any]) -> None:
+def sometimes(owner: Any, name: str, faulty: Callable[..., Any], share: float = 0.1) -> None:
     """Have `faulty` take some calls of a function, which it is given as its first argument."""
     sound = getattr(owner, name)
-    setattr(owner, name, lambda *a, **k: faulty(sound, *a, **k) if random.random() < SHARE else sound(*a, **k))
+    setattr(owner, name, lambda *a, **k: faulty(sound, *a, **k) if random.random() < share else sound(*a, **k))
 
 
 def unkept_commits() -> None:
@@ -65,7 +63,7 @@ def stale_reads() -> None:
     async def head(sound: Any, log: Log, address: Any) -> Any:
         return first.setdefault(address, await sound(log, address))
 
-    sometimes(Log, "head", head)
+    sometimes(Log, "head", head, share=0.7)
 
 
 def open_tasks() -> None:

@@ -16,12 +16,13 @@ from bench.faults.items import (
     Procedure,
     Profile,
     Unanswered,
+    coin,
     fetch,
     v2,
 )
 
 # Most writes are appends: what makes a new stream or a new memory costs workers, replays and `verify` far more.
-APPENDERS, EDITORS, READERS = 128, 10, 3
+APPENDERS, EDITORS, READERS = 128, 10, 4
 # For each kind, its share of the editors' writes.
 MIX: dict[type[Item], int] = {Profile: 40, Document: 18, Procedure: 12, Folder: 14, Memory: 10, Conversation: 6}
 OPEN_A_KIND = 2
@@ -90,8 +91,9 @@ class Workload:
             busy = [item for items in self._open.values() for item in items]
             if items := [item for item in client.rng.choice([busy, busy, self.items[-RECENT:]]) if item.views]:
                 item = client.rng.choice(items)
+                view = item.views[0] if coin(client) else client.rng.choice(item.views)  # the first is cheapest
                 with suppress(Unanswered):
-                    await item.read(client, client.rng.choice(item.views))
+                    await item.read(client, view)
 
     async def procedure_names(self) -> dict[str, str]:
         """By stream: procedures have no subject to tell whose they are. Also finds those whose creation is in doubt."""
