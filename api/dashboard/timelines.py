@@ -22,5 +22,5 @@ class Timeline:
 async def of(visit: Visit, stream: UUID, after: str | None) -> Timeline:
     before = decode_cursor(after, EVENT_POSITION) if after else None
     found = await history.events(visit.log, visit.caller, stream, before=before, limit=EVENTS_A_PAGE)
-    events = [(entry, entry.diff and diffs.draw(entry.diff, size=DIFF_ROWS)) for entry in found.entries]
+    events = [(entry, diffs.draw(entry.diff, size=DIFF_ROWS) if entry.diff else None) for entry in found.entries]
     return Timeline(events, found.next and encode_cursor(found.next))

@@ -1,15 +1,19 @@
 """A workspace's policy, and making another workspace."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, get_args
 
 from fastapi import Response
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from api.dashboard.visits import Visit, Visiting, new_router, see_other
 from api.fields import Label, NotBlank
+from events.access import Period
 from events.errors import AlreadyExists, Invalid, MemfoldError
 from events.identity import administration
+from events.identity.workspaces import Limit
+
+OptionalLimit = Annotated[Limit | None, BeforeValidator(lambda text: text.strip() or None)]
 
 SWITCHES = {
     "hold_unverified": (
@@ -27,13 +31,31 @@ SWITCHES = {
 router = new_router()
 
 
+class PolicyForm(BaseModel):
+    """A browser leaves out a switch that is off, and sends an empty field for no limit."""
+
+    hold_unverified: bool = False
+    audit_access: bool = False
+    write_allowance: OptionalLimit
+    retrieval_allowance: OptionalLimit
+    allowance_period: Period
+
+
 class NewWorkspace(BaseModel):
     name: Annotated[Label, NotBlank]
 
 
 async def _page(visit: Visit, problem: MemfoldError | None = None) -> Response:
     policy = await administration.read_policy(visit.log.db, visit.caller)
-    return await visit.page("policy", problem=problem, policy=asdict(policy), switches=SWITCHES)
+    standings = [await visit.services.meter.standing(one) for one in policy.allowances(visit.caller.workspace)]
+    return await visit.page(
+        "policy",
+        problem=problem,
+        policy=asdict(policy),
+        switches=SWITCHES,
+        periods=get_args(Period),
+        standings={standing.allowance.use: standing for standing in standings},
+    )
 
 
 @router.get("/policy")
@@ -43,8 +65,10 @@ async def show_policy(visit: Visiting) -> Response:
 
 @router.post("/policy")
 async def change_policy(visit: Visiting) -> Response:
-    changes = {name: bool(visit.form.get(name)) for name in SWITCHES}
-    await administration.change_policy(visit.log.db, visit.caller, changes)
+    try:
+        await administration.change_policy(visit.log.db, visit.caller, visit.form.parse(PolicyForm).model_dump())
+    except Invalid as error:
+        return await _page(visit, error)
     return visit.go("policy", done="policy")
 
 

@@ -128,6 +128,24 @@ def test_an_edit_reaches_the_right_file_and_no_refusal_loses_it(server, api, pag
     assert "# not a heading" in words(pages.get(f"files/{put_path(api, '/run.py', '# not a heading')}"))
 
 
+def test_history_names_the_key_behind_a_principal_that_it_chose(api, pages):
+    file = api.put_file("a.md", "tea\n", acting_principal="the boss")["file_id"]
+    assert "the boss through test" in words(pages.get(f"files/{file}/history"))
+
+
+def test_a_document_is_only_read_and_a_fact_leads_to_its_file(api, pages, person):
+    document = api.post("/v1/documents", content="# Tea", headers={"Content-Type": "text/markdown"}).json()["doc_id"]
+    for view in ("", "/history", "/diff", "/blame"):
+        said = words(pages.get(f"files/{document}{view}"))
+        assert "Tea" in said and "Edit" not in said
+    assert "cannot be edited here" in words(pages.get(f"files/{document}/edit"))
+
+    file = put_path(api, "/notes.md", "Ann lives in Lisbon.")
+    api.settle()
+    [fact] = for_review(person, states=["unverified"])
+    assert f'files/{file}"><bdi>/notes.md' in pages.get(f"memories/{fact['id']}").text
+
+
 def test_search_finds_by_meaning_and_leads_to_the_section(api, pages):
     api.done(api.put_file("a.md", "# Terms\n\nNet 45.\n\n# Wildlife\n\nOtters hold hands.\n"))
     add(api, "I keep two ferrets.", SECRET)
@@ -164,12 +182,19 @@ def test_a_key_is_shown_once_has_its_limits_and_is_revoked(server, api, pages):
     assert server.client(secret).get("/api/v2/tasks").status_code == 401
 
 
-def test_the_policy_is_changed_and_a_workspace_made(api, pages):
-    assert re.search('name="hold_unverified"[^>]* checked', pages.post("policy", hold_unverified="on").text)
-    add(api, "I like green tea.")
-    assert listed(api)["withheld_count"] == 1
-    pages.post("policy")
-    assert not api.v2("workspace/policy")["hold_unverified"]
+def test_the_whole_policy_is_changed_and_a_workspace_made(api, pages):
+    plain = {"write_allowance": "", "retrieval_allowance": "", "allowance_period": "month"}
+    strict = {"hold_unverified": "on", "audit_access": "on", "write_allowance": "5", "retrieval_allowance": "0"}
+    saved = pages.post("policy", **plain | strict)
+    assert re.search('name="hold_unverified"[^>]* checked', saved.text)
+    assert re.search('name="retrieval_allowance"[^>]* value="0"', saved.text)
+    api.put_file("a.md", "tea")
+    assert "Writes 1 used this month" in words(pages.get("policy"))
+    assert "Write allowance:" in words(pages.post("policy", 400, **plain | {"write_allowance": "-1"}))
+    assert list(api.v2("workspace/policy").values()) == [True, True, 5, 0, "month"]
+    pages.post("policy", **plain | {"allowance_period": "day"})
+    assert list(api.v2("workspace/policy").values()) == [False, False, None, None, "day"]
+
     name = f"staging {api.workspace}"
     assert "Nothing is remembered yet" in words(pages.post("workspaces", name=name))
     assert "already has a workspace" in words(pages.post("workspaces", 409, name=name))
