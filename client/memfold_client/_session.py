@@ -4,7 +4,6 @@ import json
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
 from typing import IO, Any, Generic, TypeVar
 from uuid import uuid4
 
@@ -47,17 +46,18 @@ class Session(Generic[Mode]):
         """A successful reply. `repeatable` says that arriving twice does no harm; `wait` is a long poll's length."""
         arguments = self._arguments(method, path, query or {}, body, headers or {}) | {"timeout": self.timeout + wait}
         send = Send(arguments, source, sink)
-        for attempt in count():
+        attempt = 0
+        while True:
             answer = yield send
             if isinstance(answer, httpx.Response) and answer.is_success:
-                break
+                return answer
             error = error_in(answer) if isinstance(answer, httpx.Response) else self._unanswered(answer)
             too_long = (error.retry_after or 0) > LONGEST_PAUSE_SECONDS
             if attempt >= self.max_retries or too_long or not _may_retry(error, repeatable):
                 raise error
             backoff = min(FIRST_PAUSE_SECONDS * 2**attempt, LONGEST_PAUSE_SECONDS) * random.uniform(0.5, 1)
             yield Pause((error.retry_after or 0) + backoff)
-        return answer
+            attempt += 1
 
     def request(self, method: str, path: str, **options: Any) -> Steps[Any]:
         """The JSON of an `exchange`."""

@@ -1,11 +1,16 @@
+import asyncio
 import hashlib
 import random
 from collections import Counter
 from uuid import UUID
 
 import httpx
+import psycopg
 import pytest
 
+from events.log.crypto import MasterKey
+from events.log.reader import Reader
+from events.model import Kind, Named, Place
 from tests.harness import eventually
 from tests.leaving.support import KINDS, NOTES, PENDING, RAW_MESSAGE, export, load, ok, reads, records, send
 from tests.memories.support import SECRET, add, say
@@ -81,6 +86,24 @@ def test_a_subject_that_was_erased_can_be_imported_again(full, api, person):
         assert api.read_file("cut.md", "ann").json()["content"] == "line 0\nline 1\nline 2\nline 3\n"
         api.v2("subjects/erase", user_id="ann")
     assert records(export(person), "item") == []
+
+
+def test_a_process_that_cached_an_item_before_its_erasure_reads_the_imported_one(workerless):
+    api, reader = workerless.workspace(), Reader(MasterKey((workerless.folder / "master.key").read_text()))
+
+    async def content():
+        async with await psycopg.AsyncConnection.connect(workerless.database_url) as conn:
+            head = await reader.head(conn, Named(api.workspace, Kind.MEMORY_FILE, Place("", "user:acme", "a.md")))
+        return head.state.content
+
+    first = api.put_file("a.md", "one")
+    assert asyncio.run(content()) == b"one"
+    api.put_file("a.md", "two", version=1)
+    ok(api.delete(f"/v1/documents/{first['doc_id']}", params={"hard": True}))
+    file = export(api)
+    api.v2("subjects/erase", user_id="acme")
+    ok(send(api, file))
+    assert asyncio.run(content()) == b"two"
 
 
 def test_an_empty_workspace(server, api):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.leaving.support import PENDING, RAW_MESSAGE, export, load, reads, records, resealed
-from tests.memories.support import SECRET, code, for_review, listed, texts
+from tests.leaving.support import PENDING, RAW_MESSAGE, export, load, procedure, reads, records, resealed
+from tests.memories.support import SECRET, code, for_review, listed, texts, verdict
 from tests.timeline.support import set_policy
 
 
@@ -17,6 +17,14 @@ def test_a_key_s_export_holds_nothing_that_is_kept_from_keys(full):
         assert text.encode() in file
     header, *_, end = records(file)
     assert (header["complete"], end["withheld_count"]) == (False, 3)
+
+
+def test_a_key_s_export_does_not_name_a_withheld_procedure_that_another_includes(api, person):
+    inner = procedure(api, content="Check twice.")
+    procedure(api, content="Ship.", includes=[inner])
+    verdict(person, "reject", inner)
+    stream = inner.removeprefix("pr_").encode()
+    assert (stream in export(person), stream in export(api)) == (True, False)
 
 
 def test_a_person_can_import_a_key_s_export(full, api, person):
