@@ -23,7 +23,7 @@ MAX_WAIT_SECONDS = 30
 FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.005, 0.2
 
 SUMMARY = """
-SELECT t.id, t.workspace, min(t.kind), CASE
+SELECT t.id, t.workspace, CASE WHEN min(t.kind) = max(t.kind) THEN min(t.kind) ELSE 'mixed' END, CASE
         WHEN bool_or(t.status = 'failed') THEN 'failed'
         WHEN bool_and(t.status = 'succeeded') THEN 'succeeded'
         WHEN bool_or(p.lease IS NOT NULL AND p.due_at > now() OR t.total IS NOT NULL) THEN 'processing'

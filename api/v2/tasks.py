@@ -26,7 +26,7 @@ class Progress(BaseModel):
 class Task(BaseModel):
     task_id: UUID
     status: tasks.Status
-    kind: str = Field(description="What was written, or `replay`.")
+    kind: str = Field(description="What was written, `mixed` for items of several kinds, or `replay`.")
     attempts: int
     error: str | None
     degraded: bool = Field(description="It is searchable by keywords only until the embedding model loads.")

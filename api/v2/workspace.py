@@ -32,9 +32,9 @@ class Usage(BaseModel):
 
 
 @router.post("/workspace/policy")
-async def policy(call: Call, body: PolicyChanges | None = None) -> Reply[Policy]:  # type: ignore[valid-type]
+async def policy(call: Call, body: PolicyChanges | None = None) -> Reply[Policy]:
     """With an empty body, read the policy. A signed-in person changes the fields that the body names."""
-    if changes := dict(body.model_dump(exclude_unset=True) if body else {}):  # type: ignore[attr-defined]
+    if changes := dict(body.model_dump(exclude_unset=True) if body else {}):
         current = await administration.change_policy(call.log.db, call.caller, changes)
     else:
         current = await administration.read_policy(call.log.db, call.caller)

@@ -47,7 +47,9 @@ _OPTIONAL_FIELDS: dict[str, Any] = {
     name: (hint, Field(default_factory=lambda: None))
     for name, hint in get_type_hints(Policy, include_extras=True).items()
 }
-PolicyChanges = create_model("PolicyChanges", __config__=ConfigDict(strict=True, extra="forbid"), **_OPTIONAL_FIELDS)
+PolicyChanges: Any = create_model(
+    "PolicyChanges", __config__=ConfigDict(strict=True, extra="forbid"), **_OPTIONAL_FIELDS
+)
 
 
 async def create(conn: Connection, account: UUID, name: str) -> Workspace:

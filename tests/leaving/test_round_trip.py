@@ -20,6 +20,8 @@ def test_export_then_import_gives_the_same_reads(full, api, person):
     imported = load(person, full.file)
     assert imported["items"].keys() == KINDS
     assert imported["verdicts_dropped"] == 0
+    task = api.task(imported)
+    assert (task["kind"], task["memory_ids"]) == ("mixed", None)
     before, after = reads(full.key, full.person), reads(api, person)
     assert after.keys() == before.keys()
     for name in before:

@@ -32,7 +32,7 @@ def test_a_person_can_import_a_key_s_export(full, api, person):
     before, after = reads(full.key), reads(api)
     same = [name for name in before if "/v1/memories" in name or "files" in name or "memory/history" in name]
     assert {name: after[name] for name in same} == {name: before[name] for name in same}
-    assert listed(api)["items"] == listed(full.key)["items"]
+    assert listed(api)["items"] == [one | {"workspace_id": str(api.workspace)} for one in listed(full.key)["items"]]
     theirs, ours = (key.v2("procedures/history", procedure_id=full.ids["procedure"]) for key in (full.key, api))
     assert (theirs["pending_version"], ours) == (4, theirs | {"pending_version": None})
 
