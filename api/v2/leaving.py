@@ -51,7 +51,8 @@ async def erase_subject(call: Call, body: EraseSubject, response: Response) -> R
 async def export_workspace(call: Call, body: OneSubject | None = None) -> Response:
     """Everything, or all that one subject has, as JSON Lines. A whole file ends with a line whose `record` is `end`.
 
-    Only a signed-in person's export is complete: a key's leaves out what is withheld, pending or a raw message.
+    Only a signed-in person's export is complete: a key's leaves out what is withheld, pending, a raw message or
+    the text of a note.
     """
     return await ExportDownload.of(exporting.export(call.log, call.caller, body.subject if body else None))
 

@@ -21,6 +21,7 @@ from events.log.store import Log
 from events.model import MEMFOLD, MESSAGE_KINDS, Event, Kind, Place, State
 from events.procedures.model import ProcedureCreated, Revised
 from events.review import Reviewed
+from events.timeline.items import shows_text
 from events.timeline.moments import may_know
 
 STREAMS_A_STEP = 32
@@ -131,7 +132,9 @@ class _Walk:
                 item.content = item.base.content if isinstance(item.base, File) else b""
             if not self._caller.is_person:
                 item.redaction, item.rejections = await self._redaction(item.head), []
-                if item.head.kind in MESSAGE_KINDS:  # or the gaps would take back what the messages taught
+                if item.redaction.blank:
+                    item.content, item.blame = b"", None
+                if item.redaction.blank or item.head.kind in MESSAGE_KINDS:  # or the gaps would take back their facts
                     item.learned_seq = item.head.seq
         return items
 
@@ -146,6 +149,8 @@ class _Walk:
         raise DamagedLog(f"Stream {head.stream} is damaged: its base is missing.")
 
     async def _redaction(self, head: Head[Any]) -> Redaction:
+        if isinstance(head.state, File):
+            return Redaction(blank=not shows_text(self._caller, head.kind))
         recorded = await self._log.reader.recorded(self._conn, head) if head.kind is Kind.PROCEDURE else []
         verdicts = [event for _, event in recorded if isinstance(event, Reviewed)]
         flagged = [

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 from uuid import UUID
 
+from events.files.model import File, Written
 from events.memories.messages import Messages, MessagesAppended, MessagesStored
 from events.memories.model import Learned, Memory, RolledBack, Superseded, Support, Supported, Updated
 from events.model import Event, State
 from events.procedures.model import Procedure, ProcedureCreated, Revised, Wording
 from events.review import Reviewed, Trust
+from events.splice import Splice
 
 LEFT_OUT = "[withheld]"
 NO_WORDING = Wording(name=LEFT_OUT, description="", content=LEFT_OUT)
@@ -41,6 +43,7 @@ class Redaction:
 
     hidden: Collection[int] = ()  # the versions that were still withheld when they were replaced
     last: int | None = None  # the version that a procedure serves: later ones are pending
+    blank: bool = False  # every version of a file is exported empty
 
     @classmethod
     def of(cls, state: State, verdicts: Collection[Reviewed], flagged: Collection[int]) -> Self:
@@ -61,6 +64,8 @@ class Redaction:
         """`known` are those of the items that it mentions which the key may know of."""
         changes: dict[str, Any] = {}
         match event:
+            case Written() if self.blank:
+                changes = {"splice": Splice(0, 0, b"")}
             case MessagesStored() | MessagesAppended():
                 changes = {"messages": (None,) * len(event.messages)}
             case Learned():
@@ -85,6 +90,8 @@ class Redaction:
 
     def state(self, state: State, known: Collection[UUID]) -> State:
         match state:
+            case File() if self.blank:
+                return replace(state, content=b"")
             case Messages():
                 return replace(state, messages=(None,) * len(state.messages))
             case Memory():

@@ -55,7 +55,8 @@ def fill(deployment, api):
     timeline.move(api, "/a/plan.md", "/b/plan.md")
     api.done(timeline.put(api, "/old.md", "Ann used to play the oboe."))
     timeline.remove(api, "/old.md")
-    source(api, text="Ann likes green tea.", external_id="tea", title="Tea")
+    api.done(source(api, text="Ann likes green tea.", external_id="tea", title="Tea"))
+    api.done(source(api, text=f"Ann likes green tea.\n\n{SECRET}", external_id="tea"))
     source(api, messages=[say("I run on Sundays."), say(RAW_MESSAGE, "assistant")], session="s1")
     api.done(source(api, messages=[say("I also swim."), say(SECRET)], session="s1"))
 
