@@ -6,6 +6,7 @@ import time
 import structlog
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -19,6 +20,13 @@ from events.errors import DamagedLog, Invalid, MemfoldError, Unavailable
 logger = structlog.get_logger()
 
 
+def _methods_at(request: Request) -> str:
+    """The router names only those of the first route with the path."""
+    routes = iter_route_contexts(request.app.routes)
+    fitting = (route for route in routes if route.path_regex.match(request.scope["path"]))
+    return ", ".join(sorted({method for route in fitting for method in route.methods or ()}))
+
+
 async def refuse(request: Request, error: Exception) -> Response:
     request_id = request.state.request_id
     match error:
@@ -27,9 +35,7 @@ async def refuse(request: Request, error: Exception) -> Response:
         case HTTPException(status_code=404):
             error = NoSuchRoute("There is no such route. /docs lists them.")
         case HTTPException(status_code=405):
-            error = MethodNotAllowed(
-                "This route does not take that method.", allow=(error.headers or {}).get("Allow", "")
-            )
+            error = MethodNotAllowed("This route does not take that method.", allow=_methods_at(request))
         case HTTPException() | ClientDisconnect():
             error = Invalid("body: it could not be read.")
         case DamagedLog() | Unavailable():

@@ -49,39 +49,15 @@ async def bearer_caller(request: Request) -> Caller:
 class KeyRoute(APIRoute):
     max_json_bytes: ClassVar[int] = 4 * 2**20
     security: ClassVar[list[dict[str, list[str]]]] = [{"key": []}]  # for the OpenAPI document
+    strict_query: ClassVar[bool] = True
+    undeclared: ClassVar[frozenset[str]] = frozenset()  # parameters that every route takes
+    repeatable: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, *args: Any, openapi_extra: dict[str, Any] | None = None, **kwargs: Any) -> None:
         super().__init__(*args, openapi_extra={"security": self.security, **(openapi_extra or {})}, **kwargs)
 
     async def authenticate(self, request: Request) -> Caller | None:
         return await bearer_caller(request)
-
-    async def read_json(self, request: Request) -> bytes:
-        return await read_body(request, self.max_json_bytes)
-
-    def get_route_handler(self) -> Handler:
-        return self.guard(super().get_route_handler())
-
-    def guard(self, handler: Handler) -> Handler:
-        handler = metered(self.endpoint, handler)
-
-        async def guarded(request: Request) -> Response:
-            request.state.caller = await self.authenticate(request)
-            if self.body_field is None:
-                return await handler(request)
-            raw = await self.read_json(request)
-            if raw and media_type(request) != "application/json":
-                raise UnsupportedMediaType("Content-Type: the body must be sent as application/json.")
-            return await handler(_ReadRequest(request, raw))
-
-        return guarded
-
-
-class V1Route(KeyRoute):
-    """A route of either vendor's API: for workspace keys, and strict about its query."""
-
-    undeclared: ClassVar[frozenset[str]] = frozenset()  # parameters that every route takes
-    repeatable: ClassVar[frozenset[str]] = frozenset()
 
     @cached_property
     def _query_names(self) -> frozenset[str]:
@@ -98,9 +74,34 @@ class V1Route(KeyRoute):
                 raise Invalid(f"{name}: it may be given only once.")
             seen.add(name)
 
+    async def read_json(self, request: Request) -> bytes:
+        return await read_body(request, self.max_json_bytes)
+
+    def get_route_handler(self) -> Handler:
+        return self.guard(super().get_route_handler())
+
+    def guard(self, handler: Handler) -> Handler:
+        handler = metered(self.endpoint, handler)
+
+        async def guarded(request: Request) -> Response:
+            request.state.caller = await self.authenticate(request)
+            if self.strict_query:
+                self.check_query(request)
+            if self.body_field is None:
+                return await handler(request)
+            raw = await self.read_json(request)
+            if raw and media_type(request) != "application/json":
+                raise UnsupportedMediaType("Content-Type: the body must be sent as application/json.")
+            return await handler(_ReadRequest(request, raw))
+
+        return guarded
+
+
+class V1Route(KeyRoute):
+    """A route of either vendor's API: for workspace keys."""
+
     async def authenticate(self, request: Request) -> Caller:
         caller = await bearer_caller(request)
         if caller.is_master:
             raise Forbidden("A master key does not reach /v1. Use a workspace key.")
-        self.check_query(request)
         return caller

@@ -37,6 +37,7 @@ class PageRoute(KeyRoute):
     """It takes the API's session cookie and, with a form, the session's CSRF token."""
 
     max_form_bytes: ClassVar[int] = 64 * 2**10
+    strict_query = False  # links pick up parameters on their way
 
     async def authenticate(self, request: Request) -> Caller:
         if sends_key(request):

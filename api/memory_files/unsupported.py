@@ -7,7 +7,12 @@ from fastapi import APIRouter
 from api.memory_files.errors import NotSupported
 from api.routing import KeyRoute
 
-router = APIRouter(prefix="/v1", route_class=KeyRoute, include_in_schema=False)
+
+class Route(KeyRoute):
+    strict_query = False  # the route is refused, whatever it was given
+
+
+router = APIRouter(prefix="/v1", route_class=Route, include_in_schema=False)
 
 FEATURES = {
     "conversation threads": ["/threads/{rest:path}"],

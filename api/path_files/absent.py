@@ -7,8 +7,7 @@ from api.routing import V1Route
 
 
 class Route(V1Route):
-    def check_query(self, request: Request) -> None:
-        """The route is refused, whatever it was given."""
+    strict_query = False  # the route is refused, whatever it was given
 
 
 router = APIRouter(prefix="/v1", route_class=Route, include_in_schema=False)

@@ -55,8 +55,9 @@ class Changes(BaseModel):
 
 
 @router.post("/feed")
-async def follow(call: Call, body: Follow, request: Request) -> Reply[Changes]:
+async def follow(call: Call, request: Request, body: Follow | None = None) -> Reply[Changes]:
     """The changes after a cursor, oldest first. `wait` holds the reply until there is one."""
+    body = body or Follow()
     cursor: following.Cursor = {}
     if body.cursor is not None:
         cursor = {workspace: Spot(position, mark) for workspace, position, mark in decode_cursor(body.cursor, SPOTS)}

@@ -80,8 +80,9 @@ async def procedure_history(call: Call, body: shapes.ProcedureHistory) -> Reply[
 
 
 @by_anyone.post("/procedures/list")
-async def list_procedures(call: Call, body: Paged) -> Reply[CountedPage[ProcedureSummary]]:
+async def list_procedures(call: Call, body: Paged | None = None) -> Reply[CountedPage[ProcedureSummary]]:
     """The active procedures, newest first."""
+    body = body or Paged()
     listing = await procedures.list_procedures(call.log, call.caller, after=body.after, limit=body.limit)
     page = CountedPage[ProcedureSummary](
         items=[summary_of(head, head.state.shown) for head in listing.heads],

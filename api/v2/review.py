@@ -95,8 +95,9 @@ def _item(case: Case) -> ReviewItem:
 
 
 @router.post("/review/list")
-async def list_for_review(call: Call, body: ListForReview) -> Reply[Page[ReviewItem]]:
+async def list_for_review(call: Call, body: ListForReview | None = None) -> Reply[Page[ReviewItem]]:
     """Memories, facts and procedures, newest first. By default, those whose newest version keys are not served."""
+    body = body or ListForReview()
     cases, following = await review.list_cases(
         call.log,
         call.caller,
