@@ -20,17 +20,18 @@ HEADINGS = ["Input", "CPU at a quarter of the limit", "At the limit", "Another c
 Case = Callable[[Api, float], object]
 
 
-def cpu_seconds(server: psutil.Process, api: Api, case: Case, share: float) -> float:
+def cpu_seconds(server: psutil.Process, work: Callable[..., object], *arguments: object) -> float:
     before = sum(server.cpu_times()[:2])
-    case(api, share)
+    work(*arguments)
     return sum(server.cpu_times()[:2]) - before
 
 
-def longest_wait(bystander: Api, api: Api, case: Case) -> float:
+def longest_wait(server: psutil.Process, bystander: Api, api: Api, case: Case) -> float:
+    """In the server's CPU time, which other work on the machine does not stretch."""
     waits = []
 
     def read(_: int) -> None:
-        waits.append(bystander.read_file("small.md").raise_for_status().elapsed.total_seconds())
+        waits.append(cpu_seconds(server, lambda: bystander.read_file("small.md").raise_for_status()))
 
     with meanwhile(read):
         case(api, 1)
@@ -45,8 +46,8 @@ def main() -> None:
         bystander.put_file("small.md", "Hello.\n")
         bystander.search("hello")  # waits until the model has loaded
         for name, (case, _) in CASES.items():
-            figures = [median(cpu_seconds(server, api, case, share) for _ in range(RUNS)) for share in (0.25, 1)]
-            figures.append(median(longest_wait(bystander, api, case) for _ in range(RUNS)))
+            figures = [median(cpu_seconds(server, case, api, share) for _ in range(RUNS)) for share in (0.25, 1)]
+            figures.append(median(longest_wait(server, bystander, api, case) for _ in range(RUNS)))
             print(line([name, *(f"{seconds * 1000:,.0f} ms" for seconds in figures)]), flush=True)
 
 

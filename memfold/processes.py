@@ -1,6 +1,7 @@
 """The two long-running parts: the API and a worker."""
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import Collection, Iterator
@@ -73,6 +74,7 @@ async def run_api(core: Core, listener: socket.socket) -> None:
         )
     )
     stopping = _stop_on_signal()
+    gc.freeze()  # otherwise each full collection stops all callers to walk the modules and routes
 
     async def warm_up() -> None:
         while True:
