@@ -61,6 +61,8 @@ class Caller:
         return None if self.reads_workspace else self.subject
 
     def acting_as(self, principal: str) -> "Caller":
+        if principal.startswith(("key:", "person:")) and principal != self.actor.principal:
+            raise Invalid("acting_principal: `key:` and `person:` are memfold's own names for who signed a request.")
         return replace(self, actor=Actor(principal, self.actor.key_id))
 
     def require(self, verb: Verb) -> None:

@@ -47,6 +47,7 @@ REFUSALS = {
         put(AT_1, url=f"{FILE}&author={'a' * 129}"),
         put(AT_1, url=f"{FILE}&author=a%00"),
         put(AT_1, url=f"{FILE}&acting_principal=a%00"),
+        put(AT_1, url=f"{FILE}&acting_principal=person:owner@example.com"),
         put(AT_1, url=f"{FILE}&acl_readers=user:alice"),
         put(AT_1, url=f"{FILE}&partition=%20"),
         put(CREATE, url=f"{FILES}/new.md"),
