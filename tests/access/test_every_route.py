@@ -37,12 +37,13 @@ ENTRIES = entries()
 
 
 @pytest.fixture(scope="module")
-def worlds(servers, tmp_path_factory):
+def worlds(servers, tmp_path_factory, request):
     """Reads, writes and sweeping writes have a world each, so that no row depends on another.
 
     The worker is stopped once all is planted. From then on, whatever changes was changed by a request.
     """
     deployment = Deployment(servers, tmp_path_factory.mktemp("access"), open_signup=True)
+    request.addfinalizer(deployment.close)  # even if the planting fails
     worker = deployment.start_worker()
     deployment.start_api()
     with psycopg.connect(deployment.database_url, autocommit=True) as conn:
@@ -62,7 +63,6 @@ def worlds(servers, tmp_path_factory):
         reading.settle()
         worker.stop()
         yield SimpleNamespace(reading=reading, writing=writing, sweeping=sweeping)
-    deployment.close()
 
 
 def send(client, route, path=None, **request):

@@ -63,12 +63,12 @@ RIVALS = (
 
 
 @pytest.fixture(scope="module")
-def world(servers, tmp_path_factory):
+def world(servers, tmp_path_factory, request):
     deployment = Deployment(servers, tmp_path_factory.mktemp("schemas"), open_signup=True)
+    request.addfinalizer(deployment.close)  # even if the planting fails
     deployment.start_worker()
     deployment.start_api()
-    yield World(deployment, deployment.sql, sign_up(deployment))
-    deployment.close()
+    return World(deployment, deployment.sql, sign_up(deployment))
 
 
 def make_real(fields, planted):
