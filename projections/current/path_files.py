@@ -23,8 +23,16 @@ async def list_files(space: Space, prefix: str, *, offset: int, limit: int) -> P
     space.require(Verb.READ)
     await catch_up(space.log, [space.workspace], [Kind.PATH_FILE], [space.subject])
     # Paths come from the log's own table: workers project a moved directory a few files at a time.
-    query = f"""SELECT s.name, f.characters, f.version, f.updated_at
+    query = f"""SELECT s.name, f.characters, f.version, f.updated_at, s.stream, s.seq, f.version < s.version
         FROM streams s JOIN current.files f USING (workspace, stream)
         WHERE {space.sources([Kind.PATH_FILE])} AND starts_with(s.name, %(prefix)s)"""
     page = await page_of(space.log.db, query, space.parameters(prefix=prefix), "name", offset, limit)
-    return page.holding([Listed(*row) for row in page.items])
+    listed = {stream: Listed(*row) for *row, stream, _, _ in page.items}
+    # A file that was rewritten since the catch-up must not show an old version at a path that it got later.
+    if rewritten := {stream: seq for *_, stream, seq, is_behind in page.items if is_behind}:
+        async with space.log.db.connection() as conn:
+            heads = await space.log.reader.at(conn, space.workspace, rewritten)
+        for stream, head in heads.items():
+            file = head.state
+            listed[stream] = Listed(file.place.name, len(file.content.decode()), file.version, file.updated_at)
+    return page.holding(list(listed.values()))
