@@ -16,15 +16,15 @@ from api.context import Call, Context
 from api.fields import Identifier, Label, Storable
 from api.memory_files.errors import NotSupported
 from api.memory_files.filters import json_object, split
-from api.memory_files.records import DocumentRecord, document_at, records
+from api.memory_files.records import DocumentRecord, document_at, record_of, records
 from api.memory_files.scope import Guard, new_router
 from events import tasks
-from events.errors import NotFound
+from events.errors import NotFound, Unavailable
 from events.files import documents
 from events.files.document_text import MAX_BYTES, Submission, check_content_type
 from events.files.documents import Change
 from events.model import DEFAULT_PARTITION
-from projections.current.documents import Record
+from projections.current.documents import Indexed, Record
 from workers.document_facts import facts_in
 
 router = new_router("/v1/documents", "Documents")
@@ -195,10 +195,14 @@ async def extract_facts(call: Call, doc_id: str, partition: Guard = None, wait: 
 
 async def _written(call: Context, change: Change, wait: float) -> Written:
     """The SDKs' users search straight after they write, so the reply waits a little for the index."""
-    if wait:
-        with suppress(NotFound):  # a replayed write's task may have expired
-            await tasks.get(call.log.db, call.caller, change.task, wait=wait)
-    [record] = await records(call, [Record.of(change.head)])
+    document = Record.of(change.head)
+    try:
+        if wait:
+            with suppress(NotFound):  # a replayed write's task may have expired
+                await tasks.get(call.log.db, call.caller, change.task, wait=wait)
+        [record] = await records(call, [document])
+    except Unavailable:  # the write is durable, and "busy" would tell the caller to send it again
+        record = record_of(document, Indexed())
     return {**record, "task_id": change.task, "facts_extracted": change.facts}
 
 

@@ -59,10 +59,10 @@ def description(document: Record) -> Description:
 
 async def records(call: Context, documents: Sequence[Record]) -> list[DocumentRecord]:
     counts = await indexed(call.log, call.caller.workspace, documents)
-    return [_record(document, counts.get(document.stream, Indexed())) for document in documents]
+    return [record_of(document, counts.get(document.stream, Indexed())) for document in documents]
 
 
-def _record(document: Record, counts: Indexed) -> DocumentRecord:
+def record_of(document: Record, counts: Indexed) -> DocumentRecord:
     return {
         **description(document),
         "cid": f"blake3:{document.content_hash.hex()}",

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from events import feed, pending
 from events.database import rows
+from events.errors import Busy, Unavailable
 from events.log.head import Head
 from events.log.retention import rebase
 from events.log.store import Log
@@ -93,7 +94,10 @@ async def erase_where(log: Log, workspace: UUID, actor: Actor, condition: str, p
     listing = f"{chosen} ORDER BY kind IN ('memory', 'fact') LIMIT {STREAMS_A_LISTING}"
     while listed := [stream for (stream,) in await log.db.rows(listing, parameters)]:
         for start in range(0, len(listed), STREAMS_A_TRANSACTION):
-            await log.transact(workspace, actor, partial(some, listed[start : start + STREAMS_A_TRANSACTION]))
+            try:
+                await log.transact(workspace, actor, partial(some, listed[start : start + STREAMS_A_TRANSACTION]))
+            except Busy as error:  # which would promise that nothing was erased
+                raise Unavailable("An item stayed busy, so the erasure is not complete. Send it again.") from error
 
 
 async def purge_deleted(log: Log) -> None:
