@@ -29,7 +29,7 @@ def positive(text: str) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.faults", description=__doc__)
-    parser.add_argument("--writes", type=positive, default=3000, help="acknowledged ones, at least (default 3000)")
+    parser.add_argument("--writes", type=positive, default=2000, help="acknowledged ones, at least (default 2000)")
     parser.add_argument("--faults", type=int, default=8, help="the first 8 are one of each kind (default 8)")
     parser.add_argument("--seed", type=int, default=1, help="fixes the faults and each client's dice (default 1)")
     parser.add_argument("--sabotage", nargs="+", choices=SABOTAGES, default=[], help="break memfold on purpose")

@@ -28,6 +28,7 @@ class Shared:
     keys: Sequence[Key]
     violations: list[Violation] = field(default_factory=list)
     acknowledged: int = 0
+    has_enough: bool = False  # writes go on, gently, only because a fault does
     stopping: bool = False
 
 

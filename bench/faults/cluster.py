@@ -25,6 +25,7 @@ class Service:
 
     arguments: tuple[str, ...]
     announcement: str
+    prefix: tuple[str, ...] = ()
 
     def __init__(self, cluster: "Cluster") -> None:
         self.is_up = False
@@ -35,7 +36,9 @@ class Service:
     async def keep_running(self) -> None:
         failures = 0
         while failures < FAILED_STARTS:
-            self._process = process = self._cluster.deployment.spawn([*self._cluster.command, *self.arguments])
+            self._process = process = self._cluster.deployment.spawn(
+                [*self.prefix, *self._cluster.command, *self.arguments]
+            )
             failures += 1
             while process.popen.poll() is None:
                 if failures and await self._has_started(process):
@@ -64,6 +67,8 @@ class Service:
 class Worker(Service):
     arguments = ("worker",)
     announcement = "worker started"
+    # It would take all the time it is given, to index the same busy files again after fewer writes.
+    prefix = ("nice", "-n", "5")
 
 
 class Api(Service):

@@ -105,6 +105,7 @@ class Run:
             striking = group.create_task(self._faults.run(faults, lambda: self._shared.acknowledged / writes))
             reported = progressed = self._seconds
             while (before := self._shared.acknowledged) < writes or not striking.done():
+                self._shared.has_enough = before >= writes
                 await asyncio.sleep(0.1)
                 if self._shared.acknowledged > before:
                     progressed = self._seconds

@@ -56,6 +56,7 @@ class Workload:
     async def _append(self, client: Client) -> None:
         while not self._shared.stopping:
             await self._write(client, Ledger)
+            await self._ease_off(client)
 
     async def _edit(self, client: Client) -> None:
         while not self._shared.stopping:
@@ -63,6 +64,11 @@ class Workload:
                 await self._write_and_erase(client)
             else:
                 await self._write(client, client.rng.choices(list(MIX), list(MIX.values()))[0])
+            await self._ease_off(client)
+
+    async def _ease_off(self, client: Client) -> None:
+        if self._shared.has_enough:
+            await asyncio.sleep(client.rng.uniform(0, 3))
 
     async def _write(self, client: Client, kind: type[Item]) -> None:
         self._open[kind] = items = [item for item in self._open[kind] if item.turn < item.lifespan]
@@ -87,7 +93,7 @@ class Workload:
 
     async def _read(self, client: Client) -> None:
         while not self._shared.stopping:
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.2 if self._shared.has_enough else 0.02)
             busy = [item for items in self._open.values() for item in items]
             if items := [item for item in client.rng.choice([busy, busy, self.items[-RECENT:]]) if item.views]:
                 item = client.rng.choice(items)

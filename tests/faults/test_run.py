@@ -36,7 +36,7 @@ def test_nothing_acknowledged_is_lost_under_every_kind_of_fault():
 
 
 def test_the_run_fails_when_memfold_is_broken_on_purpose():
-    status, _, output = fault_run("--faults", "0", "--writes", "2000", "--sabotage", *SABOTAGES)
+    status, _, output = fault_run("--faults", "0", "--sabotage", *SABOTAGES)
 
     assert status == 1, output
     for rule in (Rule.LOST, Rule.REFUSED, Rule.DOUBLED, Rule.STALE, Rule.TASK, Rule.VERIFY):
