@@ -25,7 +25,10 @@ async def apply(conn: Connection, reader: Reader, schema: str, workspace: UUID, 
             WHERE v.workspace = %(workspace)s AND v.stream = ANY(%(streams)s)
               AND v.stream = f.stream AND v.version < f.base_version
         )
-        SELECT f.stream, v.seq FROM file f, LATERAL (
+        SELECT f.stream, v.seq, EXISTS (
+            SELECT FROM {schema}.versions
+            WHERE workspace = %(workspace)s AND stream = f.stream AND version = f.base_version OFFSET 0
+        ) FROM file f, LATERAL (
             SELECT seq FROM {schema}.versions WHERE workspace = %(workspace)s AND stream = f.stream
             ORDER BY version DESC LIMIT 1) v""",
         {
@@ -34,7 +37,8 @@ async def apply(conn: Connection, reader: Reader, schema: str, workspace: UUID, 
             "files": records([{"stream": head.stream, "base_version": head.base_version} for head in files]),
         },
     )
-    await tables.insert(conn, f"{schema}.versions", await _rows(conn, reader, files, dict(last)))
+    held = {stream: (seq, has_base) for stream, seq, has_base in last}
+    await tables.insert(conn, f"{schema}.versions", await _rows(conn, reader, files, held))
 
 
 async def differing(conn: Connection, reader: Reader, workspace: UUID, heads: Sequence[Head[Any]]) -> set[UUID]:
@@ -42,17 +46,22 @@ async def differing(conn: Connection, reader: Reader, workspace: UUID, heads: Se
     return await tables.differing(conn, "history.versions", workspace, [head.stream for head in heads], expected)
 
 
-async def _rows(conn: Connection, reader: Reader, heads: Sequence[Head[File]], last: dict[UUID, int]) -> list[Row]:
+async def _rows(
+    conn: Connection, reader: Reader, heads: Sequence[Head[File]], held: dict[UUID, tuple[int, bool]]
+) -> list[Row]:
+    """The rows to add, given the seq of each file's last row and whether its base has one."""
     new, spans = [], []
     for head in heads:
-        after = last.get(head.stream, 0)
-        if head.seq == after + 1 == head.state.version:  # one write behind: the head itself says it all
-            new.append(_from_state(head))
-            continue
-        if after < head.base_seq:
+        after, has_base = held.get(head.stream, (0, False))
+        # Later rows do not prove that it has: a prune may have taken its payload as they were being made.
+        if head.base_seq and not has_base:
             base = await reader.at(conn, head.workspace, {head.stream: head.base_seq})
             new += map(_from_state, base.values())
-        spans.append((head, max(after, head.base_seq)))
+        after = max(after, head.base_seq)
+        if head.seq == after + 1 == head.state.version:  # one write behind: the head itself says it all
+            new.append(_from_state(head))
+        else:
+            spans.append((head, after))
     if not spans:
         return new
     for (head, _), recorded in zip(spans, await reader.recorded_since(conn, heads[0].workspace, spans), strict=True):
