@@ -29,7 +29,6 @@ class Service:
 
     def __init__(self, cluster: "Cluster") -> None:
         self.is_up = False
-        self.is_frozen = False
         self._cluster = cluster
         self._process: Process
 
@@ -53,14 +52,13 @@ class Service:
         return bool(re.search(self.announcement, process.output))
 
     def _withdraw(self) -> None:
-        self.is_up = self.is_frozen = False
+        self.is_up = False
 
     def kill(self) -> None:
         self._withdraw()
         self._process.popen.kill()
 
     def freeze(self, frozen: bool) -> None:
-        self.is_frozen = frozen
         self._process.popen.send_signal(signal.SIGSTOP if frozen else signal.SIGCONT)
 
 

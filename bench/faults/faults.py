@@ -4,18 +4,17 @@ import asyncio
 import random
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 from redis import Redis, RedisError
 
-from bench.faults.cluster import POLL_SECONDS, Cluster, Service, Worker
+from bench.faults.cluster import POLL_SECONDS, Cluster, Worker
 from events.pending import LEASE_SECONDS
 from tests.harness import MEMFOLD, Process
 
-S = TypeVar("S", bound=Service)
 Leases = dict[Any, Any]  # the time at which each runs out
 
 FREEZES = 10  # tries at catching a worker in the middle of a task
@@ -31,12 +30,13 @@ class Faults:
         self._cluster = cluster
         self._rng = random.Random(f"{seed} faults")
         self._watching: list[asyncio.Task[None]] = []
-        self._pausing, self._replaying = asyncio.Lock(), asyncio.Lock()
+        self._replaying = asyncio.Lock()
+        self._workers_turn = asyncio.Lock()  # one is always left: with none, no task could resume
         # With their shares of a long run. The slowest come first, so that a short run overlaps them with the rest.
         self.kinds: dict[str, tuple[Callable[[], Awaitable[None]], int]] = {
             "replay killed": (self._kill_replay, 1),
-            "worker paused": (self._pause_worker, 2),
             "worker killed": (self._kill_worker, 9),
+            "worker paused": (self._pause_worker, 2),
             "API killed": (self._kill_api, 11),
             "Postgres killed": (lambda: cluster.kill_server("postgres"), 5),
             "Redis killed": (lambda: cluster.kill_server("redis-server"), 9),
@@ -68,31 +68,31 @@ class Faults:
     async def resumptions(self) -> None:
         await asyncio.gather(*self._watching)
 
-    async def _victim(self, services: Sequence[S]) -> S:
-        while not (fit := [service for service in services if service.is_up and not service.is_frozen]):
-            await asyncio.sleep(POLL_SECONDS)
-        return self._rng.choice(fit)
-
     async def _kill_api(self) -> None:
-        (await self._victim(self._cluster.apis)).kill()
+        while not (up := [api for api in self._cluster.apis if api.is_up]):
+            await asyncio.sleep(POLL_SECONDS)
+        self._rng.choice(up).kill()
 
     async def _kill_worker(self) -> None:
-        worker, since, leases = await self._freeze_in_mid_task()
-        worker.kill()
+        async with self._workers_turn:
+            worker, since, leases = await self._freeze_in_mid_task()
+            worker.kill()
         self._watching.append(asyncio.create_task(self._time_resumption(since, leases)))
 
     async def _pause_worker(self) -> None:
-        async with self._pausing:
+        async with self._workers_turn:
             worker, _, _ = await self._freeze_in_mid_task()
             await asyncio.sleep(LEASE_SECONDS + self._rng.uniform(1, 7))
             worker.freeze(False)
 
     async def _freeze_in_mid_task(self) -> tuple[Worker, float, Leases]:
         """Leases do not name their workers. The frozen one's are among those that are new and then stand still."""
+        while not all(worker.is_up for worker in self._cluster.workers):
+            await asyncio.sleep(POLL_SECONDS)
         for tries_left in reversed(range(FREEZES)):
             before = await self._leases()
             await asyncio.sleep(self._rng.uniform(0.1, 0.3))
-            worker = await self._victim(self._cluster.workers)
+            worker = self._rng.choice(self._cluster.workers)
             worker.freeze(True)
             since, held = time.monotonic(), await self._leases()
             await asyncio.sleep(0.5)
