@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from projections import progress, verifying
 from workers import maintenance
-from workers.replay import replay
+from workers.replay import replay, sole_turn
 
 RETAINED = 3
 NAMES = ("a.md", "b.md")
@@ -91,8 +91,12 @@ class History:
         async def ignore(done, total):
             pass
 
-        model = "sentence-transformers/all-MiniLM-L6-v2"
-        self.core.run(replay(self.core.log, progress.NAMES, model=None, default_model=model, on_progress=ignore))
+        async def rebuild():
+            log, model = self.core.log, "sentence-transformers/all-MiniLM-L6-v2"
+            async with sole_turn(log.db) as guard:
+                await replay(log, guard, progress.NAMES, model=None, default_model=model, on_progress=ignore)
+
+        self.core.run(rebuild())
 
     def check(self, name):
         file, listed = self.files[name], self.api.get("/v1/memory/files").json()["files"]
