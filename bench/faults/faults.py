@@ -77,10 +77,11 @@ class Faults:
         async with self._workers_turn:
             worker, since, leases = await self._freeze_in_mid_task()
             worker.kill()
-        self._watching.append(asyncio.create_task(self._time_resumption(since, leases)))
+            self._watching.append(asyncio.create_task(self._time_resumption(since, leases)))
 
     async def _pause_worker(self) -> None:
         async with self._workers_turn:
+            await self.resumptions()  # its locks would hold up the other worker, and be timed as a slow resumption
             worker, _, _ = await self._freeze_in_mid_task()
             await asyncio.sleep(LEASE_SECONDS + self._rng.uniform(1, 7))
             worker.freeze(False)
