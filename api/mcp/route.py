@@ -5,9 +5,10 @@ from functools import cache
 from importlib import import_module
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict
 
+from api.bodies import parse_json, read_body
 from api.context import Call
 from api.fields import Identifier
 from api.routing import KeyRoute
@@ -31,8 +32,10 @@ def _loading() -> asyncio.Future[object]:
 
 
 @router.post("/mcp")
-async def serve_mcp(call: Call, choice: Annotated[Choice, Query()]) -> Response:
+async def serve_mcp(request: Request, call: Call, choice: Annotated[Choice, Query()]) -> Response:
+    body = await read_body(request, KeyRoute.max_json_bytes)
+    parse_json(body)  # for its limits
     await asyncio.shield(_loading())
     from api.mcp.server import Exchange
 
-    return Exchange(call.caller, choice.user, choice.partition)
+    return Exchange(body, call.caller, choice.user, choice.partition)

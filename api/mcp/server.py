@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from mcp import MCPError, types
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import ValidationError
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from api.errors import invalid_request
 from api.mcp import files, memories, procedures
@@ -26,10 +26,11 @@ USER = {"type": "string", "description": "The exact id of the user whose memory 
 
 
 class Exchange(Response):
-    """The SDK reads the request's body and writes the reply. Its tools call this same application, in process."""
+    """The SDK takes the request's body and writes the reply. Its tools call this same application, in process."""
 
-    def __init__(self, caller: Caller, user: str | None, partition: str | None) -> None:
+    def __init__(self, body: bytes, caller: Caller, user: str | None, partition: str | None) -> None:
         super().__init__()
+        self._unread: list[Message] = [{"type": "http.request", "body": body}]
         self._caller, self._user, self._partition = caller, user, partition
         self._model_chooses = user is None and caller.sole_readable_subject is None
 
@@ -49,8 +50,12 @@ class Exchange(Response):
             stateless=True,
             max_request_body_size=KeyRoute.max_json_bytes,
         )
+
+        async def receive_again() -> Message:
+            return self._unread.pop() if self._unread else await receive()
+
         async with inward, transport.run():
-            await transport.handle_request(scope, receive, send)
+            await transport.handle_request(scope, receive_again, send)
 
     async def _list_tools(self) -> types.ListToolsResult:
         offered = [tool for tool in TOOLS.values() if tool.verb in self._caller.verbs]

@@ -99,6 +99,7 @@ def test_what_http_refuses(api, server):
     headers = ACCEPT | {"Content-Type": "application/json"}
     assert api.post("/mcp", content="{", headers=headers).status_code == 400
     assert api.post("/mcp", content=" " * (5 * 2**20), headers=headers).status_code == 413
+    assert "nested at most" in api.post("/mcp", content="[" * 40 + "]" * 40, headers=headers).text
     broken = (
         r'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"remember","arguments":{"text":"\ud83d"}}}'
     )
