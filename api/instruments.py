@@ -1,5 +1,6 @@
 """What this process counts as it serves. No label holds anything that a caller chose."""
 
+from functools import cache
 from http import HTTPMethod
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
@@ -17,13 +18,14 @@ _latency = Histogram(
     buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30),
     registry=REGISTRY,
 )
+_series = cache(_latency.labels)
 _conflicts = Counter(
     "memfold_conflicts", "Requests refused for an item's state, or for other writes to it.", ["kind"], registry=REGISTRY
 )
 
 
 def count_request(method: str, route: str | None, status: int, seconds: float) -> None:
-    _latency.labels(method if method in METHODS else "other", route or "none", status).observe(seconds)
+    _series(method if method in METHODS else "other", route or "none", status).observe(seconds)
 
 
 def count_refusal(error: MemfoldError) -> None:

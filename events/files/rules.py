@@ -10,7 +10,6 @@ from events.errors import Invalid, NotFound, PreconditionRequired, TooLarge, Ver
 from events.files.model import (
     Appended,
     Created,
-    Deleted,
     Described,
     File,
     SectionAppended,
@@ -149,13 +148,6 @@ class Patch(FileWrite):
             level=self.level,
             create=self.create_if_missing,
         )
-
-
-def delete(file: File | None, precondition: Precondition) -> list[Event]:
-    precondition.check(file)
-    if file is None or not file.live:
-        raise NotFound(NO_SUCH_FILE)
-    return [Deleted()]
 
 
 def change(content: bytes, splice: Splice) -> dict[str, Any]:

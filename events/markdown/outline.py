@@ -116,11 +116,8 @@ class Outline:
     def sections(self) -> tuple[Section, ...]:
         return tuple(map(self._section, range(len(self._extents))))
 
-    def describe(self) -> list[dict[str, Any]]:
-        return [section.describe() for section in self.sections]
-
     def as_json(self) -> orjson.Fragment:
-        """What `describe` gives, ready to go into a reply."""
+        """Every section's `describe`, ready to go into a reply."""
         numbers = self._extents @ _DESCRIBED
         return orjson.Fragment(self._names.json_template % tuple(numbers.ravel().tolist()))
 

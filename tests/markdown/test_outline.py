@@ -18,9 +18,13 @@ def outline_of(*headings):
     return Outline.of("".join(f"## {heading}\n" for heading in headings).encode())
 
 
+def described(outline):
+    return orjson.loads(orjson.dumps(outline.as_json()))
+
+
 def test_the_example_file(acme):
     fields = ("heading", "level", "slug", "start_line", "end_line", "bytes")
-    assert Outline.of(acme).describe() == [
+    assert described(Outline.of(acme)) == [
         dict(zip(fields, row, strict=True))
         for row in [
             ("Acme memory", 1, "acme-memory", 1, 9, 122),
@@ -65,7 +69,7 @@ def test_what_is_a_heading(text, expected, mark, ending):
 
 
 def test_a_byte_order_mark_is_in_no_section(acme):
-    assert Outline.of(BOM_UTF8 + acme).describe() == Outline.of(acme).describe()
+    assert described(Outline.of(BOM_UTF8 + acme)) == described(Outline.of(acme))
 
 
 @pytest.mark.parametrize(
@@ -143,4 +147,4 @@ def test_a_full_file_of_one_marker(unit):
 
 def test_headings_stay_text_in_the_outline_s_json():
     outline = Outline.of('# 100% "%d" \\ 成语\n## %s\n'.encode())
-    assert orjson.loads(orjson.dumps(outline.as_json())) == outline.describe()
+    assert described(outline) == [section.describe() for section in outline.sections]

@@ -77,4 +77,4 @@ def test_after_equals_a_full_scan(lines, opening, added, ended):
             new = splice.apply(old)
             moved, parsed = outline.after(old, splice, new), Outline.of(new)
             assert moved.sections == parsed.sections
-            assert orjson.loads(orjson.dumps(moved.as_json())) == parsed.describe()
+            assert orjson.loads(orjson.dumps(moved.as_json())) == [section.describe() for section in parsed.sections]
