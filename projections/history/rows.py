@@ -50,7 +50,8 @@ async def _rows(
     conn: Connection, reader: Reader, heads: Sequence[Head[File]], held: dict[UUID, tuple[int, bool]]
 ) -> list[Row]:
     """The rows to add, given the seq of each file's last row and whether its base has one."""
-    new, spans = [], []
+    new: list[Row] = []
+    spans = []
     for head in heads:
         after, has_base = held.get(head.stream, (0, False))
         # Later rows do not prove that it has: a prune may have taken its payload as they were being made.

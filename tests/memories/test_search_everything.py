@@ -5,6 +5,7 @@ import pytest
 
 from events.access import Verb
 from events.identity import keys as identity
+from events.identity import workspaces
 from tests.memories.support import MARKER, SECRET, add, code, listed, record, searched, texts
 
 
@@ -83,6 +84,7 @@ def new_account(server):
 
     async def create():
         async with await psycopg.AsyncConnection.connect(server.database_url) as conn:
+            await workspaces.create(conn, account, workspaces.DEFAULT_NAME)  # as every account has
             return await identity.create(conn, account, None, "master", identity.Limits(frozenset(Verb)))
 
     return server.client(asyncio.run(create())[1])
