@@ -38,6 +38,11 @@ def _stop_on_signal() -> asyncio.Event:
     return stopping
 
 
+def _collect_garbage_rarely() -> None:
+    gc.freeze()  # otherwise each full collection stops all callers to walk the modules and routes
+    gc.set_threshold(20_000)  # the default is passed by the rows of a single search
+
+
 async def run_api(core: Core, listener: socket.socket) -> None:
     import uvicorn
 
@@ -74,7 +79,7 @@ async def run_api(core: Core, listener: socket.socket) -> None:
         )
     )
     stopping = _stop_on_signal()
-    gc.freeze()  # otherwise each full collection stops all callers to walk the modules and routes
+    _collect_garbage_rarely()
 
     async def warm_up() -> None:
         while True:
@@ -101,4 +106,5 @@ async def run_api(core: Core, listener: socket.socket) -> None:
 async def run_worker(core: Core, queues: Collection[str]) -> None:
     from workers.process import work
 
+    _collect_garbage_rarely()
     await work(core.log, core.waker, core.language_model, core.settings.embedding_model, queues, _stop_on_signal())

@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal
 from uuid import UUID
 
@@ -16,7 +15,6 @@ from events.model import Kind
 from projections import progress
 from projections.facets import Condition
 from projections.indexing import embedder_for
-from projections.search.embedding import Embedder
 from projections.search.entries import Entry
 from projections.search.query import Hit, Scope, rank, topic
 from projections.searchable import entry_of
@@ -59,36 +57,39 @@ class Finder:
         """The best items, each as it is now. With no model to be had, keywords alone decide."""
         outdated: list[UUID] = []
         found: list[Found] = []
-
-        async def ranked(embedder: Embedder | None, conn: Connection) -> tuple[list[Hit], dict[UUID, Any]] | None:
-            await progress.hold(conn, ["search"], "read")
-            self._model = await progress.model_of(conn, "search")
-            if self._model != model:
-                return None  # the query must be embedded by the index's own model
-            vector = None
-            if embedder:
-                vector = await asyncio.to_thread(embedder.embed_query, await topic(conn, scope, query, where=where))
-            way = "lexical" if vector is None else method
-            hits = await rank(conn, scope, query, vector, limit=limit, method=way, where=where, exclude=outdated)
-            return hits, await progress.reached(conn, "search", scope.workspace, [hit.stream for hit in hits])
-
         for _ in range(ROUNDS):
-            answer = None
-            while answer is None:
-                model = self._model
-                embedder = None if method == "lexical" else await embedder_for(model)
-                answer = await self.log.db.transact(partial(ranked, embedder))
-            hits, reached = answer
-            found = await self._still_true(scope, where, hits, {stream: at[0] for stream, at in reached.items()})
+            hits = None
+            while hits is None:
+                hits = await self._ranked(scope, query, limit, method, where, outdated)
+            found = await self._still_true(scope, where, hits)
             dropped = {hit.stream for hit in hits} - {one.head.stream for one in found}
             if not dropped:
                 break
             outdated += dropped
         return found
 
-    async def _still_true(
-        self, scope: Scope, where: Condition | None, hits: list[Hit], indexed: dict[UUID, int]
-    ) -> list[Found]:
+    async def _ranked(
+        self, scope: Scope, query: str, limit: int, method: Method, where: Condition | None, exclude: list[UUID]
+    ) -> list[Hit] | None:
+        """None if the index has moved to another model, which must then embed the query."""
+        model, embedding = self._model, None
+        if method != "lexical" and (embedder := await embedder_for(model)):
+            async with self.log.db.connection() as conn:
+                text = await topic(conn, scope, query, where=where)
+            # It runs while the transaction opens.
+            embedding = asyncio.get_running_loop().run_in_executor(None, embedder.embed_query, text)
+
+        async def ranked(conn: Connection) -> list[Hit] | None:
+            await progress.hold(conn, ["search"], "read")
+            self._model = await progress.model_of(conn, "search")
+            if self._model != model:
+                return None
+            vector, way = (await embedding, method) if embedding else (None, "lexical")
+            return await rank(conn, scope, query, vector, limit=limit, method=way, where=where, exclude=exclude)
+
+        return await self.log.db.transact(ranked)
+
+    async def _still_true(self, scope: Scope, where: Condition | None, hits: list[Hit]) -> list[Found]:
         heads, _ = await self.log.sound_heads(scope.workspace, [hit.stream for hit in hits])
         facts = [head for head in heads.values() if head.kind is Kind.FACT]
         for stream, supports in (await standing.supports(self.log, scope.workspace, facts)).items():
@@ -100,7 +101,7 @@ class Finder:
             entry = entry_of(head) if head else None
             if head is None or entry is None or not _in_scope(entry, scope):
                 continue
-            current = indexed.get(hit.stream) == head.seq
+            current = hit.indexed_seq == head.seq
             start = _locate(hit, entry.text.encode(), current)
             if start is not None:
                 found.append(Found(head, hit, start))

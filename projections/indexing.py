@@ -15,11 +15,11 @@ from events.log.reader import Reader
 from projections import progress
 from projections.search import store
 from projections.search.chunking import passages
-from projections.search.embedding import Embedder, load_embedder
+from projections.search.embedding import LOADED, Embedder, load_embedder
 from projections.search.entries import Entry, Passage
 from projections.searchable import entry_of
 
-TEXTS_A_CALL = 16
+TEXTS_A_CALL = 64
 WAITING, FAILED = "waiting", "failed"
 
 
@@ -41,7 +41,7 @@ class _Cut:
 
 async def embedder_for(model: str | None) -> Embedder | None:
     try:
-        return await asyncio.to_thread(load_embedder, model) if model else None
+        return (LOADED.get(model) or await asyncio.to_thread(load_embedder, model)) if model else None
     except Unavailable:
         return None
 

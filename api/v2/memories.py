@@ -1,5 +1,7 @@
 """Storing, reading and changing memories."""
 
+import asyncio
+
 from fastapi import Response
 
 from api import metering
@@ -45,11 +47,12 @@ async def add_memories(call: Call, body: shapes.AddMemories, response: Response)
 
 
 async def _search(call: Context, body: shapes.SearchMemories) -> tuple[list[Found], int]:
-    withheld = await memories.withheld_count(call.log, call.caller, body.whose)
-    found = await memories.search_memories(
-        call.services.finder, call.caller, body.whose, body.query, limit=body.top_k, method=body.method
+    return await asyncio.gather(
+        memories.search_memories(
+            call.services.finder, call.caller, body.whose, body.query, limit=body.top_k, method=body.method
+        ),
+        memories.withheld_count(call.log, call.caller, body.whose),
     )
-    return found, withheld
 
 
 @router.post("/memory/search")

@@ -49,6 +49,7 @@ class Detail(NamedTuple):
     text: bytes
     start: int
     vector: Vector | None
+    indexed_seq: int
 
 
 DISTANCE = "embedding <#> %(_vector)b::halfvec"
@@ -128,8 +129,9 @@ class Reader:
         statement = """
             SELECT place, found.* FROM unnest(%(_streams)b::uuid[], %(_keys)b::bytea[])
             WITH ORDINALITY hit (s, k, place), LATERAL (
-                SELECT corpus, partition, subject, text, starts[array_position(keys, key)], embedding
+                SELECT corpus, partition, subject, text, starts[array_position(keys, key)], embedding, seq
                 FROM search.passages JOIN search.entries USING (workspace, stream)
+                JOIN search.progress USING (workspace, stream)
                 WHERE workspace = %(_workspace)s AND stream = s AND key = k OFFSET 0
             ) found"""
         streams, keys = [UUID(bytes=row.stream) for row in rows], [row.key for row in rows]

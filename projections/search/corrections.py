@@ -31,7 +31,6 @@ class Statement:
     author: tuple[str, ...]
     """Only statements of one author correct each other."""
     said_at: float
-    """NaN, which is neither earlier nor later than anything, when it has no time."""
     thread: int
     position: int
     matched: frozenset[str]
@@ -49,14 +48,16 @@ class Statement:
         return tells_change(self.text)
 
 
+def is_one_dated_fact(text: str, said_at: float) -> bool:
+    """Only such a passage corrects, or is corrected."""
+    return not isnan(said_at) and len(text) <= ONE_FACT
+
+
 def lifts(question: Question, statements: Sequence[Statement], scores: Sequence[float]) -> list[float]:
     """What to add to each score. Statements come best first."""
     lifted = list(scores)
     if not (question.periods or asks_past(question.text)):
-        dated = [
-            index for index, s in enumerate(statements[:DEPTH]) if not isnan(s.said_at) and len(s.text) <= ONE_FACT
-        ]
-        dated.sort(key=lambda index: (statements[index].said_at, statements[index].position))
+        dated = sorted(range(len(statements)), key=lambda i: (statements[i].said_at, statements[i].position))
         for count, new in enumerate(dated):
             for old in dated[:count]:
                 if lifted[old] >= lifted[new] and _corrects(statements[new], statements[old]):

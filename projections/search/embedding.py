@@ -84,13 +84,13 @@ class _Int8MiniLM(Embedder):
         self._session = onnxruntime.InferenceSession(
             fetch("onnx/model_quantized.onnx"), options, providers=["CPUExecutionProvider"]
         )
+        self._threads = ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1), "embed")
 
     def _embed(self, texts: list[str]) -> Floats:
         # One text a run: int8 scales are chosen for a whole batch, so its texts would alter each other.
         if len(texts) == 1:
             return self._embed_one(texts[0])[np.newaxis]
-        with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
-            return np.stack(list(pool.map(self._embed_one, texts)))
+        return np.stack(list(self._threads.map(self._embed_one, texts)))
 
     def _embed_one(self, text: str) -> Floats:
         tokens = self._tokenizer.encode(text).ids
@@ -153,7 +153,7 @@ def _open(name: str) -> Embedder:
 
 
 _loading = threading.Lock()
-_loaded: dict[str, Embedder] = {}
+LOADED: dict[str, Embedder] = {}
 _failed: dict[str, tuple[float, str]] = {}
 
 
@@ -162,16 +162,16 @@ def load_embedder(name: str) -> Embedder:
 
     Raises Unavailable with the reason, and repeats that answer for RETRY_SECONDS before trying again.
     """
-    if name in _loaded:
-        return _loaded[name]
+    if name in LOADED:
+        return LOADED[name]
     with _loading:
         if name in _failed and time.monotonic() - _failed[name][0] < RETRY_SECONDS:
             raise Unavailable(_failed[name][1])
-        if name not in _loaded:
+        if name not in LOADED:
             try:
-                _loaded[name] = _open(name)
+                LOADED[name] = _open(name)
             except Exception as error:  # the hub, the tokenizer and each runtime have errors of their own
                 reason = f"The embedding model {name!r} could not be loaded: {error}"
                 _failed[name] = (time.monotonic(), reason)
                 raise Unavailable(reason) from error
-        return _loaded[name]
+        return LOADED[name]

@@ -44,6 +44,8 @@ class Hit:
     corpus: str
     text: str
     start: int
+    indexed_seq: int
+    """The stream's last event that the index has."""
     score: float
     relevance: float
     """From 0 to 1, for display. It never rises down the list."""
@@ -120,9 +122,14 @@ async def rank(
 
     best = list(details)
     if weights.newer and not cosine_only:
-        statements = [_statement(question, pool, index, details[index]) for index in best]
+        compared = [
+            index
+            for index in best[: corrections.DEPTH]
+            if corrections.is_one_dated_fact(details[index].text.decode(), pool.said_at[index])
+        ]
+        statements = [_statement(question, pool, index, details[index]) for index in compared]
         parts["newer"] = np.zeros(len(rows))
-        parts["newer"][best] = corrections.lifts(question, statements, scores[best].tolist())
+        parts["newer"][compared] = corrections.lifts(question, statements, scores[compared].tolist())
         scores += parts["newer"]
         best.sort(key=lambda index: -scores[index])
     if cosine_only:
@@ -137,6 +144,7 @@ async def rank(
             corpus=details[index].corpus,
             text=details[index].text.decode(),
             start=details[index].start,
+            indexed_seq=details[index].indexed_seq,
             score=float(scores[index]),
             relevance=float(relevance[index]),
             similarity=None if rows[index].similarity is None else max(-1.0, min(1.0, float(pool.similarity[index]))),
@@ -181,4 +189,4 @@ def _confidence(pool: Pool, statistics: Statistics, index: int) -> float:
 
 
 def _place(values: Floats, index: int) -> int:
-    return 1 + int((values > values[index]).sum())
+    return 1 + int(np.count_nonzero(values > values[index]))

@@ -1,5 +1,6 @@
 """Text to the terms that keyword search matches. Passages and queries go through the same analysis."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
@@ -20,6 +21,7 @@ _UNSPACED = (
 )
 _SPACED = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
 _TOKEN = regex.compile(rf"{_SPACED}++(?:[-_./:@]{{1,3}}{_SPACED}++)*+|{_UNSPACED}++|\p{{So}}", regex.V1)
+_ASCII_TOKEN = re.compile(r"[a-zA-Z0-9]++(?:[-_./:@]{1,3}[a-zA-Z0-9]++)*+")  # the same, several times faster
 _UNSPACED_START = regex.compile(_UNSPACED, regex.V1)
 _IDEOGRAPH = regex.compile(r"\p{Han}")
 _GRAPHEME = regex.compile(r"\X")
@@ -81,7 +83,8 @@ def _unaccented(text: str) -> str:
 
 
 def _tokens(text: str) -> list[str]:
-    return _TOKEN.findall(_unaccented(text))
+    plain = _unaccented(text)
+    return (_ASCII_TOKEN if plain.isascii() else _TOKEN).findall(plain)
 
 
 def _analyse(token: str) -> tuple[str, ...]:
