@@ -20,7 +20,7 @@ Status = Literal["queued", "processing", "succeeded", "failed"]
 REPLAY = "replay"  # the one kind of task that is not a write
 KEPT_SECONDS = 7 * 86400
 MAX_WAIT_SECONDS = 30
-FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.005, 0.2
+FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.005, 0.1
 
 SUMMARY = """
 SELECT t.id, t.workspace, CASE WHEN min(t.kind) = max(t.kind) THEN min(t.kind) ELSE 'mixed' END, CASE

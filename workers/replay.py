@@ -19,7 +19,7 @@ from projections.search import store
 from projections.search.embedding import load_embedder
 
 STREAMS_A_STEP = 256
-STEPS_AT_ONCE = 2  # this process prepares one while Postgres writes the other
+STEPS_AT_ONCE = 3  # this process prepares some while Postgres writes another
 EMBEDDING_SECONDS = 5  # between commits, and so the most that an interruption loses or a stop waits for
 CATCH_UP_PASSES = 3
 LOCK_ATTEMPTS = 100
@@ -173,8 +173,10 @@ class _Replay:
             AND NOT {progress.BEHIND} {half_embedded} OFFSET 0)"""
             for schema in schemas.values()
         )
+        # A subject's streams go together: a step then updates fewer statistics, and their rows share pages.
         lagging = await self._log.db.rows(
-            f"SELECT workspace, array_agg(stream ORDER BY stream) FROM streams s WHERE {behind} GROUP BY 1 ORDER BY 1"
+            f"""SELECT workspace, array_agg(stream ORDER BY subject, kind, at, stream) FROM streams s
+            WHERE {behind} GROUP BY 1 ORDER BY 1"""
         )
         left = found = sum(len(streams) for _, streams in lagging)
         steps = (

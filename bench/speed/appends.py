@@ -11,7 +11,8 @@ from bench.stack import Stack
 from tests.harness import Api, Deployment, eventually
 
 CLIENTS = 16
-SECONDS = 4
+SECONDS = 2
+TURNS_A_RUN = 3  # many short turns, so that a noisy moment hits both sides
 ROUND_APPENDS = 128  # to one file: it is then put back, so that it stays near its stated size
 KIB = 1024
 # Files, their size, and the ratio to reach.
@@ -79,7 +80,7 @@ def without_indexing(stack: Stack, runs: int) -> Iterator[Row]:
             ours = Memfold(deployment, files, size)
             theirs = Conventional(deployment, deployment.spawn(conventional.COMMAND).url, files, size)
             rates: dict[Memfold, list[float]] = {ours: [], theirs: []}
-            for _ in range(runs):
+            for _ in range(runs * TURNS_A_RUN):
                 for side, taken in rates.items():
                     _quiet(deployment)
                     taken.append(side.rate())

@@ -15,13 +15,12 @@ PASSAGES_A_SUBJECT = 500
 STORE_SIZES = (20_000, 200_000)
 
 
-def _bytes_stored(deployment: Deployment) -> int:
-    """Every table with its indexes and TOAST, read models and vectors included, without dead rows."""
+def _kib_stored(deployment: Deployment) -> dict[str, float]:
+    """For each schema, every table with its indexes and TOAST, without dead rows."""
     eventually(lambda: not deployment.sql("SELECT FROM pending LIMIT 1"), "the worker")
     deployment.sql("VACUUM FULL")
-    query = """SELECT sum(pg_total_relation_size(format('%I.%I', schemaname, tablename))) FROM pg_tables
-        WHERE schemaname NOT IN ('pg_catalog', 'information_schema')"""
-    return int(deployment.sql(query)[0][0])
+    query = "SELECT schemaname, sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables GROUP BY 1"
+    return {schema: int(size) / KIB for schema, size in deployment.sql(query)}
 
 
 def storage(stack: Stack, runs: int) -> Iterator[Row]:
@@ -30,12 +29,17 @@ def storage(stack: Stack, runs: int) -> Iterator[Row]:
         deployment.start_api()
         api = deployment.client()
         api.done(api.put_file("warm-up.md", "Hello."))
-        before = _bytes_stored(deployment)
+        before = _kib_stored(deployment)
         api.put_file("big.md", text.markdown(256 * KIB))
         load.latencies(api.url, [append(api.key, "big.md", number) for number in range(1000)])
         api.settle()
-        stored = _bytes_stored(deployment) - before
-    yield Row("Stored after 1,000 appends to 256 KiB", stored / KIB, "KiB", "100 full copies", 100 * 256, at_most=0.1)
+        grown = {schema: size - before[schema] for schema, size in _kib_stored(deployment).items()}
+    everything = sum(grown.values())
+    for work, stored in (
+        ("Stored after 1,000 appends to 256 KiB, search index aside", everything - grown["search"]),
+        ("The same with the search index, which the copies lack", everything),
+    ):
+        yield Row(work, stored, "KiB", "100 full copies", 100 * 256, at_most=0.1)
 
 
 def _alternately(runs: int, *sides: Callable[[], list[float]]) -> list[float]:
@@ -52,7 +56,7 @@ def long_history(stack: Stack, runs: int) -> Iterator[Row]:
     with stack.deployment() as deployment:
         deployment.start_api()
         api = deployment.client()
-        for name, events in (("long.md", 10_000), ("short.md", 10)):
+        for name, events in (("long.md", 10_000), ("short.md", 10), ("warm-up.md", 100)):
             api.put_file(name, "## State\n\n## Rest\n" + text.markdown(4 * KIB))
             target = f"/v1/memory/files/{name}?entity_id=acme"
 
@@ -70,7 +74,6 @@ def long_history(stack: Stack, runs: int) -> Iterator[Row]:
         )
         yield Row("Read with 10,000 events behind it", long, "ms", "with 10", short, at_most=1.5)
 
-        api.put_file("warm-up.md", "Hello.")
         firsts = []
         for _ in range(3 * runs):
             process = deployment.start_api()

@@ -1,5 +1,6 @@
 """A stream folded up to some event, and the cache of recent folds."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
@@ -8,7 +9,7 @@ from uuid import UUID
 from cachetools import LRUCache, TTLCache
 
 from events.log.crypto import StreamKey
-from events.model import Address, ById, Kind, Named, State
+from events.model import Address, ById, Kind, Place, State
 
 S = TypeVar("S", bound=State, covariant=True)
 
@@ -50,26 +51,35 @@ def fold_cost(payload: bytes) -> int:
 class HeadCache:
     """Never trusted alone: whoever takes a head from here checks it against the `streams` row."""
 
+    # Keys are made of built-in types: ids and places hash in Python, several times a look-up.
+
     def __init__(self) -> None:
-        self._heads: TTLCache[tuple[UUID, UUID], Head[Any]] = TTLCache(
+        self._heads: TTLCache[tuple[int, int], Head[Any]] = TTLCache(
             CACHE_BYTES, CACHE_SECONDS, getsizeof=lambda head: head.state.weight + HEAD_OVERHEAD_BYTES
         )
-        self._names: LRUCache[Named, UUID] = LRUCache(CACHE_BYTES // HEAD_OVERHEAD_BYTES)
+        self._names: LRUCache[Hashable, UUID] = LRUCache(CACHE_BYTES // HEAD_OVERHEAD_BYTES)
 
     def get(self, workspace: UUID, stream: UUID) -> Head[Any] | None:
-        return self._heads.get((workspace, stream))
+        try:
+            return self._heads[workspace.int, stream.int]
+        except KeyError:
+            return None
 
     def find(self, address: Address) -> Head[Any] | None:
-        stream = address.stream if isinstance(address, ById) else self._names.get(address)
+        stream = address.stream if isinstance(address, ById) else self._names.get(_name_key(*address))
         head = self.get(address.workspace, stream) if stream else None
         return head if head and head.is_at(address) else None
 
     def put(self, head: Head[Any]) -> None:
         if head.state.weight > CACHE_BYTES // 4:
             return
-        self._heads[head.workspace, head.stream] = head
+        self._heads[head.workspace.int, head.stream.int] = head
         if head.state.holds_name(head.kind):
-            self._names[Named(head.workspace, head.kind, head.state.place)] = head.stream
+            self._names[_name_key(head.workspace, head.kind, head.state.place)] = head.stream
 
     def drop(self, workspace: UUID, stream: UUID) -> None:
-        self._heads.pop((workspace, stream), None)
+        self._heads.pop((workspace.int, stream.int), None)
+
+
+def _name_key(workspace: UUID, kind: Kind, place: Place) -> Hashable:
+    return workspace.int, kind, place.partition, place.subject, place.name
