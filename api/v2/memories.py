@@ -2,10 +2,11 @@
 
 import asyncio
 
-from fastapi import Response
+from fastapi import Request, Response
 
 from api import metering
 from api.context import Call, Context
+from api.express import express
 from api.v2 import memory_shapes as shapes
 from api.v2.envelope import Reply, milliseconds, new_router, parse_id
 from api.v2.memory_shapes import MemoryRecord, MemoryText, hits_of, record_of
@@ -55,13 +56,14 @@ async def _search(call: Context, body: shapes.SearchMemories) -> tuple[list[Foun
     )
 
 
-@router.post("/memory/search")
+@router.post("/memory/search", response_model=Reply[shapes.MemoryHits])
 @metering.retrieves
-async def search_memories(call: Call, body: shapes.SearchMemories) -> Reply[shapes.MemoryHits]:
+@express
+async def search_memories(request: Request, call: Call, body: shapes.SearchMemories) -> Response:
     """The memories that best match a query. With no subject named, every subject of the type is searched."""
     found, withheld = await _search(call, body)
     hits = shapes.MemoryHits(hits=hits_of(found, call.caller), method=body.method, withheld_count=withheld)
-    return Reply(request_id=call.request_id, data=hits)
+    return Response(Reply(request_id=call.request_id, data=hits).model_dump_json(), media_type="application/json")
 
 
 @router.post("/memory/recall")

@@ -1,3 +1,6 @@
+import random
+import string
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -66,3 +69,10 @@ def test_any_text_gives_short_plain_terms(text, repeats):
     for term in terms(text * repeats):
         assert 0 < len(term) <= MAX_TERM_LENGTH
         assert not set(term) & set("\0'\"\\ \n")
+
+
+def test_ascii_text_has_the_same_terms_beside_other_scripts():
+    chance = random.Random(0)
+    for _ in range(500):
+        text = "".join(chance.choices(string.printable + "-_./:@" * 5, k=40))
+        assert terms(f"{text} 犬") == [*terms(text), "犬"]
