@@ -22,7 +22,7 @@ def create_index(servers):
     with psycopg.connect(url, autocommit=True) as conn:
         conn.execute("CREATE EXTENSION IF NOT EXISTS vector")
         conn.execute("CREATE SCHEMA building; SET search_path = building")
-        conn.execute("CREATE TABLE progress (workspace uuid, stream uuid, PRIMARY KEY (workspace, stream))")
+        conn.execute("CREATE TABLE progress (workspace uuid, stream uuid, seq bigint, PRIMARY KEY (workspace, stream))")
         conn.execute(files("projections.search").joinpath("schema.sql").read_text())
         conn.execute("ALTER SCHEMA building RENAME TO search")
     return url
@@ -53,7 +53,7 @@ class Index:
         vectors = {p.digest: store.as_vector(embed(p.embedded_text)) for p in cut} if embed else {}
         async with self.conn.transaction():
             await self.conn.execute(
-                "INSERT INTO search.progress SELECT * FROM unnest(%s, %s) ON CONFLICT DO NOTHING",
+                "INSERT INTO search.progress SELECT *, 1 FROM unnest(%s, %s) ON CONFLICT DO NOTHING",
                 [[entry.workspace for entry in entries], [entry.stream for entry in entries]],
             )
             await store.write(self.conn, "search", items, vectors)
