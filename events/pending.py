@@ -10,7 +10,7 @@ from events.database import Connection, records, rows
 from events.log.head import Head
 from events.model import TEACHES, Kind
 
-LEASE_SECONDS = 15
+LEASE_SECONDS = 10
 # Nothing waits for the project lane: the other lanes project first, and so does a query. It only keeps the
 # backlog of such a query small, so it lets a stream's events gather, and the sweep alone wakes it.
 PROJECT_DELAY_SECONDS = 1

@@ -84,7 +84,8 @@ class Finder:
             self._model = await progress.model_of(conn, "search")
             if self._model != model:
                 return None
-            vector, way = (await embedding, method) if embedding else (None, "lexical")
+            vector = await embedding if embedding else None
+            way = "lexical" if vector is None else method
             return await rank(conn, scope, query, vector, limit=limit, method=way, where=where, exclude=exclude)
 
         return await self.log.db.transact(ranked)

@@ -83,9 +83,10 @@ class LaneWorker:
         """Returns how many streams were handed back with more to do."""
         renewing = asyncio.create_task(self._keep(lease))
         try:
-            # A stream that has been tried before goes alone, lest it take others down with it.
-            fresh = [stream for stream, attempts in lease.attempts.items() if attempts == 1]
-            for streams in [fresh, *([stream] for stream in lease.attempts if stream not in fresh)]:
+            # A stream that has gone wrong twice goes alone, lest it take others down with it.
+            # Once is most often a worker's death, and taking its lease apart would hold up the lane.
+            trusted = [stream for stream, attempts in lease.attempts.items() if attempts <= 2]
+            for streams in [trusted, *([stream] for stream in lease.attempts if stream not in trusted)]:
                 if streams:
                     await self._attempt(lease, streams)
         finally:

@@ -83,7 +83,7 @@ class Faults:
         async with self._workers_turn:
             await self.resumptions()  # its locks would hold up the other worker, and be timed as a slow resumption
             worker, _, _ = await self._freeze_in_mid_task()
-            await asyncio.sleep(LEASE_SECONDS + self._rng.uniform(1, 7))
+            await asyncio.sleep(LEASE_SECONDS + self._rng.uniform(1, 12))
             worker.freeze(False)
 
     async def _freeze_in_mid_task(self) -> tuple[Worker, float, Leases]:
