@@ -36,7 +36,17 @@ class Lease:
     token: UUID
     lane: Lane
     workspace: UUID
-    attempts: dict[UUID, int]  # by stream, this one included
+    attempts: dict[UUID, int]  # by stream: steps in a row that failed, or that a worker did not survive
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One go at a stream, and where the stream stood when it began."""
+
+    stream: UUID
+    seq: int
+    base_seq: int
+    number: int
 
 
 async def mark(conn: Connection, workspace: UUID, work: Collection[tuple[UUID, Lane]]) -> None:
@@ -74,7 +84,7 @@ async def claim(conn: Connection, lane: Lane, *, after: UUID, limit: int, newest
             (SELECT workspace {due} AND workspace > %(after)s ORDER BY workspace LIMIT 1)
             UNION ALL (SELECT workspace {due} ORDER BY workspace LIMIT 1) LIMIT 1
         )
-        UPDATE pending SET lease = %(token)s, attempts = attempts + 1, due_at = now() + %(lease)s * interval '1s'
+        UPDATE pending SET lease = %(token)s, due_at = now() + %(lease)s * interval '1s'
         WHERE ctid = ANY (ARRAY(
             SELECT ctid {due} AND workspace = (SELECT workspace FROM turn)
             ORDER BY due_at {"DESC" if newest else "ASC"} LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
@@ -82,6 +92,21 @@ async def claim(conn: Connection, lane: Lane, *, after: UUID, limit: int, newest
         {"lane": lane.value, "after": after, "token": token, "lease": LEASE_SECONDS, "limit": limit},
     )
     return Lease(token, lane, found[0][0], {stream: attempts for _, stream, attempts in found}) if found else None
+
+
+async def begin(conn: Connection, lease: Lease, streams: Collection[UUID]) -> list[Attempt]:
+    """Count a step before it runs, since a worker that dies in it cannot. Streams that the lease lost are left out."""
+    found = await rows(
+        conn,
+        """WITH counted AS (
+            UPDATE pending SET attempts = attempts + 1
+            WHERE workspace = %(workspace)s AND stream = ANY(%(streams)s) AND lane = %(lane)s AND lease = %(token)s
+            RETURNING stream, attempts
+        ) SELECT stream, seq, base_seq, attempts FROM counted c, LATERAL (
+            SELECT seq, base_seq FROM streams WHERE workspace = %(workspace)s AND stream = c.stream OFFSET 0) s""",
+        {"workspace": lease.workspace, "streams": list(streams), "lane": lease.lane.value, "token": lease.token},
+    )
+    return [Attempt(*row) for row in found]
 
 
 async def _update(conn: Connection, lease: Lease, streams: Collection[UUID], change: str, seconds: float) -> int:

@@ -10,11 +10,11 @@ from uuid import UUID
 import structlog
 
 from events import faults, pending, tasks
-from events.database import Connection, rows
+from events.database import Connection
 from events.errors import MemfoldError, Unavailable
 from events.log.head import Head
 from events.log.store import Log
-from events.pending import Lane, Lease
+from events.pending import Attempt, Lane, Lease
 
 MAX_FAILURES = 3
 MAX_ATTEMPTS = 8  # those that ended with the worker's death included
@@ -59,6 +59,7 @@ class LaneWorker:
         self._step = step
         self._limit = streams_a_step
         self._last_workspace = UUID(int=0)
+        self._cut_off: list[Lease] = []
 
     async def drain(self, stopping: asyncio.Event) -> None:
         newest = False
@@ -81,19 +82,34 @@ class LaneWorker:
 
     async def _work(self, lease: Lease) -> int:
         """Returns how many streams were handed back with more to do."""
+        # A stream that has gone wrong twice goes alone, lest it take others down with it.
+        # Once is most often a worker's death, and taking its lease apart would hold up the lane.
+        trusted = [stream for stream, attempts in lease.attempts.items() if attempts < 2]
+        alone = [[stream] for stream in lease.attempts if stream not in trusted]
+        delay = pending.PROJECT_DELAY_SECONDS if self._lane is Lane.PROJECT else 0
+        handed_back = 0
         renewing = asyncio.create_task(self._keep(lease))
         try:
-            # A stream that has gone wrong twice goes alone, lest it take others down with it.
-            # Once is most often a worker's death, and taking its lease apart would hold up the lane.
-            trusted = [stream for stream, attempts in lease.attempts.items() if attempts <= 2]
-            for streams in [trusted, *([stream] for stream in lease.attempts if stream not in trusted)]:
-                if streams:
-                    await self._attempt(lease, streams)
+            for streams in filter(None, [trusted, *alone]):
+                async with self._log.db.connection() as conn:
+                    attempts = await pending.begin(conn, lease, streams)
+                if attempts:
+                    await self._attempt(lease, attempts)
+                async with self._log.db.connection() as conn:
+                    handed_back += await pending.release(conn, lease, streams, seconds=delay)
+        except Unavailable:
+            self._cut_off.append(lease)
+            raise
         finally:
             renewing.cancel()
-        async with self._log.db.connection() as conn:
-            delay = pending.PROJECT_DELAY_SECONDS if self._lane is Lane.PROJECT else 0
-            return await pending.release(conn, lease, lease.attempts, seconds=delay)
+        return handed_back
+
+    async def resume(self) -> None:
+        """Hand back the leases that an outage cut off. Left to run out, they would count as this worker's death."""
+        while self._cut_off:
+            async with self._log.db.connection() as conn:
+                await pending.release(conn, self._cut_off[0], self._cut_off[0].attempts)
+            del self._cut_off[0]
 
     async def _keep(self, lease: Lease) -> None:
         while True:
@@ -102,28 +118,25 @@ class LaneWorker:
                 async with self._log.db.connection() as conn:
                     await pending.renew(conn, lease)
 
-    async def _attempt(self, lease: Lease, streams: list[UUID]) -> None:
-        query = "SELECT stream, seq, base_seq FROM streams WHERE workspace = %s AND stream = ANY(%s)"
-        async with self._log.db.connection() as conn:
-            points = {point[0]: point for point in await rows(conn, query, (lease.workspace, streams))}
+    async def _attempt(self, lease: Lease, attempts: list[Attempt]) -> None:
+        numbers = {attempt.stream: attempt.number for attempt in attempts}
         try:
-            if lease.attempts[streams[0]] > MAX_ATTEMPTS and self._lane is not Lane.PROJECT:
+            if attempts[0].number > MAX_ATTEMPTS and self._lane is not Lane.PROJECT:
                 raise MemfoldError(f"Workers died on it {MAX_ATTEMPTS} times.")
-            result = await self._step(lease.workspace, streams)
+            result = await self._step(lease.workspace, list(numbers))
         except Exception as error:
-            if len(streams) > 1 and not isinstance(error, Unavailable):
-                for stream in streams:
-                    await self._attempt(lease, [stream])
+            if len(attempts) > 1 and not isinstance(error, Unavailable):
+                for attempt in attempts:
+                    await self._attempt(lease, [attempt])
                 return
-            result = Result(errors=dict.fromkeys(streams, error))
-        await finish(self._log, lease.workspace, self._lane, result, lease.attempts)
-        for stream, failure in result.errors.items():
-            if stream in points:
-                await self._settle_error(lease, points[stream], failure)
+            result = Result(errors=dict.fromkeys(numbers, error))
+        await finish(self._log, lease.workspace, self._lane, result, numbers)
+        for attempt in attempts:
+            if attempt.stream in result.errors:
+                await self._settle_error(lease, attempt, result.errors[attempt.stream])
 
-    async def _settle_error(self, lease: Lease, point: tuple[UUID, int, int], error: Exception) -> None:
-        stream, seq, _ = point
-        attempts = lease.attempts[stream]
+    async def _settle_error(self, lease: Lease, attempt: Attempt, error: Exception) -> None:
+        stream, attempts = attempt.stream, attempt.number
 
         async def settle(conn: Connection) -> None:
             if isinstance(error, Unavailable):  # an outage is waited out, not counted
@@ -132,9 +145,9 @@ class LaneWorker:
                 await pending.back_off(conn, lease, stream, seconds=0.1 * 2 ** min(attempts, 13))
             else:
                 await tasks.end(
-                    conn, lease.workspace, [tasks.Ending(stream, seq, attempts)], error=faults.reason(error)
+                    conn, lease.workspace, [tasks.Ending(stream, attempt.seq, attempts)], error=faults.reason(error)
                 )
-                await pending.clear_at(conn, lease.workspace, self._lane, [point])
+                await pending.clear_at(conn, lease.workspace, self._lane, [(stream, attempt.seq, attempt.base_seq)])
 
         logger.warning(
             "step failed",

@@ -65,18 +65,20 @@ async def work(
     for name in queues:
         jobs.consume(waker, name, handle)
     logger.info("worker started", queues=list(queues))
-    await _sweep(log, waker, stopping)
+    await _sweep(log, waker, lanes.values(), stopping)
     if running:
         await asyncio.wait(running, timeout=DRAIN_SECONDS)
 
 
-async def _sweep(log: Log, waker: Waker, stopping: asyncio.Event) -> None:
+async def _sweep(log: Log, waker: Waker, lanes: Collection[LaneWorker], stopping: asyncio.Event) -> None:
     next_maintenance = 0.0
     while not stopping.is_set():
         if time.monotonic() >= next_maintenance:
             waker([MAINTAIN])
             next_maintenance = time.monotonic() + maintenance.interval(log.retention)
         with suppress(Unavailable):
+            for lane in lanes:
+                await lane.resume()
             async with log.db.connection() as conn:
                 waker(await pending.due_lanes(conn))
                 if await replay_task.is_wanted(conn):

@@ -8,6 +8,7 @@ import redis
 from events import pending
 from tests import hooked
 from tests.harness import eventually
+from workers.lanes import MAX_ATTEMPTS
 
 
 @pytest.fixture
@@ -86,6 +87,35 @@ def test_a_killed_workers_task_is_finished_by_another(staged):
     assert api.done(write)["attempts"] == 2
     assert passages(api, "otters") == [f"otters {hooked.GATE}"]
     assert staged.sql("SELECT count(*) FROM search.passages") == [(1,)]
+
+
+def test_a_workers_death_counts_only_against_the_stream_that_it_was_working_on(staged):
+    api = staged.client()
+    writes = [api.put_file(name, f"{hooked.GATE} in {name}\n") for name in ("a.md", "b.md")]
+    staged.sql("UPDATE pending SET attempts = %s WHERE lane = 'index'", (MAX_ATTEMPTS - 1,))
+    worker = staged.hooked_worker()
+    staged.at_gate()
+    worker.kill()
+    assert staged.sql("SELECT count(lease) FROM pending WHERE lane = 'index'") == [(2,)]
+    staged.expire_leases()
+    staged.start_worker()
+    assert {api.task(write)["error"] for write in writes} == {None, f"Workers died on it {MAX_ATTEMPTS} times."}
+
+
+def test_a_step_that_an_outage_cut_off_is_handed_back_and_not_counted(staged):
+    api, worker = staged.client(), staged.hooked_worker()
+    write = api.put_file("a.md", f"{hooked.GATE}\n")
+    staged.at_gate()
+    staged.sql(
+        """UPDATE pending SET due_at = 'infinity' WHERE lane = 'index';
+        CREATE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+        CREATE TRIGGER no_space BEFORE UPDATE OR DELETE ON pending
+        FOR EACH ROW WHEN (OLD.lane = 'index') EXECUTE FUNCTION no_space()"""
+    )
+    staged.open_gate()
+    worker.expect("job ended early")
+    staged.sql("DROP TRIGGER no_space ON pending")
+    assert api.done(write)["attempts"] == 1
 
 
 def test_a_text_that_cannot_be_embedded_fails_its_own_task_only(staged):
