@@ -75,19 +75,26 @@ async def due_lanes(conn: Connection) -> list[Lane]:
 
 
 async def claim(conn: Connection, lane: Lane, *, after: UUID, limit: int, newest: bool) -> Lease | None:
-    """Lease due streams of the next workspace past `after`, so that workspaces take turns."""
+    """Lease due streams of the next workspace past `after`, so that workspaces take turns.
+
+    Leases that have run out come before all else: their tasks have had their wait in the queue.
+    """
     token = uuid4()
     due = "FROM pending WHERE lane = %(lane)s AND due_at <= now()"
+    abandoned = f"{due} AND lease IS NOT NULL"
+    taken = "LIMIT %(limit)s FOR UPDATE SKIP LOCKED"
     found = await rows(
         conn,
         f"""WITH turn AS (
-            (SELECT workspace {due} AND workspace > %(after)s ORDER BY workspace LIMIT 1)
+            (SELECT workspace {abandoned} ORDER BY due_at LIMIT 1)
+            UNION ALL (SELECT workspace {due} AND workspace > %(after)s ORDER BY workspace LIMIT 1)
             UNION ALL (SELECT workspace {due} ORDER BY workspace LIMIT 1) LIMIT 1
         )
         UPDATE pending SET lease = %(token)s, due_at = now() + %(lease)s * interval '1s'
-        WHERE ctid = ANY (ARRAY(
-            SELECT ctid {due} AND workspace = (SELECT workspace FROM turn)
-            ORDER BY due_at {"DESC" if newest else "ASC"} LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
+        WHERE ctid = ANY (coalesce(
+            nullif(ARRAY(SELECT ctid {abandoned} AND workspace = (SELECT workspace FROM turn) {taken}), '{{}}'),
+            ARRAY(SELECT ctid {due} AND workspace = (SELECT workspace FROM turn)
+                  ORDER BY due_at {"DESC" if newest else "ASC"} {taken})))
         RETURNING workspace, stream, attempts""",
         {"lane": lane.value, "after": after, "token": token, "lease": LEASE_SECONDS, "limit": limit},
     )

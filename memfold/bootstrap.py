@@ -1,5 +1,7 @@
 """Making a database ready to serve. Any number of processes may do it at once."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -7,7 +9,7 @@ import psycopg
 
 from events import pending
 from events.access import Verb
-from events.database import Connection, rows
+from events.database import OUTAGES, Connection, rows
 from events.errors import Unavailable
 from events.identity import keys, workspaces
 from events.log.crypto import MasterKey
@@ -24,16 +26,23 @@ class Installation:
 
 
 async def bootstrap(settings: Settings, database_url: str) -> Installation:
-    async with await connect(database_url) as conn:
+    async with connect(database_url, "the start") as conn:
         await take_turn(conn)
         return await prepare(conn, settings)
 
 
-async def connect(database_url: str) -> Connection:
+@asynccontextmanager
+async def connect(database_url: str, work: str) -> AsyncIterator[Connection]:
+    """A transaction on a connection of its own, outside the pool."""
     try:
-        return await psycopg.AsyncConnection.connect(database_url, connect_timeout=10)
+        conn = await psycopg.AsyncConnection.connect(database_url, connect_timeout=10)
     except (psycopg.OperationalError, psycopg.ProgrammingError) as error:
         raise Unavailable(f"Cannot connect to Postgres: {str(error).splitlines()[0]}") from None
+    try:
+        async with conn:
+            yield conn
+    except OUTAGES as error:
+        raise Unavailable(f"Postgres broke off {work}: {str(error).splitlines()[0]}") from error
 
 
 async def take_turn(conn: Connection) -> None:

@@ -37,7 +37,7 @@ async def restore(
 ) -> None:
     """Load the tables as the backup's release had them, then migrate. Every stream is left waiting for a worker."""
     try:
-        async with await connect(database_url) as conn:
+        async with connect(database_url, "the restore, and kept none of it") as conn:
             await conn.execute(tables.SESSION)
             await take_turn(conn)
             if await tables.any_exist(conn):
@@ -62,4 +62,4 @@ async def restore(
             await prepare(conn, settings)
     except psycopg.Error as error:
         cause = error.diag.message_primary or str(error).splitlines()[0]
-        raise Unavailable(f"Postgres broke off the restore, and kept none of it: {cause}") from error
+        raise Unavailable(f"Postgres refused the restore, and kept none of it: {cause}") from error

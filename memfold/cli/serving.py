@@ -95,11 +95,10 @@ def _greet(url: str, folder: "DataDir") -> None:
 
 
 async def _setup_token(database_url: str) -> str | None:
-    import psycopg
-
     from events.identity.accounts import issue_setup_token
+    from memfold import bootstrap
 
-    async with await psycopg.AsyncConnection.connect(database_url) as conn:
+    async with bootstrap.connect(database_url, "the start") as conn:
         return await issue_setup_token(conn)
 
 

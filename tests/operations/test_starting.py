@@ -21,6 +21,18 @@ def test_concurrent_starts_migrate_once(deploy):
     assert deployment.sql("SELECT master_key FROM installation") == [(name,)]
 
 
+def test_a_start_that_postgres_breaks_off_ends_with_a_message(deploy):
+    deployment = deploy()
+    with psycopg.connect(deployment.database_url) as holder:
+        holder.execute("SELECT pg_advisory_xact_lock(hashtextextended('bootstrap', 0))")
+        start = deployment.spawn([*MEMFOLD, "keys", "list"])
+        cut = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+            WHERE datname = current_database() AND wait_event = 'advisory'"""
+        eventually(lambda: deployment.sql(cut), "the process to start")
+    assert start.popen.wait() == 1
+    assert "Postgres broke off the start" in start.output and "Traceback" not in start.output
+
+
 def test_a_wrong_or_missing_master_key_and_a_newer_database_are_refused(deploy):
     deployment = deploy()
     deployment.cli("keys", "list")

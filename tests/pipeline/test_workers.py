@@ -89,6 +89,18 @@ def test_a_killed_workers_task_is_finished_by_another(staged):
     assert staged.sql("SELECT count(*) FROM search.passages") == [(1,)]
 
 
+def test_a_lease_that_ran_out_goes_before_the_backlog(staged):
+    api = staged.client()
+    api.put_file("before.md", "Queued before.\n")
+    stranded = api.put_file("stranded.md", f"{hooked.GATE}\n")
+    staged.sql("UPDATE pending SET lease = gen_random_uuid() WHERE stream = %s", (stranded["file_id"],))
+    api.put_file("after.md", "Queued after.\n")
+    staged.hooked_worker()
+    staged.at_gate()
+    taken = staged.sql("SELECT stream::text FROM pending WHERE lane = 'index' AND lease IS NOT NULL")
+    assert (taken, hooked.embedded(staged.folder)) == ([(stranded["file_id"],)], [])
+
+
 def test_a_workers_death_counts_only_against_the_stream_that_it_was_working_on(staged):
     api = staged.client()
     writes = [api.put_file(name, f"{hooked.GATE} in {name}\n") for name in ("a.md", "b.md")]
