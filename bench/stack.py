@@ -19,7 +19,7 @@ class Stack:
     @contextmanager
     def deployment(self, **settings: Any) -> Iterator[Deployment]:
         """An empty database, with no process started yet."""
-        deployment = Deployment(self.servers, Path(tempfile.mkdtemp(dir=self.folder)), **settings)
+        deployment = Deployment(self.servers, Path(tempfile.mkdtemp(dir=self.folder)), forked=False, **settings)
         try:
             yield deployment
         finally:

@@ -5,18 +5,20 @@ import os
 import re
 import signal
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 import httpx
 import psycopg
 from psycopg.conninfo import make_conninfo
 
+from tests.forked import PYTHON, Forked
+
 ROOT = Path(__file__).parent.parent
-MEMFOLD = [sys.executable, "-P", "-m", "memfold"]
+MEMFOLD = [*PYTHON, "-m", "memfold"]
 PATIENCE = 90  # seconds; only a failing test waits this long
 OWNER = {"email": "owner@example.com", "password": "correct horse battery"}  # of the default account
 
@@ -41,13 +43,28 @@ def eventually(condition, what="the condition"):
     return result
 
 
+def run_to_end(command, env, input=None):
+    """Like `subprocess.run`, with the output captured as text."""
+    with TemporaryDirectory() as folder:
+        files = {name: Path(folder, name) for name in ("stdin", "stdout", "stderr")}
+        for name, file in files.items():
+            file.write_text(input if input and name == "stdin" else "")
+        process = Forked(command, env=env, **files)
+        try:
+            status = process.wait(3 * PATIENCE)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(command, status, files["stdout"].read_text(), files["stderr"].read_text())
+
+
 class Process:
-    def __init__(self, command, env, log):
+    def __init__(self, command, env, log, *, forked=False):
         self.log = log
         with log.open("wb") as output:
-            self.popen = subprocess.Popen(
-                command, env=env, stdout=output, stderr=subprocess.STDOUT, stdin=subprocess.DEVNULL
-            )
+            if forked:
+                self.popen = Forked(command, env=env, stdin=os.devnull, stdout=log, stderr=log)
+            else:
+                self.popen = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
 
     @property
     def output(self):
@@ -145,8 +162,9 @@ class Api(httpx.Client):
 class Deployment:
     """A database of its own on shared servers, with whatever API and worker processes a test starts."""
 
-    def __init__(self, servers, folder, **settings):
+    def __init__(self, servers, folder, *, forked=True, **settings):
         self.folder = folder
+        self._forked = forked
         self._admin_url = servers.database_url
         self._database = f"test_{uuid4().hex}"
         with psycopg.connect(self._admin_url, autocommit=True) as conn:
@@ -168,6 +186,7 @@ class Deployment:
             command,
             environment(**self.settings | settings),
             self.folder / f"process-{len(self.processes)}.log",
+            forked=self._forked,
         )
         self.processes.append(process)
         return process
@@ -187,14 +206,7 @@ class Deployment:
         return self.spawn([*MEMFOLD, "worker", *arguments], **settings)
 
     def cli(self, *arguments, check=True, input=None, **settings):
-        result = subprocess.run(
-            [*MEMFOLD, *map(str, arguments)],
-            env=environment(**self.settings | settings),
-            input=input,
-            capture_output=True,
-            text=True,
-            timeout=3 * PATIENCE,
-        )
+        result = run_to_end([*MEMFOLD, *arguments], environment(**self.settings | settings), input)
         assert not check or result.returncode == 0, result.stdout + result.stderr
         return result
 

@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from tests.harness import MEMFOLD, ROOT, Api, Process, environment, eventually
+from tests.harness import MEMFOLD, ROOT, Api, Process, environment, eventually, run_to_end
 
 
 class Folder:
@@ -23,8 +23,7 @@ class Folder:
         return self.started[-1]
 
     def cli(self, *arguments, **settings):
-        command = [*MEMFOLD, *arguments, "--data-dir", self.path]
-        return subprocess.run(command, env=environment(**settings), capture_output=True, text=True)
+        return run_to_end([*MEMFOLD, *arguments, "--data-dir", self.path], environment(**settings))
 
     def client(self, serving):
         return Api(serving.url, (self.path / "admin.key").read_text().strip())
