@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
@@ -180,6 +181,7 @@ class Deployment:
         self.processes = []
         self.url = None
         self._clients = []
+        self._idle = []
 
     def spawn(self, command, **settings):
         process = Process(
@@ -211,9 +213,18 @@ class Deployment:
         return result
 
     def sql(self, query, parameters=None):
-        with psycopg.connect(self.database_url, autocommit=True) as conn:
+        conn = self._connection()
+        try:
             cursor = conn.execute(query, parameters)
             return None if cursor.description is None else cursor.fetchall()
+        finally:
+            self._idle.append(conn)
+
+    def _connection(self):
+        """Polling on a new connection each time would cost more than what is waited for."""
+        with suppress(IndexError, psycopg.OperationalError):  # none is idle, or Postgres was killed meanwhile
+            return self._idle.pop().execute("").connection
+        return psycopg.connect(self.database_url, autocommit=True, prepare_threshold=None)
 
     def client(self, key=None, url=None):
         """A client with `key`, or with the admin key of the default workspace."""
@@ -276,7 +287,7 @@ class Deployment:
         return [table for (table,) in self.sql(query, {"text": text.lower(), "hex": text.encode().hex()})]
 
     def close(self):
-        for client in self._clients:
+        for client in self._clients + self._idle:
             client.close()
         for process in self.processes:
             process.kill()

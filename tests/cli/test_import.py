@@ -1,4 +1,5 @@
 import os
+import subprocess
 import unicodedata
 
 import pytest
@@ -9,6 +10,7 @@ from events.files.memory_files import check_name
 from memfold.folder_import import loading
 from memfold.folder_import.targets import MemoryFiles, file_name
 from memfold_client import Memory
+from tests.harness import MEMFOLD, environment
 
 TREE = {
     "memory.md": "# Acme\n\n## Terms\nInvoices are due after 45 days.\n",
@@ -46,11 +48,11 @@ def test_paths_keeps_the_tree(memfold, memory, tmp_path):
     assert {file.path[1:]: memory.paths.read(file.path).text for file in memory.paths.list()} == TREE | {"empty.md": ""}
 
 
-def test_names_depend_on_neither_the_locale_nor_how_accents_are_stored(memfold, memory, tmp_path, monkeypatch):
+def test_names_depend_on_neither_the_locale_nor_how_accents_are_stored(api, memory, tmp_path):
     write_tree(tmp_path, {unicodedata.normalize("NFD", "résumé.md"): "text"})
-    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
-        monkeypatch.setenv(name, value)
-    assert "renamed r\\xe9sum\\xe9.md" in memfold("import", tmp_path, "--entity", "acme", "--no-wait").stdout
+    env = environment(url=api.url, api_key=api.key) | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [*MEMFOLD, "import", tmp_path, "--entity", "acme", "--no-wait"]
+    assert b"renamed r\\xe9sum\\xe9.md" in subprocess.check_output(command, env=env)  # a fork keeps its locale
     assert [file.name for file in memory.files.list()] == [file_name("r\xe9sum\xe9.md")]
 
 

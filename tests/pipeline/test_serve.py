@@ -105,7 +105,8 @@ def test_keys_carry_their_limits_until_they_are_revoked(server):
 
 def test_a_wheel_serves_from_outside_the_checkout(folder, tmp_path):
     site = tmp_path / "site"
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, ROOT], check=True)
+    install = ["install", "-q", "--no-deps", "--no-build-isolation", "--no-compile", "--target", site, ROOT]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     env = {**environment(), "PYTHONPATH": str(site)}
     where = subprocess.check_output([sys.executable, "-P", "-c", "import api; print(api.__file__)"], env=env, text=True)
     assert where.startswith(str(site))
