@@ -286,8 +286,13 @@ class Deployment:
         )
         return [table for (table,) in self.sql(query, {"text": text.lower(), "hex": text.encode().hex()})]
 
+    def disconnect(self):
+        while self._idle:
+            self._idle.pop().close()
+
     def close(self):
-        for client in self._clients + self._idle:
+        self.disconnect()
+        for client in self._clients:
             client.close()
         for process in self.processes:
             process.kill()

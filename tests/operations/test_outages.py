@@ -50,6 +50,7 @@ def own(tmp_path_factory):
         finally:
             for process in deployment.processes:
                 process.kill()
+            deployment.disconnect()
 
 
 def refusals(api, requests):

@@ -191,6 +191,7 @@ def test_a_cursor_survives_restart_and_replay_but_not_a_restore_to_before_it(ser
     process.stop()
     kept = poll.result().json()["data"]["next_cursor"]  # a stopping server ends its long polls with an answer
 
+    live.disconnect()
     backup = deploy(data_dir=live.folder)
     original, copy = (conninfo_to_dict(one.database_url)["dbname"] for one in (live, backup))
     with psycopg.connect(servers.database_url, autocommit=True) as conn:
