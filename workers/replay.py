@@ -185,13 +185,22 @@ class _Replay:
             for start in range(0, len(streams), STREAMS_A_STEP)
         )
 
-        async def take_steps() -> None:
+        crowded_out: list[tuple[UUID, list[UUID]]] = []
+
+        async def take(workspace: UUID, streams: list[UUID]) -> None:
             nonlocal left
-            for workspace, streams in steps:
-                await self._guard.execute("SELECT")  # it fails if the turn has passed to another replay
-                await self._apply(schemas, workspace, streams)
-                left -= len(streams)
-                await self._on_progress(max(0, self._report.streams - left), self._report.streams)
+            await self._guard.execute("SELECT")  # it fails if the turn has passed to another replay
+            await self._apply(schemas, workspace, streams)
+            left -= len(streams)
+            await self._on_progress(max(0, self._report.streams - left), self._report.streams)
+
+        async def take_steps() -> None:
+            for step in steps:
+                try:
+                    await take(*step)
+                except Busy:  # large steps time out on each other's locks, so go on with fewer at once
+                    crowded_out.append(step)
+                    return
 
         try:
             async with asyncio.TaskGroup() as group:
@@ -199,6 +208,8 @@ class _Replay:
                     group.create_task(take_steps())
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
+        for step in (*crowded_out, *steps):
+            await take(*step)
         return found
 
     async def _apply(self, schemas: Mapping[Name, str], workspace: UUID, streams: Collection[UUID]) -> None:

@@ -4,13 +4,14 @@ import json
 from pathlib import Path
 
 import numpy as np
+import psycopg
 import pytest
 from huggingface_hub import snapshot_download
 from safetensors.numpy import save_file
 
 from projections.search.embedding import DEFAULT_MODEL
 from tests import hooked
-from tests.harness import Deployment, eventually
+from tests.harness import MEMFOLD, Deployment, eventually
 from tests.operations.support import meanwhile, task_now
 
 PETS = "Our puppy chews slippers."
@@ -126,6 +127,17 @@ def test_a_killed_replay_is_resumed_and_what_was_erased_meanwhile_stays_erased(s
     assert serving.tables_holding("zebra") == serving.tables_holding("okapi") == []
     assert serving.sql(row.format("search"), (kept["file_id"],)) == built != []  # the very row, not a new one
     assert [hit["title"] for hit in last.search("heron")] == ["gate.md"]
+
+
+def test_a_step_that_times_out_on_a_lock_is_taken_again(serving):
+    with psycopg.connect(serving.database_url) as holder:
+        holder.execute("SELECT pg_advisory_xact_lock(hashtextextended('write search_next', 0))")
+        replay, tries = serving.spawn([*MEMFOLD, "replay", "--projection", "search"]), set()
+        waiting = """SELECT xact_start FROM pg_stat_activity
+            WHERE datname = current_database() AND wait_event = 'advisory'"""
+        eventually(lambda: tries.update(serving.sql(waiting)) or len(tries) > 1, "a second try")
+    assert replay.popen.wait() == 0, replay.output
+    assert serving.client().search("dog")[0]["passage"] == PETS
 
 
 def wider_model(folder):
