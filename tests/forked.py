@@ -1,7 +1,7 @@
 """Python processes forked from one that has imported memfold already, which spares each of them seconds.
 
-They are processes like any other, with their own environment and signals. The tests of `serve`, of the docs and
-of faults start theirs from nothing, as users do.
+They are processes like any other, with their own environment and signals. The benchmarks, the fault run and
+tests/pipeline/test_serve.py start their servers from nothing, as users do.
 """
 
 import multiprocessing
