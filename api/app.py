@@ -35,7 +35,7 @@ ROUTER_MODULES = (
     "api.v2.accounts",
     "api.v2.keys",
     "api.v2.workspace",
-    "api.v2.leaving",
+    "api.v2.transfer",
     "api.memory_files.document_reads",
     "api.memory_files.document_writes",
     "api.memory_files.workspace",

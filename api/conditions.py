@@ -4,8 +4,8 @@ import re
 
 from fastapi import Request
 
+from events.domain.files.rules import Precondition
 from events.errors import Invalid
-from events.files.rules import Precondition
 
 STRONG_TAG = re.compile(r'"(\d{1,15})"', re.ASCII)
 IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,256}")

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from events.access import Caller
+from events.domain.access import Caller
 from events.identity.accounts import Accounts
 from events.identity.allowances import Meter
 from events.identity.keys import Authenticator
-from events.log.store import Log
-from projections.finding import Finder
+from events.store.log import Log
+from projections.search.finder import Finder
 from workers.extraction.llm import LanguageModel
 from workers.wake import Waker
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, TypeVar
 import orjson
 from pydantic import AfterValidator, Field, TypeAdapter
 
+from events.domain.model import MAX_ID_CHARACTERS
 from events.errors import Invalid
-from events.model import MAX_ID_CHARACTERS
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from fastapi import Request, Response
 
 from api.context import services_of
-from events.access import Use
+from events.domain.access import Use
 
 if TYPE_CHECKING:
     from api.routing import Handler

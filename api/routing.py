@@ -12,7 +12,7 @@ from api.bodies import media_type, parse_json, read_body
 from api.context import services_of
 from api.errors import UnsupportedMediaType
 from api.metering import metered
-from events.access import Caller
+from events.domain.access import Caller
 from events.errors import Forbidden, Invalid, Unauthenticated
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]

@@ -7,12 +7,12 @@ from uuid import UUID
 
 import psycopg
 
-from events import pending
-from events.access import Verb
-from events.database import OUTAGES, Connection, rows
+from events.domain.access import Verb
 from events.errors import Unavailable
 from events.identity import keys, workspaces
-from events.log.crypto import MasterKey
+from events.store import pending
+from events.store.crypto import MasterKey
+from events.store.database import OUTAGES, Connection, rows
 from memfold import master_keys
 from memfold.migrations.runner import migrate
 from memfold.settings import Settings

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from events.errors import Invalid
-from events.log.crypto import MasterKey
+from events.store.crypto import MasterKey
 from memfold.settings import Settings
 
 DATABASE = "This database"

@@ -51,7 +51,7 @@ async def run_api(core: Core, listener: socket.socket) -> None:
     from events.identity.accounts import Accounts
     from events.identity.allowances import Meter
     from events.identity.keys import Authenticator
-    from projections.finding import Finder
+    from projections.search.finder import Finder
 
     class Server(uvicorn.Server):
         @contextmanager

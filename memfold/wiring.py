@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import uvloop
 
-from events.database import Database
-from events.log.store import Log, Retention
+from events.store.database import Database
+from events.store.log import Log, Retention
 from memfold.bootstrap import bootstrap
 from memfold.embedded import embedded_servers
 from memfold.settings import Settings

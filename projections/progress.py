@@ -5,8 +5,8 @@ from importlib.resources import files
 from typing import Any, Literal
 from uuid import UUID
 
-from events.database import Connection, records, rows
-from events.log.head import Head
+from events.store.database import Connection, records, rows
+from events.store.head import Head
 
 Name = Literal["current", "history", "search"]
 NAMES: tuple[Name, ...] = ("current", "history", "search")

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 from uuid import UUID
 
-from events.database import Connection, records, rows
+from events.store.database import Connection, records, rows
 
 Row = dict[str, Any]
 

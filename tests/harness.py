@@ -239,7 +239,7 @@ class Deployment:
 
     def key(self, workspace, verbs=("read", "write", "delete"), **limits):
         """A client with a new key. `limits` are those of `events.identity.keys.Limits`."""
-        from events.access import Verb
+        from events.domain.access import Verb
         from events.identity import keys
 
         async def create():

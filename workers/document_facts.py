@@ -2,10 +2,10 @@
 
 import asyncio
 
+from events.commands.document_facts import MAX_A_DOCUMENT, Facts
+from events.commands.learning import statement_part
 from events.errors import TooLarge
-from events.files.facts import MAX_A_DOCUMENT, Facts
-from events.memories.learning import statement_part
-from events.screen import fingerprint, screen, strip_marker
+from events.text.screen import fingerprint, screen, strip_marker
 from workers.extraction import verbatim
 from workers.extraction.llm import LanguageModel
 

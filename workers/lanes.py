@@ -9,12 +9,13 @@ from uuid import UUID
 
 import structlog
 
-from events import faults, pending, tasks
-from events.database import Connection
+from events import faults
 from events.errors import MemfoldError, Unavailable
-from events.log.head import Head
-from events.log.store import Log
-from events.pending import Attempt, Lane, Lease
+from events.store import pending, tasks
+from events.store.database import Connection
+from events.store.head import Head
+from events.store.log import Log
+from events.store.pending import Attempt, Lane, Lease
 
 MAX_FAILURES = 3
 MAX_ATTEMPTS = 8  # those that ended with the worker's death included

@@ -6,16 +6,16 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from events.files.model import File
-from events.log.head import Head
-from events.log.store import Log
-from events.memories import learning
-from events.memories.learning import Finding, message_index, message_part, statement_part
-from events.memories.messages import Messages
-from events.memories.model import Support
-from events.model import TEACHES, Actor, Kind
-from events.screen import screen, strip_marker
-from projections.finding import MAX_QUERY_CHARACTERS, Finder
+from events.commands import learning
+from events.commands.learning import Finding, message_index, message_part, statement_part
+from events.domain.files.model import File
+from events.domain.memories.model import Support
+from events.domain.messages.model import Messages
+from events.domain.model import TEACHES, Actor, Kind
+from events.store.head import Head
+from events.store.log import Log
+from events.text.screen import screen, strip_marker
+from projections.search.finder import MAX_QUERY_CHARACTERS, Finder
 from projections.search.query import Scope
 from workers.extraction import Known, Statement, Turn, verbatim
 from workers.extraction.llm import LanguageModel

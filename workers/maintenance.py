@@ -5,11 +5,12 @@ from collections import defaultdict
 
 import structlog
 
-from events import audit, pending, tasks
+from events.commands import erasure, retention
+from events.domain.model import Kind
 from events.errors import DamagedLog, Unavailable
-from events.log import erasure, retention
-from events.log.store import Log, Retention
-from events.model import Kind
+from events.identity import audit
+from events.store import pending, tasks
+from events.store.log import Log, Retention
 from projections import progress
 from projections.search import store
 from projections.search.embedding import load_embedder

@@ -7,12 +7,13 @@ from contextlib import suppress
 
 import structlog
 
-from events import faults, pending
+from events import faults
 from events.errors import Unavailable
-from events.log.store import Log
-from events.pending import Lane
-from projections.finding import Finder
-from projections.projecting import STREAMS_A_STEP
+from events.store import pending
+from events.store.log import Log
+from events.store.pending import Lane
+from projections.runner import STREAMS_A_STEP
+from projections.search.finder import Finder
 from workers import jobs, maintenance, replay_task
 from workers.extraction.llm import LanguageModel
 from workers.lanes import LaneWorker

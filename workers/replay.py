@@ -10,12 +10,12 @@ from uuid import UUID
 import psycopg
 from psycopg import errors, sql
 
-from events.database import Connection, Database, rows
 from events.errors import Busy, Conflict, DamagedLog, Invalid, Unavailable
-from events.log.store import Log
-from projections import indexing, progress, projecting
+from events.store.database import Connection, Database, rows
+from events.store.log import Log
+from projections import progress, runner
 from projections.progress import Name
-from projections.search import store
+from projections.search import indexer, store
 from projections.search.embedding import load_embedder
 
 STREAMS_A_STEP = 256
@@ -117,7 +117,7 @@ class _Replay:
         await self._briefly(self._prepare)
         [(self._report.streams,)] = await self._log.db.rows("SELECT count(*) FROM streams")
         await self._on_progress(0, self._report.streams)
-        embedder = await indexing.embedder_for(self._report.model)
+        embedder = await indexer.embedder_for(self._report.model)
         self._can_embed = embedder is not None
         await self._catch_up(self._schemas)
         async with self._log.db.connection() as conn:
@@ -167,7 +167,7 @@ class _Replay:
 
     async def _pass(self, schemas: Mapping[Name, str]) -> int:
         """Apply every stream that these new read models are behind on, and count them."""
-        half_embedded = f"AND p.shortfall IS DISTINCT FROM '{indexing.WAITING}'" if self._can_embed else ""
+        half_embedded = f"AND p.shortfall IS DISTINCT FROM '{indexer.WAITING}'" if self._can_embed else ""
         behind = " OR ".join(
             f"""NOT EXISTS (SELECT FROM {schema}.progress p WHERE (p.workspace, p.stream) = (s.workspace, s.stream)
             AND NOT {progress.BEHIND} {half_embedded} OFFSET 0)"""
@@ -218,10 +218,10 @@ class _Replay:
             heads, damaged = await self._log.sound_heads(workspace, streams, from_log_alone=True)
             if damaged:
                 raise DamagedLog(f"{next(iter(damaged.values())).message} The live read models were left as they are.")
-            applied = await projecting.apply(self._log, cheap, workspace, heads.values()) if cheap else heads.values()
+            applied = await runner.apply(self._log, cheap, workspace, heads.values()) if cheap else heads.values()
             done = {head.stream for head in applied}
             if "search" in schemas:
-                indexed = await indexing.index(
+                indexed = await indexer.index(
                     self._log.db, schemas["search"], workspace, heads.values(), seconds=EMBEDDING_SECONDS
                 )
                 self._report.skipped |= indexed.failed

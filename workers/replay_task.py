@@ -8,12 +8,13 @@ from uuid import UUID
 import psycopg
 import structlog
 
-from events import faults, tasks
-from events.access import Caller
-from events.database import Connection, Database, rows
+from events import faults
+from events.domain.access import Caller
 from events.errors import MemfoldError, Unavailable
 from events.identity.operators import require_operator
-from events.log.store import Log
+from events.store import tasks
+from events.store.database import Connection, Database, rows
+from events.store.log import Log
 from projections.progress import Name
 from workers import replay
 from workers.lanes import MAX_ATTEMPTS

@@ -7,9 +7,9 @@ from uuid import UUID
 from redis import RedisError
 from rq import Worker
 
-from events.database import Connection, rows
-from events.log.store import Log
-from events.pending import Lane
+from events.store.database import Connection, rows
+from events.store.log import Log
+from events.store.pending import Lane
 from workers.wake import Waker
 
 SOUND_PGVECTOR = (0, 8, 4)

@@ -5,10 +5,11 @@ from typing import Any
 from uuid import UUID
 
 from events.errors import MemfoldError
-from events.log.head import Head
-from events.log.store import Log
-from events.pending import Lane
-from projections import indexing, projecting
+from events.store.head import Head
+from events.store.log import Log
+from events.store.pending import Lane
+from projections import runner
+from projections.search import indexer
 from workers.lanes import Result, finish
 from workers.learning import Learner
 
@@ -34,12 +35,12 @@ class Steps:
         self._learner = learner
 
     async def project(self, workspace: UUID, streams: Collection[UUID]) -> Result:
-        heads, damaged = await projecting.project(self._log, workspace, streams)
+        heads, damaged = await runner.project(self._log, workspace, streams)
         return Result(done=heads, errors=dict(damaged))
 
     async def index(self, workspace: UUID, streams: Collection[UUID]) -> Result:
         projected = await self.project(workspace, streams)
-        indexed = await indexing.index(self._log.db, "search", workspace, projected.done, seconds=EMBEDDING_SECONDS)
+        indexed = await indexer.index(self._log.db, "search", workspace, projected.done, seconds=EMBEDDING_SECONDS)
         failures = {stream: MemfoldError(reason) for stream, reason in indexed.failed.items()}
         return Result(indexed.done, indexed.degraded, {**projected.errors, **failures})
 

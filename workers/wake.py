@@ -11,7 +11,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 from rq import Queue
 
-from events.pending import Lane
+from events.store.pending import Lane
 
 MAINTAIN, REPLAY = "maintain", "replay"
 QUEUES = (*(lane.value for lane in Lane), MAINTAIN, REPLAY)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from projections.throughput import Interval
+from projections.stats.throughput import Interval
 
 TIME_STEPS = (0.1, 0.2, 0.5, 1, 2, 4, 10, 20, 40, 120, 240, 600, 1200, 2400, 7200, 21600, 43200)
 

@@ -8,8 +8,8 @@ from typing import Literal
 from rapidfuzz.distance import LCSseq
 
 from api.dashboard.wording import visible
-from events.markdown.diff import Diff, unified_diff
-from events.procedures.model import Procedure, Wording
+from events.domain.procedures.model import Procedure, Wording
+from events.text.markdown.diff import Diff, unified_diff
 
 ROWS_A_PAGE = 1000
 MAX_MARKED_CHARACTERS = 4000

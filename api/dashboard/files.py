@@ -10,8 +10,8 @@ from fastapi import Query, Response
 from api.dashboard import diffs, prose, timelines
 from api.dashboard.visits import Number, Visiting, new_router
 from api.fields import MAX_INTEGER
-from events.model import FILE_KINDS, Kind
-from events.timeline import as_of
+from events.domain.model import FILE_KINDS, Kind
+from projections.history import as_of
 from projections.history.queries import versions
 
 MARKDOWN_SUFFIXES = ("", ".md", ".markdown", ".mdx")

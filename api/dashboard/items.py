@@ -11,11 +11,11 @@ from api.dashboard import diffs, prose, timelines
 from api.dashboard.visits import Number, Visiting, new_router
 from api.dashboard.wording import area_of
 from api.fields import Version
+from events.commands import procedure_reads as procedures
+from events.commands import restore as restoring
+from events.domain.model import MEMORY_KINDS, Kind
 from events.errors import Conflict, VersionConflict, VersionNotFound
-from events.model import MEMORY_KINDS, Kind
-from events.procedures import reading as procedures
-from events.timeline import restoring
-from events.timeline.naming import ITEM_KINDS
+from events.store.scope import ITEM_KINDS
 from projections.current import review
 
 EDITIONS_LISTED = 20

@@ -8,11 +8,11 @@ from pydantic import BaseModel, Field
 
 from api.dashboard.visits import PAGE_SIZE, Number, Visit, Visiting, new_router
 from api.fields import Label, NotBlank, Text
-from events.access import DEFAULT_VERBS, Verb
+from events.domain.access import DEFAULT_VERBS, Verb
+from events.domain.model import agent, user
 from events.errors import AlreadyExists, Invalid
 from events.identity import administration
 from events.identity.keys import Limits
-from events.model import agent, user
 
 router = new_router()
 

@@ -13,10 +13,10 @@ from markupsafe import Markup
 
 from api.dashboard.wording import visible
 from events.errors import NotFound
-from events.markdown import paging
-from events.markdown.headings import body_start
-from events.markdown.lines import text_start
-from events.markdown.outline import Outline, Section
+from events.text.markdown import paging
+from events.text.markdown.headings import body_start
+from events.text.markdown.lines import text_start
+from events.text.markdown.outline import Outline, Section
 
 PAGE_BYTES = 64 * 2**10
 OUTLINE_ENTRIES = 200

@@ -11,10 +11,10 @@ from api.dashboard import diffs
 from api.dashboard.visits import Visit, Visiting, new_router
 from api.dashboard.wording import area_of, counted
 from api.fields import Version, decode_cursor, encode_cursor
-from events import verdicts
+from events.commands import verdicts
+from events.domain.procedures.model import Procedure
+from events.domain.review import Verdict
 from events.errors import Conflict, Invalid, MemfoldError, NotFound, VersionConflict
-from events.procedures.model import Procedure
-from events.review import Verdict
 from projections.current import review
 from projections.current.paging import Position
 

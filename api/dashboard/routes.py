@@ -4,20 +4,20 @@ from fastapi import APIRouter
 
 from api.dashboard import (
     assets,
-    editing,
+    editor,
     entrance,
     files,
     items,
     keys,
-    leaving,
     review,
     search,
     subjects,
     tasks,
+    transfer,
     workspace,
 )
 
-AREAS = (assets, entrance, review, subjects, files, editing, items, search, tasks, keys, workspace, leaving)
+AREAS = (assets, entrance, review, subjects, files, editor, items, search, tasks, keys, workspace, transfer)
 
 router = APIRouter(include_in_schema=False)
 for area in AREAS:

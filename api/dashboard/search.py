@@ -10,11 +10,11 @@ from api.dashboard.prose import page_of
 from api.dashboard.visits import Subject, Visit, Visiting, new_router
 from api.dashboard.wording import area_of, visible
 from api.fields import Storable
-from events.files import reading
-from events.files.model import File
-from projections import everything
-from projections.finding import MAX_QUERY_CHARACTERS, Found
-from projections.highlighting import highlight
+from events.commands import file_reads
+from events.domain.files.model import File
+from projections.search import all_kinds
+from projections.search.finder import MAX_QUERY_CHARACTERS, Found
+from projections.search.highlight import highlight
 
 HITS = 30
 
@@ -42,11 +42,11 @@ async def search(
 ) -> Response:
     found = []
     if q.strip():
-        kinds = [kind for kind in everything.KINDS if tab in ("all", area_of(kind))]
-        found = await everything.search_everything(
+        kinds = [kind for kind in all_kinds.KINDS if tab in ("all", area_of(kind))]
+        found = await all_kinds.search_everything(
             visit.services.finder, visit.caller, q, kinds=kinds, subject=subject or None, limit=HITS
         )
-    await reading.parse(one.head.state for one in found)
+    await file_reads.parse(one.head.state for one in found)
     # `highlight` escapes the text that it marks.
     hits = [(one.head, *_link(visit, one), Markup(highlight([visible(one.hit.text)], q))) for one in found]
     return await visit.page("search", q=q, tab=tab, subject=subject, hits=hits)

@@ -8,9 +8,9 @@ from pydantic import TypeAdapter
 
 from api.dashboard.visits import PAGE_SIZE, Subject, Visiting, new_router
 from api.fields import Storable, Text, decode_cursor, encode_cursor
-from events.model import FILE_KINDS, MAX_ID_CHARACTERS, MEMORY_KINDS, Kind
-from projections import overview
+from events.domain.model import FILE_KINDS, MAX_ID_CHARACTERS, MEMORY_KINDS, Kind
 from projections.current.paging import Position
+from projections.stats import overview
 
 Tab = Literal["files", "memories", "procedures", "ended"]
 

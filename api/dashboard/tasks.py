@@ -9,9 +9,9 @@ from fastapi import Response
 from api.dashboard.charts import Chart
 from api.dashboard.visits import Visiting, new_router
 from api.v2.envelope import parse_id
-from events import tasks
-from events.pending import Lane
-from projections import throughput
+from events.store import tasks
+from events.store.pending import Lane
+from projections.stats import throughput
 
 Span = Literal["hour", "day", "week"]
 

@@ -7,8 +7,8 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from api.dashboard import assets, wording
-from events.model import subject_type
-from events.timeline.naming import ITEM_KINDS
+from events.domain.model import subject_type
+from events.store.scope import ITEM_KINDS
 from projections.current import review
 
 HEADERS = {

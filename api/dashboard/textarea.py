@@ -6,8 +6,8 @@ A browser turns every line ending into CRLF, and a lone CR or a U+0000 into some
 import re
 from codecs import BOM_UTF8
 
-from events.files.blame import split_lines
-from events.markdown.diff import matching_lines
+from events.domain.files.blame import split_lines
+from events.text.markdown.diff import matching_lines
 
 MAX_BYTES = 2**20
 LONE_CR = re.compile(rb"\r(?!\n)")

@@ -7,7 +7,7 @@ from api.dashboard import diffs
 from api.dashboard.visits import Visit
 from api.fields import decode_cursor, encode_cursor
 from api.v2.history import EVENT_POSITION
-from events.timeline import history
+from projections.history import activity
 
 EVENTS_A_PAGE = 20
 DIFF_ROWS = 24
@@ -15,12 +15,12 @@ DIFF_ROWS = 24
 
 @dataclass(frozen=True)
 class Timeline:
-    events: list[tuple[history.Entry, diffs.Drawing | None]]
+    events: list[tuple[activity.Entry, diffs.Drawing | None]]
     after: str | None
 
 
 async def of(visit: Visit, stream: UUID, after: str | None) -> Timeline:
     before = decode_cursor(after, EVENT_POSITION) if after else None
-    found = await history.events(visit.log, visit.caller, stream, before=before, limit=EVENTS_A_PAGE)
+    found = await activity.events(visit.log, visit.caller, stream, before=before, limit=EVENTS_A_PAGE)
     events = [(entry, diffs.draw(entry.diff, size=DIFF_ROWS) if entry.diff else None) for entry in found.entries]
     return Timeline(events, found.next and encode_cursor(found.next))

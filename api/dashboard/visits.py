@@ -16,15 +16,15 @@ from api.fields import MAX_INTEGER, Storable
 from api.routing import Handler, KeyRoute
 from api.v2.envelope import parse_id
 from api.v2.sessions import sends_key, session_of
-from events.access import Caller
+from events.domain.access import Caller
+from events.domain.model import MAX_ID_CHARACTERS, Kind
 from events.errors import CsrfFailed, Forbidden, MemfoldError, NotFound, Unauthenticated
 from events.identity import administration
 from events.identity.accounts import Session
-from events.log.head import Head
-from events.log.store import Log
-from events.lookup import by_id
-from events.model import MAX_ID_CHARACTERS, Kind
-from projections import overview
+from events.store.head import Head
+from events.store.log import Log
+from events.store.streams import by_id
+from projections.stats import overview
 
 PAGE_SIZE = 50
 NO_SUCH_ITEM = "This workspace has no such item. It may have been erased."

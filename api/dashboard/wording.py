@@ -5,9 +5,9 @@ from typing import Any
 
 import regex
 
-from events.log.head import Head
-from events.model import FILE_KINDS, Kind, subject_id
-from events.timeline.history import Entry
+from events.domain.model import FILE_KINDS, Kind, subject_id
+from events.store.head import Head
+from projections.history.activity import Entry
 
 KINDS = {
     Kind.MEMORY_FILE: "Memory file",

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from api.dashboard.visits import Visit, Visiting, new_router, see_other
 from api.fields import Label, NotBlank
-from events.access import Period
+from events.domain.access import Period
 from events.errors import AlreadyExists, Invalid, MemfoldError
 from events.identity import administration
 from events.identity.workspaces import Limit

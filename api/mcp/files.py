@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from api.mcp.tool import PAGE, ROWS, Offset, Tool, continuation, fitting, in_partition, line, page_of_text
-from events.access import Verb
+from events.domain.access import Verb
 from memfold_client import AsyncMemory
 from memfold_client._drivers import Async
 from memfold_client.file_results import FileWrite, GrepMatch, Section

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from api.fields import NotBlank
 from api.mcp.tool import PAGE, Offset, Tool, fitting, in_partition, line, page_of_rows, withheld
-from events.access import Verb
+from events.domain.access import Verb
 from memfold_client import AsyncMemory, MemfoldError, TaskFailedError
 from memfold_client.file_results import FileInfo
 from memfold_client.memories import MemoryRecord

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from api.mcp.tool import Offset, Tool, line, page_of_text, withheld
-from events.screen import MARKER
+from events.text.screen import MARKER
 from memfold_client import AsyncMemory
 from memfold_client.procedures import ProcedureSummary
 

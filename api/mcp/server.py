@@ -17,8 +17,8 @@ from api.mcp.advice import advise
 from api.mcp.protocol import new_server, result
 from api.mcp.tool import Tool
 from api.routing import KeyRoute, bearer_secret
-from events.access import Caller, Verb
-from events.model import subject_id, subject_type
+from events.domain.access import Caller, Verb
+from events.domain.model import subject_id, subject_type
 from memfold_client import AsyncMemory, InvalidRequestError, MemfoldError
 
 TOOLS = {tool.tool_name: tool for tool in (*memories.TOOLS, *files.TOOLS, *procedures.TOOLS)}

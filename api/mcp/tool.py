@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from events.access import Verb
+from events.domain.access import Verb
 from memfold_client import AsyncMemory
 
 T = TypeVar("T")

@@ -16,12 +16,12 @@ from api.memory_files.records import DocumentRecord, document_at, records
 from api.memory_files.scope import Guard, new_router
 from api.memory_files.shapes import Section, Sections
 from api.memory_files.writes import Selector
-from events import tasks
+from events.commands import file_reads
+from events.domain.model import Kind
 from events.errors import NotFound
-from events.files import reading
-from events.model import Kind
+from events.store import tasks
 from projections.current.documents import Record, list_documents
-from projections.facets import facets_of
+from projections.current.facets import facets_of
 
 router = new_router("/v1/documents", "Documents")
 
@@ -144,7 +144,9 @@ async def read_document_text(
     document = document_at(call, doc_id, partition)
     head = await document.read()
     size = max_bytes if outline else max_bytes or PAGE_BYTES
-    page, selected = await reading.excerpt(head.state, section=section, outline=outline, offset=offset, max_bytes=size)
+    page, selected = await file_reads.excerpt(
+        head.state, section=section, outline=outline, offset=offset, max_bytes=size
+    )
     body: DocumentText = {
         "doc_id": document.id,
         "content_type": facets_of(head)["content_type"],

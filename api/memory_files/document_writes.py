@@ -18,12 +18,12 @@ from api.memory_files.errors import NotSupported
 from api.memory_files.filters import json_object, split
 from api.memory_files.records import DocumentRecord, document_at, record_of, records
 from api.memory_files.scope import Guard, new_router
-from events import tasks
+from events.commands import documents
+from events.commands.documents import Change
+from events.domain.files.documents import MAX_BYTES, Submission, check_content_type
+from events.domain.model import DEFAULT_PARTITION
 from events.errors import NotFound, Unavailable
-from events.files import documents
-from events.files.document_text import MAX_BYTES, Submission, check_content_type
-from events.files.documents import Change
-from events.model import DEFAULT_PARTITION
+from events.store import tasks
 from projections.current.documents import Indexed, Record
 from workers.document_facts import facts_in
 

@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from api.bodies import parse_json
 from api.fields import Identifier, Storable, storable
 from events.errors import Invalid
-from projections.facets import DocumentFilter
+from projections.current.facets import DocumentFilter
 
 Joined = Annotated[str, Field(max_length=4096, description="Comma-separated."), Storable]
 

@@ -14,9 +14,9 @@ from api.fields import MAX_INTEGER, Content, Identifier, Storable, Text, Version
 from api.memory_files import shapes
 from api.memory_files.scope import Entity, Partition, new_router
 from api.memory_files.writes import Selector
-from events.files import reading
-from events.files.memory_files import MAX_BYTES, MemoryFile
-from events.markdown.grep import Grep
+from events.commands import file_reads
+from events.commands.memory_files import MAX_BYTES, MemoryFile
+from events.text.markdown.grep import Grep
 from projections.current.memory_files import Selection, grep_files, list_files
 from projections.history.queries import versions
 
@@ -177,7 +177,9 @@ async def read_file(
     """The file, a section or a page of either, with the outline. `Accept: text/markdown` gives the text alone."""
     head, is_current = await MemoryFile(call.log, call.caller, entity_id, name, partition).read_version(version)
     file = head.state
-    page, selected = await reading.excerpt(file, section=section, outline=outline, offset=offset, max_bytes=max_bytes)
+    page, selected = await file_reads.excerpt(
+        file, section=section, outline=outline, offset=offset, max_bytes=max_bytes
+    )
     headers = {**etag(file.version), "Vary": "Accept"}
     if not_modified(request, file.version):
         return Response(status_code=304, headers=headers)

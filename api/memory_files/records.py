@@ -8,9 +8,9 @@ from uuid import UUID
 from typing_extensions import TypedDict
 
 from api.context import Context
+from events.commands.documents import NO_SUCH_DOCUMENT, Document
+from events.domain.model import Kind, subject_id
 from events.errors import NotFound
-from events.files.documents import NO_SUCH_DOCUMENT, Document
-from events.model import Kind, subject_id
 from projections.current.documents import Indexed, Record, indexed
 
 

@@ -8,9 +8,9 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from api.fields import Identifier, storable
 from api.memory_files.errors import RESPONSES
 from api.routing import V1Route
-from events.access import Caller
+from events.commands.memory_files import MAX_BYTES
+from events.domain.access import Caller
 from events.errors import Invalid, TooLarge
-from events.files.memory_files import MAX_BYTES
 
 MAX_PRINCIPAL_CHARACTERS = 256
 # Groups only ever widen what an access list allows, and no document here has one.

@@ -14,12 +14,12 @@ from api.memory_files.errors import NotSupported
 from api.memory_files.filters import Filters
 from api.memory_files.records import Description, description
 from api.memory_files.scope import new_router
-from events.files import reading
-from events.files.model import File
-from events.model import Kind
+from events.commands import file_reads
+from events.domain.files.model import File
+from events.domain.model import Kind
 from projections.current.documents import Record
-from projections.document_search import Timeliness, search_documents
-from projections.finding import MAX_QUERY_CHARACTERS, Found
+from projections.search.documents import Timeliness, search_documents
+from projections.search.finder import MAX_QUERY_CHARACTERS, Found
 
 router = new_router("/v1", "Search")
 
@@ -87,7 +87,7 @@ async def search(call: Call, asked: Annotated[SearchQuery, Query()]) -> Response
             freshness_half_life_days=asked.freshness_half_life_days,
         ),
     )
-    await reading.parse(found.head.state for found, _ in scored if found.head.kind is Kind.MEMORY_FILE)
+    await file_reads.parse(found.head.state for found, _ in scored if found.head.kind is Kind.MEMORY_FILE)
     hits = [_hit(found, score, asked.include_content) for found, score in scored]
     body: SearchResults = {"query": asked.q, "results": hits}
     if asked.trace:

@@ -7,10 +7,10 @@ from uuid import UUID
 from pydantic import GetPydanticSchema
 from typing_extensions import TypedDict
 
-from events.files.memory_files import doc_id
-from events.files.model import File
-from events.log.head import Head
-from events.model import Place, subject_id
+from events.commands.memory_files import doc_id
+from events.domain.files.model import File
+from events.domain.model import Place, subject_id
+from events.store.head import Head
 from projections.current.memory_files import Listed
 from projections.history.queries import Version
 

@@ -12,8 +12,8 @@ from api.bodies import json_reply
 from api.context import Call
 from api.fields import MAX_INTEGER, Identifier
 from api.memory_files.scope import new_router
-from events import audit
-from events.files.documents import erase_partition
+from events.commands.documents import erase_partition
+from events.identity import audit
 from projections.current import documents
 
 router = new_router("/v1", "Documents")

@@ -15,10 +15,10 @@ from api.express import express
 from api.fields import Content, Encodable, Label
 from api.memory_files.scope import Entity, Partition, new_router
 from api.memory_files.shapes import DeleteResult, WriteResult, file_info, identity
-from events.files.memory_files import MAX_BYTES, MemoryFile
-from events.files.model import File
-from events.files.rules import Op
-from events.log.writer import Outcome
+from events.commands.memory_files import MAX_BYTES, MemoryFile
+from events.domain.files.model import File
+from events.domain.files.rules import Op
+from events.store.writer import Outcome
 
 router = new_router("/v1/memory/files")
 

@@ -8,9 +8,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from api.fields import Content, Identifier, Storable, Text
 from api.path_files.errors import NotSupported
 from api.path_files.scope import Body, Labels
+from events.commands.source_additions import Addition
+from events.domain.messages.model import Message
 from events.errors import Invalid
-from events.memories.messages import Message
-from events.sources.adding import Addition
 
 MAX_MESSAGES = 10_000
 ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}

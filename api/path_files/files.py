@@ -14,9 +14,9 @@ from api.conditions import etag, idempotency_key, precondition
 from api.fields import Content
 from api.path_files.scope import Body, Cursor, Labels, Limit, Scope, new_router, replay_header, written
 from api.path_files.shapes import SourceRef, source_ref
+from events.commands.path_files import PathFiles
+from events.commands.source import Source
 from events.errors import Invalid
-from events.files.path_files import PathFiles
-from events.sources.source import Source
 from projections.current.path_files import list_files
 
 router = new_router("Path files")

@@ -17,12 +17,12 @@ from api.path_files.additions import AddBody
 from api.path_files.errors import Problem, problem
 from api.path_files.scope import Body, Cursor, LabelQuery, Limit, Scope, new_router, replay_header, written
 from api.path_files.shapes import FactInfo, SourceInfo, earlier_info, fact_info, source_info
+from events.commands import facts, source_additions
+from events.commands.memory_reads import NO_SUCH_MEMORY
+from events.commands.source import Source
+from events.commands.space import Space
+from events.domain.memories.categories import FactKind
 from events.errors import MemfoldError, NotFound
-from events.memories.reading import NO_SUCH_MEMORY
-from events.sources import adding, facts
-from events.sources.kinds import FactKind
-from events.sources.source import Source
-from events.sources.space import Space
 from projections.current import sources
 from projections.current.facts import list_facts, sourced
 
@@ -91,7 +91,7 @@ class FactDeleted(TypedDict):
 async def add_source(request: Request, scope: Scope, body: AddBody) -> Response:
     """Add a note or a conversation to learn from."""
     space = scope.space(body.space)
-    outcome = await adding.add(space, body.addition(), idempotency_key=idempotency_key(request))
+    outcome = await source_additions.add(space, body.addition(), idempotency_key=idempotency_key(request))
     [source] = await sources.tracked(space, [Source.of(outcome.head)])
     return written({"source": source_info(source)}, outcome.head.task, 201, replay_header(outcome.replayed))
 
@@ -101,7 +101,7 @@ async def add_source(request: Request, scope: Scope, body: AddBody) -> Response:
 async def add_sources(scope: Scope, body: BatchBody) -> Response:
     """Add many. An item that is refused does not hold up the others."""
 
-    def parsed(item: Any) -> tuple[Space, adding.Addition] | MemfoldError:
+    def parsed(item: Any) -> tuple[Space, source_additions.Addition] | MemfoldError:
         try:
             one = AddBody.model_validate(item)
             return scope.space(one.space, body.space), one.addition()
@@ -111,7 +111,7 @@ async def add_sources(scope: Scope, body: BatchBody) -> Response:
             return error
 
     space = scope.space(body.space)
-    outcomes, task = await adding.add_many(space, list(map(parsed, body.items)))
+    outcomes, task = await source_additions.add_many(space, list(map(parsed, body.items)))
     added = {index: Source.of(head) for index, head in enumerate(outcomes) if not isinstance(head, MemfoldError)}
     shown = dict(zip(added, map(source_info, await sources.tracked(space, list(added.values()))), strict=True))
     results = [

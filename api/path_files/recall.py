@@ -11,11 +11,11 @@ from api.bodies import json_reply
 from api.fields import NotBlank, Storable
 from api.path_files.scope import Body, LabelFilter, Scope, new_router
 from api.path_files.shapes import FactInfo, fact_info
-from events.sources.kinds import FactKind
-from events.sources.source import Wanted
-from projections import recall
+from events.commands.source import Wanted
+from events.domain.memories.categories import FactKind
 from projections.current.facts import Fact
-from projections.finding import MAX_QUERY_CHARACTERS
+from projections.search import facts as recall
+from projections.search.finder import MAX_QUERY_CHARACTERS
 
 router = new_router("Path files: recall")
 

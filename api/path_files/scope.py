@@ -13,10 +13,10 @@ from api.context import Call, Context
 from api.fields import MAX_INTEGER, Label, Storable, Text
 from api.path_files.errors import RESPONSES
 from api.routing import V1Route
+from events.commands.path_files import MAX_CHARACTERS
+from events.commands.source import Wanted
+from events.commands.space import Space
 from events.errors import Invalid
-from events.files.path_files import MAX_CHARACTERS
-from events.sources.source import Wanted
-from events.sources.space import Space
 
 MAX_LABELS = 20
 MAX_VALUES = 100  # of one label in a filter

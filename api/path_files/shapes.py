@@ -5,10 +5,10 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from events.log.head import Head
-from events.memories.model import Memory, Revision
-from events.sources.kinds import PATH_KIND, FactKind
-from events.sources.source import Source
+from events.commands.source import Source
+from events.domain.memories.categories import PATH_KIND, FactKind
+from events.domain.memories.model import Memory, Revision
+from events.store.head import Head
 from projections.current.facts import Fact
 from projections.current.sources import Tracked
 

@@ -10,10 +10,10 @@ from api.bodies import json_reply
 from api.fields import Storable
 from api.path_files.scope import Cursor, LabelQuery, Limit, Scope, new_router, written
 from api.path_files.shapes import SourceInfo, source_info
+from events.commands import source_removals
+from events.commands.source import NO_SUCH_SOURCE
 from events.errors import Invalid, NotFound
-from events.sources import removal
-from events.sources.source import NO_SUCH_SOURCE
-from events.tasks import MAX_WAIT_SECONDS
+from events.store.tasks import MAX_WAIT_SECONDS
 from projections.current import sources
 
 router = new_router("Path files: sources")
@@ -53,7 +53,7 @@ def _stream(source_id: str) -> UUID:
         raise NotFound(NO_SUCH_SOURCE) from None
 
 
-def _deleted(removed: removal.Removed) -> Response:
+def _deleted(removed: source_removals.Removed) -> Response:
     return written({"id": removed.stream.hex, "external_id": removed.external_id, "deleted": True}, removed.task)
 
 
@@ -77,7 +77,7 @@ async def get_source(
 @router.delete("/sources/{source_id}", response_model=SourceDeleted)
 async def delete_source(scope: Scope, source_id: str, hard: bool = False) -> Response:
     """Delete a source, and the memories that have no other."""
-    return _deleted(await removal.delete(scope.space(), _stream(source_id), hard=hard))
+    return _deleted(await source_removals.delete(scope.space(), _stream(source_id), hard=hard))
 
 
 @router.delete("/sources", response_model=SourceDeleted | SourcesDeleted)
@@ -88,6 +88,6 @@ async def delete_sources(
     if (external_id is None) != bool(labels):
         raise Invalid("Send either external_id or label.")
     if external_id is not None:
-        return _deleted(await removal.delete(scope.space(), external_id, hard=hard))
+        return _deleted(await source_removals.delete(scope.space(), external_id, hard=hard))
     done = await sources.delete_labelled(scope.space(), labels, hard=hard)
     return written({"sources_deleted": done.count, "more": done.more}, done.task)

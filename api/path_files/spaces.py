@@ -10,11 +10,11 @@ from typing_extensions import TypedDict
 from api.bodies import json_reply
 from api.context import Call
 from api.path_files.scope import Scope, new_router, written
-from events.access import Verb
+from events.commands.source_removals import erase_space
+from events.commands.space import Space
+from events.domain.access import Verb
+from events.domain.model import subject_id
 from events.identity import workspaces
-from events.model import subject_id
-from events.sources.removal import erase_space
-from events.sources.space import Space
 from projections.current import sources
 
 router = new_router("Path files: spaces")

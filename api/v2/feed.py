@@ -13,9 +13,8 @@ from api.routing import bearer_caller
 from api.v2.envelope import Milliseconds, Reply, milliseconds, new_router
 from api.v2.history_shapes import InSubject, Located, located
 from api.v2.sessions import KeyOrPersonRoute
-from events.timeline import following
-from events.timeline.following import Spot
-from projections import tailing
+from projections.history import feed, feed_tail
+from projections.history.feed import Spot
 
 router = new_router("Feed", KeyOrPersonRoute)
 
@@ -29,7 +28,7 @@ class Follow(InSubject):
     cursor: Annotated[str, Field(max_length=2**20)] | None = None
     start: Literal["beginning", "now"] = Field("beginning", description="Where to begin when there is no cursor.")
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
-    wait: Annotated[float, Field(ge=0, le=tailing.MAX_WAIT_SECONDS)] = 0
+    wait: Annotated[float, Field(ge=0, le=feed_tail.MAX_WAIT_SECONDS)] = 0
 
 
 class Change(Located):
@@ -58,16 +57,16 @@ class Changes(BaseModel):
 async def follow(call: Call, request: Request, body: Follow | None = None) -> Reply[Changes]:
     """The changes after a cursor, oldest first. `wait` holds the reply until there is one."""
     body = body or Follow()
-    cursor: following.Cursor = {}
+    cursor: feed.Cursor = {}
     if body.cursor is not None:
         cursor = {workspace: Spot(position, mark) for workspace, position, mark in decode_cursor(body.cursor, SPOTS)}
     elif body.start == "now":
-        cursor = await tailing.now(call.log, call.caller)
+        cursor = await feed_tail.now(call.log, call.caller)
         if not body.wait:  # only the cursor is wanted, so it must not move past a write that lands just now
             empty = Changes(items=[], next_cursor=_encoded(cursor), has_more=False, withheld_count=0)
             return Reply(request_id=call.request_id, data=empty)
-    only = following.Only(body.subject_for(call.caller), body.partition)
-    found = await tailing.changes(call.log, call.caller, cursor, only=only, limit=body.limit, wait=body.wait)
+    only = feed.Only(body.subject_for(call.caller), body.partition)
+    found = await feed_tail.changes(call.log, call.caller, cursor, only=only, limit=body.limit, wait=body.wait)
     if body.wait and not call.caller.is_person:
         await bearer_caller(request)  # the key may have been revoked during the wait
     changes = Changes(
@@ -79,11 +78,11 @@ async def follow(call: Call, request: Request, body: Follow | None = None) -> Re
     return Reply(request_id=call.request_id, data=changes)
 
 
-def _encoded(cursor: following.Cursor) -> str:
+def _encoded(cursor: feed.Cursor) -> str:
     return encode_cursor([(workspace, *spot) for workspace, spot in cursor.items()])
 
 
-def _change(change: following.Change, after: following.Cursor) -> Change:
+def _change(change: feed.Change, after: feed.Cursor) -> Change:
     point, actor = change.point, change.actor
     return Change(
         **located(change.id, change.kind, replace(point.place, name=change.name or "") if point else None),

@@ -14,13 +14,14 @@ from api.v2.envelope import Page, Reply, milliseconds, new_router
 from api.v2.history_shapes import Diff, Item, located, moment
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import announce
+from events.commands import restore, rollback
 from events.errors import Invalid
-from events.timeline import as_of, history, restoring, rollback
-from events.timeline.naming import ITEM_KINDS, LISTABLE_KINDS
+from events.store.scope import ITEM_KINDS, LISTABLE_KINDS
+from projections.history import activity, as_of
 
 router = new_router("History", KeyOrPersonRoute)
 
-EVENT_POSITION: TypeAdapter[history.Position] = TypeAdapter(tuple[AwareDatetime, UUID, Version])
+EVENT_POSITION: TypeAdapter[activity.Position] = TypeAdapter(tuple[AwareDatetime, UUID, Version])
 ITEM_POSITION: TypeAdapter[as_of.Position] = TypeAdapter(tuple[Label, UUID])
 
 
@@ -31,13 +32,13 @@ async def list_events(call: Call, body: shapes.ListEvents) -> Reply[Page[shapes.
         raise Invalid(f"{'kinds' if body.kinds else 'all_partitions'}: it goes with a subject, not with one item.")
     of = body.item(call.caller) if body.names_item else body.scope(call.caller, tuple(body.kinds or LISTABLE_KINDS))
     before = None if body.cursor is None else decode_cursor(body.cursor, EVENT_POSITION)
-    found = await history.events(call.log, call.caller, of, before=before, limit=body.limit, diffs=body.diffs)
+    found = await activity.events(call.log, call.caller, of, before=before, limit=body.limit, diffs=body.diffs)
     next_cursor = encode_cursor(found.next) if found.next else None
     page = Page[shapes.Event](items=list(map(_event, found.entries)), next_cursor=next_cursor)
     return Reply(request_id=call.request_id, data=page)
 
 
-def _event(entry: history.Entry) -> shapes.Event:
+def _event(entry: activity.Entry) -> shapes.Event:
     point = entry.point
     return shapes.Event(
         **located(point.stream, point.kind, replace(point.place, name=entry.name or "")),
@@ -139,7 +140,7 @@ async def blame_file(call: Call, body: shapes.BlameItem) -> Reply[shapes.Blame]:
 @metering.writes
 async def restore_item(call: Call, body: shapes.RestoreItem, response: Response) -> Reply[shapes.Restored]:
     """Bring back an old version, or with neither `version` nor `at` a deleted item, as a new event."""
-    done = await restoring.restore(
+    done = await restore.restore(
         call.log,
         call.caller,
         body.item(call.caller),

@@ -11,15 +11,15 @@ from api.fields import MAX_INTEGER, Identifier, Storable, Version
 from api.v2.envelope import Cursor, Limit, Milliseconds, Page, from_milliseconds, milliseconds, parse_id
 from api.v2.procedure_shapes import ID_PREFIX
 from api.v2.shapes import Availability, ItemId, OneSubject
-from events.access import Caller
+from events.commands import items
+from events.commands.path_files import MAX_PATH_CHARACTERS
+from events.commands.rollback_plan import Action
+from events.domain.access import Caller
+from events.domain.model import Kind, Place, subject_id, subject_type
+from events.domain.review import Verification
 from events.errors import Invalid
-from events.files.path_files import MAX_PATH_CHARACTERS
-from events.markdown import diff
-from events.model import Kind, Place, subject_id, subject_type
-from events.review import Verification
-from events.timeline import items
-from events.timeline.naming import NO_SUCH_ITEM, ByName, ItemName, Scope
-from events.timeline.planning import Action
+from events.store.scope import NO_SUCH_ITEM, ByName, ItemName, Scope
+from events.text.markdown import diff
 
 ReadableKind = Literal["memory_file", "path_file", "memory", "fact", "document", "note"]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_PATH_CHARACTERS), Storable]

@@ -11,9 +11,9 @@ from api.context import Call
 from api.fields import Identifier, Label, NotBlank, Storable, decode_cursor, encode_cursor
 from api.v2.envelope import Body, Cursor, Limit, Milliseconds, Page, Reply, from_milliseconds, milliseconds, new_router
 from api.v2.sessions import KeyOrPersonRoute
-from events.access import DEFAULT_VERBS, Verb
+from events.domain.access import DEFAULT_VERBS, Verb
+from events.domain.model import agent, subject_id, subject_type, user
 from events.identity import administration, keys, workspaces
-from events.model import agent, subject_id, subject_type, user
 
 Row = TypeVar("Row", keys.Key, workspaces.Workspace)
 Shown = TypeVar("Shown")

@@ -12,12 +12,13 @@ from api.v2.envelope import Reply, milliseconds, new_router, parse_id
 from api.v2.memory_shapes import MemoryRecord, MemoryText, hits_of, record_of
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import CountedPage, Written, announce, cursor_of
-from events.access import Verb
+from events.commands import batches, memory_reads
+from events.commands import memories as commands
+from events.domain.access import Verb
+from events.domain.model import Kind
 from events.errors import Invalid
-from events.memories import commands, reading, storing
-from events.model import Kind
 from projections.current import memories
-from projections.finding import Found
+from projections.search.finder import Found
 
 router = new_router("Memories", KeyOrPersonRoute)
 
@@ -28,7 +29,7 @@ async def add_memories(call: Call, body: shapes.AddMemories, response: Response)
     """Store messages. Memories are learned from them in the background: follow the task."""
     if body.subject is None:
         raise Invalid("user_id: a memory belongs to somebody; send user_id or agent_id.")
-    stored = await storing.add(
+    stored = await batches.add(
         call.log,
         call.caller,
         body.subject,
@@ -100,16 +101,16 @@ async def list_memories(call: Call, body: shapes.ListMemories) -> Reply[CountedP
 
 @router.post("/memory/get")
 async def get_memory(call: Call, body: shapes.MemoryId) -> Reply[shapes.OneMemory]:
-    head = await reading.get(call.log, call.caller, Kind.MEMORY, parse_id(body.id, reading.NO_SUCH_MEMORY))
-    record = record_of(head, call.caller, await reading.successor(call.log, call.caller, head))
+    head = await memory_reads.get(call.log, call.caller, Kind.MEMORY, parse_id(body.id, memory_reads.NO_SUCH_MEMORY))
+    record = record_of(head, call.caller, await memory_reads.successor(call.log, call.caller, head))
     return Reply(request_id=call.request_id, data=shapes.OneMemory(record=record))
 
 
 @router.post("/memory/history")
 async def memory_history(call: Call, body: shapes.MemoryHistory) -> Reply[shapes.MemoryVersions]:
     """A memory's versions, newest first. They outlive a soft delete."""
-    head, revisions = await reading.history(
-        call.log, call.caller, Kind.MEMORY, parse_id(body.id, reading.NO_SUCH_MEMORY)
+    head, revisions = await memory_reads.history(
+        call.log, call.caller, Kind.MEMORY, parse_id(body.id, memory_reads.NO_SUCH_MEMORY)
     )
     if before := body.before_version:
         revisions = [revision for revision in revisions if revision.version < before]
@@ -124,8 +125,8 @@ async def memory_history(call: Call, body: shapes.MemoryHistory) -> Reply[shapes
         items=items,
         next_cursor=cursor_of(items[-1].version if len(revisions) > body.limit else None),
         status=head.state.ending or "active",
-        superseded_by=await reading.successor(call.log, call.caller, head),
-        supersedes=await reading.predecessors(call.log, call.caller, head),
+        superseded_by=await memory_reads.successor(call.log, call.caller, head),
+        supersedes=await memory_reads.predecessors(call.log, call.caller, head),
     )
     return Reply(request_id=call.request_id, data=versions)
 
@@ -134,13 +135,13 @@ async def memory_history(call: Call, body: shapes.MemoryHistory) -> Reply[shapes
 @metering.writes
 async def update_memory(call: Call, body: shapes.UpdateMemory, response: Response) -> Reply[shapes.UpdatedMemory]:
     """Write a new, unverified version."""
-    stream = parse_id(body.id, reading.NO_SUCH_MEMORY)
+    stream = parse_id(body.id, memory_reads.NO_SUCH_MEMORY)
     head = await commands.update(
         call.log, call.caller, Kind.MEMORY, stream, body.content, expected_version=body.expected_version
     )
     record = (
         record_of(head, call.caller)
-        if Verb.READ in call.caller.verbs and reading.may_see(call.caller, head.state)
+        if Verb.READ in call.caller.verbs and memory_reads.may_see(call.caller, head.state)
         else MemoryText.of(stream, head.state.revision, head.state.trust.shown(head.state.content, call.caller))
     )
     updated = shapes.UpdatedMemory(record=record, task_id=announce(response, head.task))
@@ -150,6 +151,6 @@ async def update_memory(call: Call, body: shapes.UpdateMemory, response: Respons
 @router.post("/memory/delete")
 async def delete_memory(call: Call, body: shapes.DeleteMemory, response: Response) -> Reply[Written]:
     """End a memory. A hard delete has erased it, and the messages it was taken from, before it answers."""
-    stream = parse_id(body.id, reading.NO_SUCH_MEMORY)
+    stream = parse_id(body.id, memory_reads.NO_SUCH_MEMORY)
     task = await commands.delete(call.log, call.caller, Kind.MEMORY, stream, hard=body.hard)
     return Reply(request_id=call.request_id, data=Written(task_id=announce(response, task)))

@@ -22,16 +22,16 @@ from api.v2.shapes import (
     having,
     refusing,
 )
-from events import tasks
-from events.access import Caller
-from events.log.head import Head
-from events.memories.messages import Message
-from events.memories.model import Ending, Memory, Revision
-from events.memories.storing import Mode
-from events.model import subject_id, subject_type
-from events.review import Verification
+from events.commands.batches import Mode
+from events.domain.access import Caller
+from events.domain.memories.model import Ending, Memory, Revision
+from events.domain.messages.model import Message
+from events.domain.model import subject_id, subject_type
+from events.domain.review import Verification
+from events.store import tasks
+from events.store.head import Head
 from projections.current.memories import MemoryType, Whose
-from projections.finding import Found, Method
+from projections.search.finder import Found, Method
 
 MAX_MESSAGES = 500
 MAX_MESSAGE_CHARACTERS = 100_000

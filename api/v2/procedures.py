@@ -9,12 +9,13 @@ from api.v2.envelope import Reply, new_router
 from api.v2.procedure_shapes import ProcedureSummary, WrittenProcedure, procedure_of, stream_of, summary_of
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import CountedPage, Paged, Question, announce, cursor_of
-from events.log.head import Head
-from events.model import Kind
-from events.procedures import commands, reading
-from events.procedures.model import Procedure
+from events.commands import procedure_reads
+from events.commands import procedures as commands
+from events.domain.model import Kind
+from events.domain.procedures.model import Procedure
+from events.store.head import Head
 from projections.current import procedures
-from projections.retrieval import retrieve
+from projections.search.retrieval import retrieve
 
 by_key = new_router("Procedures")
 by_anyone = new_router("Procedures", KeyOrPersonRoute)
@@ -60,15 +61,15 @@ async def retire_procedure(call: Call, body: shapes.ProcedureId, response: Respo
 
 @by_anyone.post("/procedures/get")
 async def get_procedure(call: Call, body: shapes.ProcedureId) -> Reply[shapes.OneProcedure]:
-    head = await reading.get(call.log, call.caller, stream_of(body.procedure_id))
-    [edition] = await reading.as_served(call.log, call.caller, head, [head.state.shown])
+    head = await procedure_reads.get(call.log, call.caller, stream_of(body.procedure_id))
+    [edition] = await procedure_reads.as_served(call.log, call.caller, head, [head.state.shown])
     return Reply(request_id=call.request_id, data=shapes.OneProcedure(procedure=procedure_of(head, edition)))
 
 
 @by_anyone.post("/procedures/history")
 async def procedure_history(call: Call, body: shapes.ProcedureHistory) -> Reply[shapes.ProcedureVersions]:
     """Its versions, newest first, for its owner and for callers bound to no subject."""
-    versions = await reading.history(
+    versions = await procedure_reads.history(
         call.log, call.caller, stream_of(body.procedure_id), before=body.before_version, limit=body.limit
     )
     page = shapes.ProcedureVersions(

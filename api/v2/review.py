@@ -12,10 +12,10 @@ from api.v2.envelope import Body, Milliseconds, Page, Reply, milliseconds, new_r
 from api.v2.procedure_shapes import ID_PREFIX, ProcedureVersion, procedure_id, version_of
 from api.v2.sessions import PersonRoute
 from api.v2.shapes import Availability, ItemId, Located, OneSubject, Paged, Written, announce, cursor_of, location_of
-from events import verdicts
-from events.model import Kind
-from events.procedures.model import Procedure
-from events.review import Verdict, Verification
+from events.commands import verdicts
+from events.domain.model import Kind
+from events.domain.procedures.model import Procedure
+from events.domain.review import Verdict, Verification
 from projections.current import review
 from projections.current.review import Case, Standing
 

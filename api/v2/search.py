@@ -11,15 +11,15 @@ from api.v2.envelope import Milliseconds, Reply, milliseconds, new_router
 from api.v2.procedure_shapes import procedure_id
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import Located, OneSubject, Question, WithheldCount, fused_score, location_of
-from events.access import Caller
-from events.files import reading
-from events.files.memory_files import doc_id
-from events.files.model import File
-from events.memories.model import Memory
-from events.model import Kind
-from events.review import Verification
-from projections import everything
-from projections.finding import Found, Method
+from events.commands import file_reads
+from events.commands.memory_files import doc_id
+from events.domain.access import Caller
+from events.domain.files.model import File
+from events.domain.memories.model import Memory
+from events.domain.model import Kind
+from events.domain.review import Verification
+from projections.search import all_kinds
+from projections.search.finder import Found, Method
 
 router = new_router("Search", KeyOrPersonRoute)
 
@@ -27,7 +27,7 @@ SearchedKind = Literal["memory_file", "document", "path_file", "memory", "fact",
 
 
 class SearchEverything(OneSubject, Question):
-    kinds: Annotated[list[SearchedKind], Field(min_length=1, max_length=len(everything.KINDS))] | None = None
+    kinds: Annotated[list[SearchedKind], Field(min_length=1, max_length=len(all_kinds.KINDS))] | None = None
     partition: Identifier | None = None
     explain: bool = False
 
@@ -106,17 +106,17 @@ def _explanation(found: Found) -> Explanation:
 @metering.retrieves
 async def search_everything(call: Call, body: SearchEverything) -> Reply[AnyHits]:
     """Memory files, documents, path files, memories, facts and procedures, as far as the caller may read them."""
-    found = await everything.search_everything(
+    found = await all_kinds.search_everything(
         call.services.finder,
         call.caller,
         body.query,
-        kinds=list(map(Kind, body.kinds or everything.KINDS)),
+        kinds=list(map(Kind, body.kinds or all_kinds.KINDS)),
         subject=body.subject,
         partition=body.partition,
         limit=body.top_k,
         method=body.method,
     )
-    await reading.parse(one.head.state for one in found)
+    await file_reads.parse(one.head.state for one in found)
     hits = [
         AnyHit(
             **dict(location_of(one.head)),
@@ -127,5 +127,5 @@ async def search_everything(call: Call, body: SearchEverything) -> Reply[AnyHits
         )
         for rank, one in enumerate(found, 1)
     ]
-    withheld = await everything.withheld_count(call.log, call.caller, body.subject)
+    withheld = await all_kinds.withheld_count(call.log, call.caller, body.subject)
     return Reply(request_id=call.request_id, data=AnyHits(hits=hits, method=body.method, withheld_count=withheld))

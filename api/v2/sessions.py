@@ -6,7 +6,7 @@ from fastapi import Depends, Request, Response
 
 from api.context import services_of
 from api.routing import KeyRoute, bearer_caller
-from events.access import Caller
+from events.domain.access import Caller
 from events.identity.accounts import SESSION_LIFETIME, Session
 
 COOKIE = "memfold_session"

@@ -9,10 +9,10 @@ from pydantic.config import JsonDict
 
 from api.fields import Identifier, NotBlank, Storable, Version, decode_cursor, encode_cursor
 from api.v2.envelope import Body, Cursor, Limit, Page
-from events.log.head import Head
-from events.model import agent, subject_id, subject_type, user
+from events.domain.model import agent, subject_id, subject_type, user
+from events.store.head import Head
 from projections.current.paging import Position
-from projections.finding import MAX_QUERY_CHARACTERS, Method
+from projections.search.finder import MAX_QUERY_CHARACTERS, Method
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from api.context import Call, Context
 from api.fields import decode_cursor, encode_cursor
 from api.v2.envelope import Body, Cursor, Limit, Milliseconds, Page, Reply, milliseconds, new_router, parse_id
 from api.v2.sessions import KeyOrPersonRoute
-from events import tasks
-from events.pending import Lane
+from events.store import tasks
+from events.store.pending import Lane
 
 router = new_router("Tasks", KeyOrPersonRoute)
 

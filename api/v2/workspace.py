@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 from api.context import Call
 from api.v2.envelope import Body, Milliseconds, Reply, milliseconds, new_router
 from api.v2.sessions import KeyOrPersonRoute
-from events.access import Period, Use
+from events.domain.access import Period, Use
 from events.identity import administration
 from events.identity.workspaces import Policy, PolicyChanges
-from projections.usage import usage
+from projections.stats.usage import usage
 
 router = new_router("Workspace", KeyOrPersonRoute)
 

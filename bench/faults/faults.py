@@ -12,7 +12,7 @@ import psutil
 from redis import Redis, RedisError
 
 from bench.faults.cluster import POLL_SECONDS, Cluster, Worker
-from events.pending import LEASE_SECONDS
+from events.store.pending import LEASE_SECONDS
 from tests.harness import MEMFOLD, Process
 
 Leases = dict[Any, Any]  # the time at which each runs out

@@ -17,9 +17,9 @@ from bench.faults.faults import Faults
 from bench.faults.history import Envelope, Outcome, Rule, Violation, Write
 from bench.faults.items import KEYS
 from bench.faults.workload import Workload
-from events.access import Verb
-from events.database import rows
+from events.domain.access import Verb
 from events.identity import keys
+from events.store.database import rows
 from tests.harness import MEMFOLD
 
 RESUME_SECONDS = 30

@@ -20,7 +20,7 @@ def unkept_commits() -> None:
     """A write is acknowledged before its commit, which never comes."""
     from psycopg import Rollback
 
-    from events.log.store import Log
+    from events.store.log import Log
 
     async def transact(sound: Any, log: Log, workspace: Any, actor: Any, work: Any) -> Any:
         async def undone(tx: Any) -> Any:
@@ -38,7 +38,7 @@ def unkept_commits() -> None:
 def false_refusals() -> None:
     """A write is committed, and its caller is told that nothing was written."""
     from events.errors import Busy
-    from events.log.store import Log
+    from events.store.log import Log
 
     async def write(sound: Any, *arguments: Any, **options: Any) -> None:
         await sound(*arguments, **options)
@@ -49,14 +49,14 @@ def false_refusals() -> None:
 
 def ignored_keys() -> None:
     """Idempotency keys are ignored."""
-    from events.log.draft import Idempotency
+    from events.store.draft import Idempotency
 
     Idempotency.of = lambda *_, **__: None
 
 
 def stale_reads() -> None:
     """A read is served from whatever was first read at that address."""
-    from events.log.store import Log
+    from events.store.log import Log
 
     first = {}
 
@@ -68,7 +68,7 @@ def stale_reads() -> None:
 
 def open_tasks() -> None:
     """A worker does the work, and leaves its tasks open."""
-    from events import tasks
+    from events.store import tasks
 
     async def end(*_: Any, **__: Any) -> None:
         pass
@@ -78,12 +78,12 @@ def open_tasks() -> None:
 
 def skipped_history() -> None:
     """The version history is marked as written, and is not."""
-    from projections import projecting
+    from projections import runner
 
     async def apply(*_: Any) -> None:
         pass
 
-    projecting.APPLY["history"] = apply
+    runner.APPLY["history"] = apply
 
 
 # Each with the command that it breaks.

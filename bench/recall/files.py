@@ -13,7 +13,7 @@ from statistics import mean
 from typing import get_args
 
 from bench.stack import stack
-from events.markdown.outline import Outline
+from events.text.markdown.outline import Outline
 from projections.search.query import Method
 from tests.harness import ROOT, Api
 

@@ -19,7 +19,7 @@ from scipy.special import log_softmax
 from bench import locomo
 from bench.locomo import TOP_K, Conversation
 from bench.stack import stack
-from events.model import Kind, user
+from events.domain.model import Kind, user
 from projections.search import store
 from projections.search.candidates import Reader, Scope, pool_of
 from projections.search.embedding import DEFAULT_MODEL, load_embedder

@@ -18,9 +18,9 @@ from api.context import Call
 from api.express import express
 from api.memory_files.scope import Entity, Partition, new_router
 from api.memory_files.writes import Author, Edit
-from events.files.memory_files import check_name
-from events.markdown.edits import append_section
-from events.markdown.outline import Outline
+from events.commands.memory_files import check_name
+from events.text.markdown.edits import append_section
+from events.text.markdown.outline import Outline
 from memfold import cli
 
 COMMAND = [sys.executable, "-P", "-m", "bench.speed.conventional", "api", "--port", "0"]

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from uuid import UUID, uuid4
 
-from events.access import Caller
-from events.database import Connection, Database, rows
+from events.domain.access import Caller
+from events.domain.model import Actor
 from events.errors import AlreadyExists, CsrfFailed, Forbidden, Invalid, NotFound, Unauthenticated
 from events.identity import throttle, workspaces
 from events.identity.credentials import digest, hash_password, password_matches
-from events.model import Actor
+from events.store.database import Connection, Database, rows
 
 SESSION_LIFETIME = timedelta(days=14)
 MAX_EMAIL_CHARACTERS = 254

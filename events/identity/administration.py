@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 
-from events.access import Caller, Verb
-from events.database import Connection, Database
+from events.domain.access import Caller, Verb
 from events.errors import AlreadyExists, Forbidden, Invalid, NotFound
 from events.identity import keys, workspaces
 from events.identity.keys import Key, Limits
 from events.identity.workspaces import Policy, Workspace
+from events.store.database import Connection, Database
 
 
 def _runs_account(caller: Caller) -> bool:

@@ -19,9 +19,9 @@ from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from events.access import Allowance, Caller, Period, Use
-from events.database import Database, records
+from events.domain.access import Allowance, Caller, Period, Use
 from events.errors import AllowanceUsed, Unavailable
+from events.store.database import Database, records
 
 FLUSH_SECONDS = 1
 REDIS_SECONDS = 2

@@ -8,12 +8,12 @@ from uuid import UUID
 
 from cachetools import TTLCache
 
-from events.access import DEFAULT_VERBS, Caller, Verb
-from events.database import Connection, Database, rows
+from events.domain.access import DEFAULT_VERBS, Caller, Verb
+from events.domain.model import MAX_ID_CHARACTERS, Actor
 from events.errors import Invalid, NotFound, Unauthenticated
 from events.identity import credentials
 from events.identity.workspaces import POLICY
-from events.model import MAX_ID_CHARACTERS, Actor
+from events.store.database import Connection, Database, rows
 
 PREFIX = "mk_live_"
 CACHE_SECONDS = 2  # how long a revoked key can go on working

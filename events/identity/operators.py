@@ -1,8 +1,8 @@
 """Who may act on the whole installation."""
 
-from events.access import Caller, Verb
-from events.database import Database
+from events.domain.access import Caller, Verb
 from events.errors import Forbidden
+from events.store.database import Database
 
 
 async def require_operator(db: Database, caller: Caller) -> None:

@@ -3,9 +3,9 @@
 import math
 from datetime import timedelta
 
-from events.database import Connection, rows
 from events.errors import RateLimited
 from events.identity.credentials import digest
+from events.store.database import Connection, rows
 
 WINDOW = timedelta(minutes=15)
 # The first limit is the low one so that a stranger at one address cannot lock an owner out.

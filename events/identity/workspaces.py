@@ -9,9 +9,9 @@ from uuid import UUID, uuid4
 from psycopg.types.json import Jsonb
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model
 
-from events.access import Allowance, Period, Use
-from events.database import Connection, rows
+from events.domain.access import Allowance, Period, Use
 from events.errors import AlreadyExists, Invalid, NotFound
+from events.store.database import Connection, rows
 
 DEFAULT_NAME = "default"
 COLUMNS = "id, account, name, created_at"

@@ -5,7 +5,7 @@ from typing import IO
 
 from psycopg import sql
 
-from events.database import Connection, rows
+from events.store.database import Connection, rows
 from memfold.backup.archive import BLOCK_BYTES
 
 # COPY's text must mean the same on any server, and may take its time.

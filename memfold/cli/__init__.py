@@ -10,16 +10,16 @@ from events.errors import MemfoldError
 from memfold.cli.terminal import fail
 
 COMMAND_MODULES = (
-    "memfold.cli.serving",
-    "memfold.cli.operating",
+    "memfold.cli.serve",
+    "memfold.cli.operations",
     "memfold.cli.backups",
     "memfold.cli.keys",
-    "memfold.cli.importing",
-    "memfold.cli.exporting",
+    "memfold.cli.imports",
+    "memfold.cli.exports",
     "memfold.cli.history",
-    "memfold.cli.restoring",
-    "memfold.cli.finding",
-    "memfold.cli.tailing",
+    "memfold.cli.restore",
+    "memfold.cli.search",
+    "memfold.cli.tail",
     "memfold.cli.accounts",
     "memfold.cli.mcp",
 )

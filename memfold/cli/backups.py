@@ -7,7 +7,7 @@ import typer
 
 from events.errors import AlreadyExists, MemfoldError
 from memfold.cli.local import existing_settings
-from memfold.cli.operating import rebuild
+from memfold.cli.operations import rebuild
 from memfold.cli.options import DataDirOption
 from memfold.cli.terminal import say, warn
 
@@ -26,7 +26,7 @@ def backup(
     """Save the log, accounts and keys to one file, while the server goes on answering."""
     import asyncio
 
-    from memfold.backup.saving import save
+    from memfold.backup.save import save
     from memfold.wiring import servers
 
     if file.exists() and not (overwrite and file.is_file()):
@@ -53,15 +53,15 @@ def restore_backup(
     """Restore a backup into a new data folder or an empty database."""
     import asyncio
 
-    from memfold.backup import archive, restoring
+    from memfold.backup import archive, restore
     from memfold.settings import load_settings
     from memfold.wiring import run_with_core, servers
 
     settings = load_settings(data_dir)
     with archive.reading(file) as (contents, manifest):
-        new_key = restoring.check(settings, manifest, master_key_file)
+        new_key = restore.check(settings, manifest, master_key_file)
         with servers(settings) as on:
-            asyncio.run(restoring.restore(settings, on.database_url, contents, manifest, new_key))
+            asyncio.run(restore.restore(settings, on.database_url, contents, manifest, new_key))
             say(f"Restored {manifest.tables['streams'].rows} streams as of {manifest.taken_at:%Y-%m-%d %H:%M:%S %Z}.")
             say("The API keys of that time work, the old admin.key among them. `memfold keys create` makes another.")
             if wait:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from events.errors import Invalid
-from memfold.cli.naming import (
+from memfold.cli.formats import column, counted, hunks, label, lines_of, when, whose
+from memfold.cli.item_names import (
     ITEM_HELP,
     AllPartitionsOption,
     AtOption,
@@ -20,7 +21,6 @@ from memfold.cli.naming import (
 )
 from memfold.cli.options import DataDirOption, JsonOption
 from memfold.cli.remote import AgentOption, EntityOption, PartitionOption, UrlOption, connect
-from memfold.cli.showing import column, counted, hunks, label, lines_of, when, whose
 from memfold.cli.terminal import Piece, inert, note, print_json, print_lines, warn
 
 if TYPE_CHECKING:

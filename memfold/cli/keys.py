@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from events.access import DEFAULT_VERBS, Verb
+from events.domain.access import DEFAULT_VERBS, Verb
+from events.domain.model import agent, user
 from events.errors import Invalid
-from events.model import agent, user
 from memfold.cli.local import run_locally
 from memfold.cli.options import DataDirOption, JsonOption, WorkspaceOption
 from memfold.cli.terminal import err, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from events.database import Connection
     from events.identity.keys import Key
     from events.identity.workspaces import Workspace
+    from events.store.database import Connection
     from memfold.wiring import Core
 
 T = TypeVar("T")

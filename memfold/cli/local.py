@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from events.access import Caller
+from events.domain.access import Caller
+from events.domain.model import Actor
 from events.errors import NotFound
-from events.model import Actor
 
 if TYPE_CHECKING:
     from memfold.settings import Settings

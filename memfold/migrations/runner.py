@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from importlib.resources import files
 
-from events.database import Connection, rows
 from events.errors import Conflict
+from events.store.database import Connection, rows
 
 KNOWN = {entry.name: entry for entry in files("memfold.migrations").iterdir() if entry.name.endswith(".sql")}
 

@@ -5,17 +5,17 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from events.access import Caller, Verb
-from events.database import Connection, rows
-from events.files.documents import KINDS
-from events.files.memory_files import doc_id
-from events.files.model import File
-from events.log.head import Head
-from events.log.store import Log
-from events.model import Kind
+from events.commands.documents import KINDS
+from events.commands.memory_files import doc_id
+from events.domain.access import Caller, Verb
+from events.domain.files.model import File
+from events.domain.model import Kind
+from events.store.database import Connection, rows
+from events.store.head import Head
+from events.store.log import Log
 from projections import progress
-from projections.facets import Condition, DocumentFilter, facets_of
-from projections.projecting import catch_up
+from projections.current.facets import Condition, DocumentFilter, facets_of
+from projections.runner import catch_up
 
 
 class Record(NamedTuple):

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from events.access import Verb
-from events.log.head import Head
-from events.memories import standing
-from events.memories.model import Memory, Support
-from events.model import Kind
-from events.sources.kinds import PATH_KIND, FactKind, categories_of
-from events.sources.source import Source, Wanted
-from events.sources.space import Space
+from events.commands import fact_supports
+from events.commands.source import Source, Wanted
+from events.commands.space import Space
+from events.domain.access import Verb
+from events.domain.memories.categories import PATH_KIND, FactKind, categories_of
+from events.domain.memories.model import Memory, Support
+from events.domain.model import Kind
+from events.store.head import Head
 from projections.current import sources
+from projections.current.facets import Condition
 from projections.current.pages import Page, page_of
-from projections.facets import Condition
-from projections.projecting import catch_up
+from projections.runner import catch_up
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Fact:
 
 async def sourced(space: Space, heads: Sequence[Head[Memory]], labels: Wanted | None = None) -> list[Fact]:
     """Each fact with the source that said it last, of those carrying the labels. One with none is left out."""
-    supports = await standing.supports(space.log, space.workspace, heads)
+    supports = await fact_supports.supports(space.log, space.workspace, heads)
     known = await sources.among(space, {support.source for some in supports.values() for support in some})
     fitting = {stream: source for stream, source in known.items() if source.carries(labels or {})}
     facts = []
@@ -62,7 +62,7 @@ async def list_facts(
     """A page of facts, newest first, and how many of each kind carry the labels."""
     space.require(Verb.READ)
     # In this order: what a worker retracts in between is then projected, not missed by both.
-    outdated = await standing.outdated(space.log, space.workspace, space.subject)
+    outdated = await fact_supports.outdated(space.log, space.workspace, space.subject)
     await catch_up(space.log, [space.workspace], [Kind.FACT], [space.subject])
     labelled, bound = await filter_for(space, None, labels) or ("true", {})
     served = f"""FROM current.memories m WHERE {space.condition("m")} AND kind = 'fact' AND live AND NOT withheld

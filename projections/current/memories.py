@@ -4,16 +4,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from events.access import Caller, Verb
-from events.log.head import Head
-from events.log.store import Log
-from events.memories.model import Memory
-from events.memories.reading import may_see
-from events.model import Kind, subject_id
+from events.commands.memory_reads import may_see
+from events.domain.access import Caller, Verb
+from events.domain.memories.model import Memory
+from events.domain.model import Kind, subject_id
+from events.store.head import Head
+from events.store.log import Log
 from projections.current.paging import Listing, Position, newest_first
-from projections.finding import Finder, Found, Method
-from projections.projecting import catch_up
-from projections.retrieval import retrieve
+from projections.runner import catch_up
+from projections.search.finder import Finder, Found, Method
+from projections.search.retrieval import retrieve
 
 MemoryType = Literal["user", "agent"]
 

@@ -7,14 +7,14 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from events import audit
-from events.access import Caller, Verb
+from events.commands.memory_files import doc_id
+from events.domain.access import Caller, Verb
+from events.domain.model import Kind
 from events.errors import Invalid
-from events.files.memory_files import doc_id
-from events.log.store import Log
-from events.markdown.grep import MAX_BYTES, MAX_FILES, Grep, Match
-from events.model import Kind
-from projections.projecting import catch_up
+from events.identity import audit
+from events.store.log import Log
+from events.text.markdown.grep import MAX_BYTES, MAX_FILES, Grep, Match
+from projections.runner import catch_up
 
 ORDER = "partition, entity, name, subject"
 Position = tuple[str, str, str, str]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from events.database import Database
+from events.store.database import Database
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any, Generic
 from uuid import UUID
 
-from events.log.head import Head, S
-from events.log.store import Log
+from events.store.head import Head, S
+from events.store.log import Log
 
 Position = tuple[datetime, UUID]
 

@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from events.access import Verb
-from events.files.path_files import check_path
-from events.model import Kind
-from events.sources.space import Space
+from events.commands.path_files import check_path
+from events.commands.space import Space
+from events.domain.access import Verb
+from events.domain.model import Kind
 from projections.current.pages import Page, page_of
-from projections.projecting import catch_up
+from projections.runner import catch_up
 
 
 class Listed(NamedTuple):

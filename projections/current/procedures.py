@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from events.access import Caller, Verb
-from events.log.head import Head
-from events.log.store import Log
-from events.model import Kind
-from events.procedures.model import Procedure, Wording
-from events.procedures.reading import may_see
+from events.commands.procedure_reads import may_see
+from events.domain.access import Caller, Verb
+from events.domain.model import Kind
+from events.domain.procedures.model import Procedure, Wording
+from events.store.head import Head
+from events.store.log import Log
 from projections.current.paging import Listing, Position, newest_first
-from projections.highlighting import highlight
-from projections.projecting import catch_up
-from projections.searchable import PROCEDURE_OPENING_CHARACTERS
+from projections.runner import catch_up
+from projections.search.highlight import highlight
+from projections.search.searchable import PROCEDURE_OPENING_CHARACTERS
 
 
 async def _selection(log: Log, caller: Caller, owner: str | None = None) -> tuple[str, dict[str, Any]]:

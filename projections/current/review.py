@@ -4,16 +4,16 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from events.access import Caller
-from events.log.head import Head
-from events.log.store import Log
-from events.memories.model import Memory
-from events.model import Kind
-from events.procedures.model import Procedure
-from events.review import Trust
-from events.verdicts import KINDS
+from events.commands.verdicts import KINDS
+from events.domain.access import Caller
+from events.domain.memories.model import Memory
+from events.domain.model import Kind
+from events.domain.procedures.model import Procedure
+from events.domain.review import Trust
+from events.store.head import Head
+from events.store.log import Log
 from projections.current.paging import Position, newest_first
-from projections.projecting import catch_up
+from projections.runner import catch_up
 
 Standing = Literal["flagged", "rejected", "pending", "unverified", "approved"]
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from events.database import Connection
-from events.files.model import File
-from events.log.head import Head
-from events.log.reader import Reader
-from events.memories.messages import Messages
-from events.memories.model import Memory
-from events.model import subject_id
+from events.domain.files.model import File
+from events.domain.memories.model import Memory
+from events.domain.messages.model import Messages
+from events.domain.model import subject_id
+from events.store.database import Connection
+from events.store.head import Head
+from events.store.reader import Reader
 from projections import tables
-from projections.facets import facets_of
+from projections.current.facets import facets_of
 from projections.tables import Row
 
 TABLES = ("files", "memories", "messages", "procedures")

@@ -8,15 +8,15 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
-from events import tasks
-from events.access import Caller, Verb
+from events.commands import source_removals
+from events.commands.source import NO_SUCH_SOURCE, Source, Wanted, named_by
+from events.commands.space import SOURCE_KINDS, Space
+from events.domain.access import Caller, Verb
 from events.errors import Invalid, NotFound
-from events.log.store import Log
-from events.sources import removal
-from events.sources.source import NO_SUCH_SOURCE, Source, Wanted, named_by
-from events.sources.space import SOURCE_KINDS, Space
+from events.store import tasks
+from events.store.log import Log
 from projections.current.pages import Page, page_of
-from projections.projecting import catch_up
+from projections.runner import catch_up
 
 COLUMNS = "stream, kind, name, attributes, size, created_at"
 NEWEST_FIRST = "created_at DESC, stream"
@@ -113,14 +113,14 @@ async def get(space: Space, stream: UUID, *, wait: float = 0) -> Tracked:
     raise NotFound(NO_SUCH_SOURCE)
 
 
-async def delete_labelled(space: Space, labels: Wanted, *, hard: bool = False) -> removal.Removal:
+async def delete_labelled(space: Space, labels: Wanted, *, hard: bool = False) -> source_removals.Removal:
     """Delete the newest sources that carry the labels. With `hard`, erase them, and deleted ones too."""
     space.require(Verb.DELETE)
     if not labels:
         raise Invalid("label: name the labels whose sources are to be deleted.")
     query, parameters = await _selection(space, labels, deleted_too=hard)
-    page = await page_of(space.log.db, query, parameters, NEWEST_FIRST, 0, removal.MAX_A_CALL)
-    done = await removal.delete_labelled(space, [row[0] for row in page.items], labels, hard=hard)
+    page = await page_of(space.log.db, query, parameters, NEWEST_FIRST, 0, source_removals.MAX_A_CALL)
+    done = await source_removals.delete_labelled(space, [row[0] for row in page.items], labels, hard=hard)
     return replace(done, more=page.next is not None)
 
 

@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from events.files.model import File
-from events.log.head import Head
-from events.log.store import Log
-from projections.projecting import project
+from events.domain.files.model import File
+from events.store.head import Head
+from events.store.log import Log
+from projections.runner import project
 
 
 class Version(NamedTuple):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from events.database import Connection, records, rows
-from events.files.model import File, Written
-from events.log.head import Head
-from events.log.reader import Reader
-from events.model import FILE_KINDS
+from events.domain.files.model import File, Written
+from events.domain.model import FILE_KINDS
+from events.store.database import Connection, records, rows
+from events.store.head import Head
+from events.store.reader import Reader
 from projections import tables
 from projections.tables import Row
 

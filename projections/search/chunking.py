@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
-from events.markdown.headings import body_start
-from events.markdown.lines import text_start
-from events.markdown.outline import Outline
+from events.text.markdown.headings import body_start
+from events.text.markdown.lines import text_start
+from events.text.markdown.outline import Outline
 from projections.search.embedding import Embedder
 from projections.search.entries import Entry, Passage, with_context
 

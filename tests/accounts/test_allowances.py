@@ -9,10 +9,10 @@ from uuid import uuid4
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from events.access import Allowance, Caller
+from events.domain.access import Allowance, Caller
+from events.domain.model import MEMFOLD
 from events.errors import AllowanceUsed
 from events.identity.allowances import Meter, bounds
-from events.model import MEMFOLD
 from tests.harness import eventually
 from tests.memories.support import code
 from tests.timeline.support import put, say, set_policy

@@ -15,8 +15,8 @@ import httpx
 import pytest
 
 from memfold import cli
-from memfold.cli import tailing
-from memfold.cli.naming import parse_time
+from memfold.cli import tail as tailing
+from memfold.cli.item_names import parse_time
 from memfold_client import Memory
 from tests.harness import MEMFOLD, PATIENCE, environment
 from tests.timeline.support import mark

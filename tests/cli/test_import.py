@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from events.files.memory_files import check_name
-from memfold.folder_import import loading
+from events.commands.memory_files import check_name
+from memfold.folder_import import loader as loading
 from memfold.folder_import.targets import MemoryFiles, file_name
 from memfold_client import Memory
 from tests.harness import MEMFOLD, environment

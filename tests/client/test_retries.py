@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import memfold_client
+from events.commands import memory_files, path_files
 from events.errors import InvalidName
-from events.files import memory_files, path_files
 from memfold_client import (
     InvalidNameError,
     InvalidRequestError,

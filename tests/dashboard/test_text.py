@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from api.dashboard import diffs, prose, textarea
-from events.markdown.diff import unified_diff
+from events.text.markdown.diff import unified_diff
 
 LINES = st.lists(st.sampled_from(["a b", "a c d", "", "-- x", "\\ y", "@@ -1,1 +1,1 @@", "é漢", "\n", "\r\n"]))
 seeded = settings(derandomize=True, deadline=None, max_examples=150)

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from aether import Memory
 
-from events import audit
+from events.identity import audit
 from tests.memory_files.support import refused, sdk
 
 

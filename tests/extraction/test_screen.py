@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from events.screen import MARKER, fingerprint, screen, strip_marker
+from events.text.screen import MARKER, fingerprint, screen, strip_marker
 
 # Put together here, so that secret scanners leave this file alone.
 RANDOM = "q7Zr2Lm9Xc4Vb8Nt1Kd6Hs3Wf5Jg0PyAeU4o"

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from events.errors import Unavailable
-from projections import support
-from projections.support import best_supported
+from projections.search import answers as support
+from projections.search.answers import best_supported
 from tests.extraction.support_cases import HELD_OUT, TUNING
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from events.sources.kinds import PATH_KIND
-from events.statements.splitting import LIMIT
+from events.domain.memories.categories import PATH_KIND
+from events.text.statements.splitting import LIMIT
 from workers.extraction import Statement, Turn
 from workers.extraction.verbatim import from_note, from_turns
 

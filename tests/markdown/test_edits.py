@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from events.errors import AmbiguousSection, Invalid, SectionNotFound
-from events.markdown.edits import append, append_section, replace_section
-from events.markdown.outline import Outline
+from events.text.markdown.edits import append, append_section, replace_section
+from events.text.markdown.outline import Outline
 
 NESTED = b"## A\nown\n\n### A.1\nchild\n## B\n"
 both_operations = pytest.mark.parametrize("operation", [append_section, replace_section])

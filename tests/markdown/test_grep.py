@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from events.errors import InvalidPattern
-from events.markdown.grep import MAX_BYTES, MAX_FILES, MAX_PATTERN_LENGTH, Grep, Match
+from events.text.markdown.grep import MAX_BYTES, MAX_FILES, MAX_PATTERN_LENGTH, Grep, Match
 
 
 def grep(pattern, regex=False, ignore_case=False, context=0, max_matches=100, clock=lambda: 0):

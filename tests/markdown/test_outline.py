@@ -4,8 +4,8 @@ import orjson
 import pytest
 
 from events.errors import AmbiguousSection, SectionNotFound
-from events.markdown.outline import MAX_HEADINGS, Outline
-from events.splice import Splice
+from events.text.markdown.outline import MAX_HEADINGS, Outline
+from events.text.splice import Splice
 
 FULL = 512 * 1024
 

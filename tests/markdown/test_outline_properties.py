@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from events.markdown.outline import Outline
-from events.splice import Splice
+from events.text.markdown.outline import Outline
+from events.text.splice import Splice
 
 seeded = settings(max_examples=600, derandomize=True, deadline=None, database=None)
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from events.errors import Invalid
-from events.markdown.paging import Page, page
+from events.text.markdown.paging import Page, page
 
 TEXT = "ab\ncd\né😀".encode()
 

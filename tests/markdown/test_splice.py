@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from events.splice import Splice
+from events.text.splice import Splice
 
 contents = st.text("ab\n\x00éè").map(str.encode)
 

@@ -6,7 +6,7 @@ import pytest
 
 from memfold.settings import Settings
 from memfold.wiring import Servers, open_core
-from projections.finding import Finder
+from projections.search.finder import Finder
 from tests.fake_llm import FakeLLM, cut_off, fact, facts, plausible, rate_limited, time_out
 from tests.harness import Deployment, eventually
 from tests.memories.support import SECRET, add, code, for_review, listed, record, say, searched, texts, verdict

@@ -3,7 +3,7 @@ import asyncio
 import psycopg
 import pytest
 
-from events.access import Verb
+from events.domain.access import Verb
 from events.identity import keys as identity
 from events.identity import workspaces
 from tests.memories.support import MARKER, SECRET, add, code, listed, record, searched, texts

@@ -1,6 +1,6 @@
 """A small workspace with every kind of item, and the reads that show all of it."""
 
-from events.model import Kind
+from events.domain.model import Kind
 from tests.harness import eventually
 
 SETTINGS = {"retain_versions": 3, "prune_grace_seconds": 0}

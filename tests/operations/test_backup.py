@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from events.log.crypto import MasterKey
+from events.store.crypto import MasterKey
 from memfold.backup import archive
 from tests.harness import MEMFOLD, Deployment, eventually
 from tests.operations import sample

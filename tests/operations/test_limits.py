@@ -6,8 +6,8 @@ from itertools import count
 import pytest
 
 from api.bodies import MAX_JSON_DEPTH, MAX_JSON_FIELDS, MAX_JSON_VALUES
-from events.markdown.grep import MAX_PATTERN_LENGTH
-from events.markdown.outline import MAX_HEADINGS
+from events.text.markdown.grep import MAX_PATTERN_LENGTH
+from events.text.markdown.outline import MAX_HEADINGS
 from tests.harness import Deployment, eventually
 from tests.operations import watched
 from tests.operations.support import metrics

@@ -2,7 +2,7 @@
 
 import psycopg
 
-from events.log.crypto import MasterKey
+from events.store.crypto import MasterKey
 from memfold.migrations.runner import KNOWN
 from tests.harness import MEMFOLD, eventually
 

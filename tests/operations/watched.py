@@ -9,9 +9,9 @@ COMMAND = [sys.executable, "-P", __file__]
 
 
 def main():
-    from events.files import reading
-    from events.files.model import LARGE_BYTES
-    from events.markdown import headings
+    from events.commands import file_reads as reading
+    from events.domain.files.model import LARGE_BYTES
+    from events.text.markdown import headings
     from memfold import cli
 
     def watch(module, name):

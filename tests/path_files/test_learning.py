@@ -3,7 +3,7 @@
 import pytest
 from geniffy import NotFoundError
 
-from events.screen import MARKER
+from events.text.screen import MARKER
 from tests import hooked
 from tests.harness import Deployment
 from tests.path_files.support import SECRET, known, learned, sdk_for, texts

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from projections import progress, verifying
+from projections import progress
+from projections import verify as verifying
 from workers import maintenance
 from workers.replay import replay, sole_turn
 

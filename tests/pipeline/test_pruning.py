@@ -1,4 +1,5 @@
-from projections import progress, projecting
+from projections import progress
+from projections import runner as projecting
 from workers import maintenance
 
 

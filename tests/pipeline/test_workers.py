@@ -5,7 +5,7 @@ import json
 import pytest
 import redis
 
-from events import pending
+from events.store import pending
 from tests import hooked
 from tests.harness import eventually
 from workers.lanes import MAX_ATTEMPTS

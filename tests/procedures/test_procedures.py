@@ -3,7 +3,7 @@ from uuid import uuid4
 
 import pytest
 
-from projections.highlighting import highlight
+from projections.search.highlight import highlight
 from tests.memories.support import MARKER, SECRET, code, for_review, refusal, verdict
 
 RELEASE = {

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from events.screen import fingerprint
-from events.statements.splitting import clean, message_pieces
+from events.text.screen import fingerprint
+from events.text.statements.splitting import clean, message_pieces
 from workers.extraction import wording
 from workers.extraction.chat import Chat
 from workers.extraction.model import ExtractionFailed, Known, Statement, Turn

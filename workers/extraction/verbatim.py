@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from events.statements.notes import FIRST_PERSON_SENTENCE, statements_of
-from events.statements.splitting import LIMIT, clean, message_pieces, sentences
+from events.text.statements.notes import FIRST_PERSON_SENTENCE, statements_of
+from events.text.statements.splitting import LIMIT, clean, message_pieces, sentences
 from workers.extraction import wording
 from workers.extraction.model import Statement, Turn
 

@@ -4,7 +4,7 @@ import re
 
 import regex
 
-from events.sources.kinds import PATH_KIND
+from events.domain.memories.categories import PATH_KIND
 
 CATEGORIES = tuple(PATH_KIND)
 

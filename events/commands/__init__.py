@@ -1,0 +1,1 @@
+"""The use cases. Each loads streams, has the domain decide, and appends."""

@@ -1,0 +1,66 @@
+"""Which of a fact's supports still stand, though no worker has yet read their sources' latest text."""
+
+import asyncio
+from collections.abc import Collection
+from typing import Any
+from uuid import UUID
+
+from cachetools import LRUCache
+
+from events.commands.learning import parts_of
+from events.domain.memories.model import Memory, Support
+from events.store.head import Head
+from events.store.log import Log
+
+CACHED_PARTS = 200_000
+
+# By the hash of a source's head. Parts are digests, so no text lingers here.
+_parts: LRUCache[bytes, set[str]] = LRUCache(CACHED_PARTS, getsizeof=lambda parts: min(len(parts) + 1, CACHED_PARTS))
+
+
+async def supports(log: Log, workspace: UUID, facts: Collection[Head[Memory]]) -> dict[UUID, list[Support]]:
+    """For each fact, the supports whose words are still in their source. One with none must not be served."""
+    if not facts:
+        return {}
+    # Links and lag in one statement: a worker may have retracted a support since `facts` were read.
+    links = await log.db.rows(
+        """SELECT l.stream, l.source, l.part, s.lags FROM links l, LATERAL (
+            SELECT learned_seq < seq AS lags FROM streams WHERE (workspace, stream) = (l.workspace, l.source) OFFSET 0
+        ) s WHERE l.workspace = %s AND l.stream = ANY(%s) AND l.active""",
+        (workspace, [fact.stream for fact in facts]),
+    )
+    present = await _present_parts(log, workspace, {source for _, source, _, lags in links if lags})
+    sound = {(fact, source, part) for fact, source, part, lags in links if not lags or part in present.get(source, ())}
+
+    def stands(fact: UUID, support: Support) -> bool:
+        return all((fact, support.source, part) in sound for part in support.parts)
+
+    return {fact.stream: [s for s in fact.state.supports if stands(fact.stream, s)] for fact in facts}
+
+
+async def outdated(log: Log, workspace: UUID, subject: str) -> list[UUID]:
+    """A subject's facts that a worker has yet to retract."""
+    links = await log.db.rows(
+        """SELECT l.stream, l.source, l.part FROM pending p, LATERAL (
+            SELECT FROM streams WHERE (workspace, stream) = (p.workspace, p.stream)
+            AND subject = %s AND kind <> 'batch' AND learned_seq < seq OFFSET 0
+        ) s, LATERAL (SELECT * FROM links WHERE (workspace, source) = (p.workspace, p.stream) AND active OFFSET 0) l
+        WHERE p.workspace = %s AND p.lane = 'learn'""",
+        (subject, workspace),
+    )
+    if not links:
+        return []
+    present = await _present_parts(log, workspace, {source for _, source, _ in links})
+    shaken = {fact for fact, source, part in links if part not in present.get(source, ())}
+    heads, _ = await log.sound_heads(workspace, shaken)
+    return [fact for fact, left in (await supports(log, workspace, heads.values())).items() if not left]
+
+
+async def _present_parts(log: Log, workspace: UUID, sources: Collection[UUID]) -> dict[UUID, set[str]]:
+    async def parts(source: Head[Any]) -> set[str]:
+        if (known := _parts.get(source.hash)) is None:
+            known = _parts[source.hash] = await asyncio.to_thread(parts_of, source.state)
+        return known
+
+    heads = (await log.sound_heads(workspace, sources))[0] if sources else {}
+    return {stream: await parts(head) for stream, head in heads.items()}

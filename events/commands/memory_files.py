@@ -1,0 +1,189 @@
+"""Memory files: named, versioned markdown, within a caller's rights."""
+
+import re
+from dataclasses import dataclass, replace
+from uuid import UUID
+
+from events.commands import file_reads
+from events.commands.erasure import erase
+from events.domain.access import Caller, Verb
+from events.domain.files import rules
+from events.domain.files.model import Deleted, File
+from events.domain.files.rules import NO_SUCH_FILE, Op, Patch, Precondition, Put
+from events.domain.model import Kind, Named, Place
+from events.errors import Invalid, InvalidName, NotFound, PreconditionRequired
+from events.identity import audit
+from events.store.draft import Idempotency
+from events.store.head import Head
+from events.store.log import Log
+from events.store.transaction import StreamRow, Transaction
+from events.store.writer import Outcome
+from events.text.markdown.diff import Diff
+
+MAX_BYTES = 512 * 1024
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
+VERSION_BITS = 32
+
+
+def check_name(name: str) -> None:
+    if not NAME.fullmatch(name) or ".." in name or name == "grep":
+        raise InvalidName(
+            "name: a file name is 1-128 ASCII letters, digits, '.', '_' and '-', starts with a letter "
+            "or digit, has no '..' and is not 'grep'."
+        )
+
+
+def doc_id(stream: UUID, version: int) -> UUID:
+    """A version's document id. Its last `VERSION_BITS` bits hold the version, the rest name the stream."""
+    return UUID(int=stream.int ^ version)
+
+
+@dataclass(frozen=True)
+class Deletion:
+    file: StreamRow
+    versions: int
+    task: UUID
+
+
+@dataclass(frozen=True)
+class MemoryFile:
+    """One name, as one caller sees it."""
+
+    log: Log
+    caller: Caller
+    entity: str
+    name: str
+    partition: str | None = None
+
+    def __post_init__(self) -> None:
+        check_name(self.name)
+        self.caller.check_partition(self.partition)
+
+    @property
+    def address(self) -> Named:
+        place = Place(self.partition or self.caller.own_partition, self.caller.subject_named(self.entity), self.name)
+        return Named(self.caller.workspace, Kind.MEMORY_FILE, place)
+
+    async def read(self) -> Head[File]:
+        head, _ = await self.read_version(None)
+        return head
+
+    async def read_version(self, version: int | None) -> tuple[Head[File], bool]:
+        """A retained version (None: the newest), and whether it is the current one."""
+        current = await self._current()
+        head = await self.log.version(current, version or current.state.version)
+        await self._audit(head, head.state.version)
+        return head, head is current
+
+    async def compare(self, old: int | None, new: int | None, context: int) -> tuple[Head[File], int, int, Diff]:
+        head = await self._current()
+        old, new, diff = await file_reads.compare(self.log, head, old, new, context)
+        await self._audit(head, *{old, new} - {0})
+        return head, old, new, diff
+
+    async def _audit(self, head: Head[File], *versions: int) -> None:
+        shown = [audit.Shown(head.workspace, head.stream, doc_id(head.stream, version)) for version in versions]
+        await audit.record(self.log.db, self.caller, "read", shown)
+
+    async def _current(self) -> Head[File]:
+        self.caller.require(Verb.READ)
+        address = self.address
+        for subject in self.caller.subjects_named(self.entity):
+            place = replace(address.place, subject=subject)
+            head = await self.log.head(address._replace(place=place)) if self.caller.may_read(place) else None
+            if head and head.state.live:
+                return head
+        raise NotFound(NO_SUCH_FILE)
+
+    async def put(
+        self,
+        content: bytes,
+        precondition: Precondition,
+        *,
+        author: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Outcome[File]:
+        if not precondition.given:
+            raise PreconditionRequired("A whole-file write needs If-Match or If-None-Match: *.")
+        if not content:
+            raise Invalid("body: a memory file cannot be empty.")
+        address = self.address
+        put = Put(
+            place=address.place,
+            max_bytes=MAX_BYTES,
+            precondition=precondition,
+            author=author,
+            content=content,
+        )
+        return await self._write(address, put, ["put"], idempotency_key)
+
+    async def patch(
+        self,
+        op: Op,
+        content: bytes,
+        *,
+        section: str | None = None,
+        level: int = 2,
+        create_if_missing: bool = True,
+        precondition: Precondition = rules.ALWAYS,
+        author: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Outcome[File]:
+        address = self.address
+        patch = Patch(
+            place=address.place,
+            max_bytes=MAX_BYTES,
+            precondition=precondition,
+            author=author,
+            op=op,
+            content=content,
+            section=section,
+            level=level,
+            create_if_missing=create_if_missing,
+        )
+        return await self._write(address, patch, [op, section, level, create_if_missing], idempotency_key)
+
+    async def _write(
+        self, address: Named, command: Put | Patch, request: list[object], key: str | None
+    ) -> Outcome[File]:
+        self.caller.require_write(Verb.WRITE, address.place)
+        idempotency = Idempotency.of(
+            key,
+            [address.kind, address.place],
+            [*request, command.precondition, command.author],
+            command.content,
+        )
+        size = len(command.content)
+        if isinstance(command, Patch):
+            known = self.log.reader.cache.find(address)
+            if known is None or (known.state.is_large and command.may_scan(known.state)):
+                size = MAX_BYTES
+        outcome = await self.log.write(address, command, self.caller.actor, idempotency=idempotency, size=size)
+        await file_reads.parse([outcome.head.state])
+        return outcome
+
+    async def delete(self, *, hard: bool = False, precondition: Precondition = rules.ALWAYS) -> Deletion:
+        address = self.address
+        self.caller.require_write(Verb.DELETE, address.place)
+
+        async def work(tx: Transaction) -> Deletion:
+            # Erasure goes by the stream's row alone, so that a damaged file can be erased too.
+            row = None
+            for subject in self.caller.subjects_named(self.entity):
+                place = replace(address.place, subject=subject)
+                held = await tx.lock_row(address._replace(place=place)) if self.caller.may_change(place) else None
+                if held and held.live:  # the one that a read finds
+                    row = held
+                    break
+                row = row or held
+            precondition.check(row)
+            if row is None or not (hard or row.live):
+                raise NotFound(NO_SUCH_FILE)
+            if not hard:
+                tx.add((await tx.lock_all([row.stream]))[row.stream], Deleted())
+                return Deletion(row, 1, tx.task)
+            await erase(tx, [row.stream])
+            versions = row.version - self.log.retention.oldest(row.version, row.base_version) + 1
+            return Deletion(row, versions, await tx.finished_task(address.kind, row.place))
+
+        return await self.log.transact(address.workspace, self.caller.actor, work)

@@ -1,0 +1,166 @@
+"""Path files: text kept exactly as written, under a path in a space."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from uuid import UUID
+
+from events.commands.source_removals import MAX_A_CALL, Removal, remove
+from events.commands.space import Space
+from events.domain.access import Verb
+from events.domain.files.model import File, Moved
+from events.domain.files.rules import ALWAYS, NO_SUCH_FILE, Precondition, Put
+from events.domain.model import Kind
+from events.errors import AlreadyExists, InvalidName, NotFound, TooLarge
+from events.store.database import rows
+from events.store.draft import Idempotency
+from events.store.head import Head
+from events.store.transaction import Transaction
+from events.store.writer import Outcome
+
+MAX_CHARACTERS = 2_000_000
+MAX_BYTES = 4 * MAX_CHARACTERS
+MAX_PATH_CHARACTERS = 255
+UNFIT_CHARACTER = re.compile(r"[\\\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def check_path(path: str, field: str = "path", *, is_prefix: bool = False) -> None:
+    parts = (path.removesuffix("/") if is_prefix else path).split("/")[1:]
+    for broken, rule in (
+        (not path.startswith("/"), "it must start with '/'"),
+        (len(path) > MAX_PATH_CHARACTERS, f"it may be at most {MAX_PATH_CHARACTERS} characters long"),
+        (not is_prefix and path.endswith("/"), "it must not end with '/'"),
+        ({"", ".", ".."} & set(parts), "it must have no empty, '.' or '..' part"),
+        (UNFIT_CHARACTER.search(path), "it must hold no backslash, control character or half of a surrogate pair"),
+    ):
+        if broken:
+            raise InvalidName(f"{field}: {rule}.")
+
+
+def check_length(characters: int, field: str = "text") -> None:
+    if characters > MAX_CHARACTERS:
+        raise TooLarge(f"{field}: it may be at most {MAX_CHARACTERS:,} characters long.")
+
+
+@dataclass(frozen=True)
+class Move:
+    count: int
+    task: UUID
+
+
+@dataclass(frozen=True)
+class PathFiles:
+    """Changes to many paths of a space take turns, so that none sees half of another."""
+
+    space: Space
+
+    async def read(self, path: str) -> Head[File]:
+        check_path(path)
+        self.space.require(Verb.READ)
+        address = self.space.address(Kind.PATH_FILE, path)
+        head = await self.space.log.head(address)
+        if head is None or not head.is_at(address):  # it can leave between the look-up and the fold
+            raise NotFound(NO_SUCH_FILE)
+        return head
+
+    async def put(
+        self,
+        path: str,
+        text: str,
+        *,
+        labels: dict[str, str] | None = None,
+        precondition: Precondition = ALWAYS,
+        idempotency_key: str | None = None,
+    ) -> Outcome[File]:
+        """Create or replace a file. With no `labels`, it keeps those it has."""
+        check_path(path)
+        check_length(len(text))
+        self.space.require(Verb.WRITE)
+        address, content = self.space.address(Kind.PATH_FILE, path), text.encode()
+        put = Put(
+            place=address.place,
+            max_bytes=MAX_BYTES,
+            limits_headings=False,
+            precondition=precondition,
+            content=content,
+            attributes=None if labels is None else {"labels": labels} if labels else {},
+        )
+        idempotency = Idempotency.of(idempotency_key, [address.kind, address.place], [labels, precondition], content)
+        return await self.space.log.write(
+            address, put, self.space.caller.actor, idempotency=idempotency, size=len(content)
+        )
+
+    async def delete(self, path: str, *, hard: bool = False, precondition: Precondition = ALWAYS) -> Removal:
+        """Delete the file or, with `hard`, erase it and every deleted file that ended at its path."""
+        check_path(path)
+        self.space.require(Verb.DELETE)
+
+        async def work(tx: Transaction) -> Removal:
+            head = await tx.lock(self.space.address(Kind.PATH_FILE, path))
+            precondition.check(head.state if head else None)
+            if not await self._remove(tx, [path], hard):
+                raise NotFound(NO_SUCH_FILE)
+            return Removal(1, await tx.finished_task(Kind.PATH_FILE, self.space.place()))
+
+        return await self.space.transact(work)
+
+    async def delete_prefix(self, prefix: str, *, hard: bool = False) -> Removal:
+        """`delete` for the first paths that start with `prefix`."""
+        check_path(prefix, "prefix", is_prefix=True)
+        self.space.require(Verb.DELETE)
+
+        async def work(tx: Transaction) -> Removal:
+            await self.space.take_turn(tx, "/")
+            found = await rows(
+                tx.conn,
+                f"""SELECT DISTINCT name FROM streams s WHERE {self._files(hard)} AND starts_with(name, %(prefix)s)
+                ORDER BY name LIMIT {MAX_A_CALL + 1}""",
+                self.space.parameters(prefix=prefix),
+            )
+            count = await self._remove(tx, [path for (path,) in found[:MAX_A_CALL]], hard)
+            task = await tx.finished_task(Kind.PATH_FILE, self.space.place())
+            return Removal(count, task, more=len(found) > MAX_A_CALL)
+
+        return await self.space.transact(work)
+
+    async def move(self, origin: str, target: str, *, precondition: Precondition = ALWAYS) -> Move:
+        """Move the file at `origin` or, if there is none, every file beneath it. All move, or none does."""
+        check_path(origin, "from")
+        check_path(target, "to")
+        self.space.require(Verb.WRITE)
+
+        async def work(tx: Transaction) -> Move:
+            await self.space.take_turn(tx, "/")
+            file = await tx.lock(self.space.address(Kind.PATH_FILE, origin))
+            precondition.check(file.state if file else None)
+            files = [file] if file else await self._lock_beneath(tx, origin)
+            if not files:
+                raise NotFound("from: there is no file at that path or beneath it.")
+            moves = {target + head.state.place.name.removeprefix(origin): head for head in files}
+            if max(map(len, moves)) > MAX_PATH_CHARACTERS:
+                raise InvalidName(f"to: a moved file's path would be longer than {MAX_PATH_CHARACTERS} characters.")
+            # A file created after this check fails the unique index, and the move is then decided again.
+            query = f"SELECT name FROM streams s WHERE {self._files()} AND name = ANY(%(paths)s) ORDER BY name LIMIT 1"
+            if taken := await rows(tx.conn, query, self.space.parameters(paths=list(moves))):
+                raise AlreadyExists(f"There is already a file at {taken[0][0]}. Nothing was moved.")
+            at = max(datetime.now(UTC), *(head.at for head in files))  # one time, so that no past is half moved
+            for path, head in moves.items():
+                tx.add(head, Moved(place=self.space.place(path)), at=at)
+            return Move(len(moves), tx.task)
+
+        return await self.space.transact(work)
+
+    def _files(self, deleted_too: bool = False) -> str:
+        return self.space.sources([Kind.PATH_FILE], deleted_too=deleted_too)
+
+    async def _lock_beneath(self, tx: Transaction, directory: str) -> list[Head[File]]:
+        condition, prefix = f"{self._files()} AND starts_with(name, %(prefix)s)", f"{directory}/"
+        # The second pass takes the files that were created while the first waited for its locks.
+        await self.space.lock(tx, condition, prefix=prefix)
+        return list((await tx.lock_all(await self.space.lock(tx, condition, prefix=prefix))).values())
+
+    async def _remove(self, tx: Transaction, paths: list[str], hard: bool) -> int:
+        """Returns at how many of the paths there was something to remove."""
+        found = await self.space.lock(tx, f"{self._files(hard)} AND name = ANY(%(paths)s)", paths=paths)
+        await remove(tx, found, hard=hard)
+        return len(set(found.values()))

@@ -1,0 +1,87 @@
+"""Deleting sources, with what was learned only from them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from uuid import UUID
+
+from events.commands import learning
+from events.commands.erasure import erase, erase_where
+from events.commands.source import NO_SUCH_SOURCE, Source, Wanted, external_id_of, named_by
+from events.commands.space import SOURCE_KINDS, Space
+from events.domain.access import Verb
+from events.domain.files.model import Deleted
+from events.domain.messages.model import MessagesDeleted
+from events.domain.model import Kind
+from events.errors import NotFound
+from events.store.database import rows
+from events.store.transaction import Transaction
+
+MAX_A_CALL = 100
+
+
+@dataclass(frozen=True)
+class Removal:
+    count: int
+    task: UUID
+    more: bool = False  # others match too, and are left for the next call
+
+
+@dataclass(frozen=True)
+class Removed:
+    stream: UUID
+    external_id: str | None
+    task: UUID
+
+
+async def remove(tx: Transaction, sources: Collection[UUID], *, hard: bool = False) -> None:
+    """Erase sources, or delete live ones."""
+    if hard:
+        await erase(tx, sources)
+        return
+    for source in (await tx.lock_all(sources)).values():
+        tx.add(source, MessagesDeleted() if source.kind is Kind.CONVERSATION else Deleted())
+    await learning.retract_all(tx, sources)
+
+
+async def delete(space: Space, which: UUID | str, *, hard: bool = False) -> Removed:
+    """Delete a source by its id or external id. `hard` erases it, and any deleted one that had that external id."""
+    space.require(Verb.DELETE)
+    if isinstance(which, UUID):
+        condition = f"{space.sources(deleted_too=hard)} AND stream = %(which)s"
+    else:
+        kinds, which = named_by(which)
+        condition = f"{space.sources(kinds, deleted_too=hard)} AND name = %(which)s"
+
+    async def work(tx: Transaction) -> Removed:
+        found = await space.lock(tx, condition, which=which)
+        if not found:
+            raise NotFound(NO_SUCH_SOURCE)
+        query = "SELECT stream, kind FROM streams WHERE workspace = %s AND stream = ANY(%s) ORDER BY at DESC LIMIT 1"
+        [(stream, kind)] = await rows(tx.conn, query, (tx.workspace, list(found)))
+        await remove(tx, found, hard=hard)
+        return Removed(stream, external_id_of(kind, found[stream]), await tx.finished_task(Kind(kind), space.place()))
+
+    return await space.transact(work)
+
+
+async def delete_labelled(space: Space, candidates: Collection[UUID], wanted: Wanted, *, hard: bool) -> Removal:
+    """Delete those of the candidates that still carry the labels."""
+    space.require(Verb.DELETE)
+
+    async def work(tx: Transaction) -> Removal:
+        condition = f"{space.sources(deleted_too=hard)} AND stream = ANY(%(streams)s)"
+        heads = await tx.lock_all(await space.lock(tx, condition, streams=list(candidates)))
+        doomed = [stream for stream, head in heads.items() if Source.of(head).carries(wanted)]
+        await remove(tx, doomed, hard=hard)
+        return Removal(len(doomed), await tx.finished_task(Kind.NOTE, space.place()))
+
+    return await space.transact(work)
+
+
+async def erase_space(space: Space) -> Removal:
+    """Erase a space's sources and facts, deleted ones too. What the other APIs hold for its subject stays."""
+    space.require(Verb.DELETE)
+    condition = space.sources([*SOURCE_KINDS, Kind.FACT], deleted_too=True)
+    [(live,)] = await space.log.db.rows(f"SELECT count(*) FROM streams s WHERE {space.sources()}", space.parameters())
+    await erase_where(space.log, space.workspace, space.caller.actor, condition, space.parameters())
+    return Removal(live, await space.transact(lambda tx: tx.finished_task(Kind.NOTE, space.place())))

@@ -1,0 +1,149 @@
+"""Who is calling, and what they may see and change. Every API asks here."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any, Literal, NamedTuple
+from uuid import UUID
+
+from events.domain.model import DEFAULT_PARTITION, OWNER, Actor, Place, agent, user
+from events.errors import Forbidden, Invalid, PartitionRequired
+
+
+class Verb(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    DELETE = "delete"
+    ADMIN = "admin"
+
+
+DEFAULT_VERBS = frozenset({Verb.READ, Verb.WRITE, Verb.DELETE})
+
+Use = Literal["writes", "retrievals"]
+Period = Literal["minute", "hour", "day", "month"]
+
+
+class Allowance(NamedTuple):
+    """How many requests of one use a workspace's keys may make in each period."""
+
+    workspace: UUID
+    use: Use
+    limit: int
+    period: Period
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    """A key or a person."""
+
+    account: UUID
+    workspaces: tuple[UUID, ...]  # all of the account's for a master key, and for a person who names none
+    actor: Actor
+    verbs: frozenset[Verb] = frozenset(Verb)
+    is_master: bool = False
+    is_person: bool = False  # signed in, or at the server's own command line
+    subject: str | None = None  # the one it is bound to
+    reads_workspace: bool = False  # though bound
+    partition: str | None = None  # the one it is limited to
+    multi_tenant: bool = False
+    may_be_audited: bool = True  # false where the access audit is known to be off, which saves each read a query
+    allowances: tuple[Allowance, ...] = ()  # none binds a person
+
+    @property
+    def workspace(self) -> UUID:
+        if self.is_master:
+            raise Forbidden("A master key spans the whole account. Use a workspace key for this.")
+        if len(self.workspaces) != 1:
+            raise Invalid("X-Workspace-Id: name one of the account's workspaces.")
+        return self.workspaces[0]
+
+    @property
+    def sole_readable_subject(self) -> str | None:
+        return None if self.reads_workspace else self.subject
+
+    def acting_as(self, principal: str) -> "Caller":
+        if principal.startswith(("key:", "person:")) and principal != self.actor.principal:
+            raise Invalid("acting_principal: `key:` and `person:` are memfold's own names for who signed a request.")
+        return replace(self, actor=Actor(principal, self.actor.key_id))
+
+    def require(self, verb: Verb) -> None:
+        if verb not in self.verbs:
+            raise Forbidden(f"This key lacks the {verb} verb.")
+
+    def require_person(self) -> None:
+        if not self.is_person:
+            raise Forbidden("Only a signed-in person can do this. No key can.")
+
+    def require_write(self, verb: Verb = Verb.WRITE, place: Place | None = None) -> None:
+        """Refuse a change. With a place, the refusal does not depend on whether anything is there."""
+        if self.is_master:
+            raise Forbidden("A master key does not write. Use a workspace key.")
+        self.require(verb)
+        if place and not self.may_change(place):
+            raise Forbidden("This key writes only under its own subject and partition.")
+
+    def may_read(self, place: Place) -> bool:
+        return self.sole_readable_subject in (None, place.subject) and self.partition in (
+            None,
+            place.partition,
+        )
+
+    def readable_subjects(self, wanted: list[str] | None) -> list[str] | None:
+        """Those of the wanted subjects that it may read. None stands for all."""
+        own = self.sole_readable_subject
+        return wanted if own is None else [own] if wanted is None or own in wanted else []
+
+    def may_change(self, place: Place) -> bool:
+        return (
+            not self.is_master and self.subject in (None, place.subject) and self.partition in (None, place.partition)
+        )
+
+    def may_read_procedure(self, owner: Place, shared: bool) -> bool:
+        """A bound key reads its own and the shared ones, however widely it reads everything else."""
+        return (shared or self.subject in (None, owner.subject)) and self.partition in (None, owner.partition)
+
+    def readable_procedures(self, table: str) -> tuple[str, dict[str, Any]]:
+        condition, parameters = self._condition(table, None)
+        if self.subject is not None:
+            condition += f" AND ({table}.visibility = 'team' OR {table}.subject = %(own_subject)s)"
+        return condition, {**parameters, "own_subject": self.subject}
+
+    def readable(self, table: str) -> tuple[str, dict[str, Any]]:
+        """`may_read` as a condition on a table with workspace, partition and subject columns."""
+        return self._condition(table, self.sole_readable_subject)
+
+    def writable(self, table: str) -> tuple[str, dict[str, Any]]:
+        return self._condition(table, self.subject)
+
+    def _condition(self, table: str, subject: str | None) -> tuple[str, dict[str, Any]]:
+        # An equality lets Postgres read an index in order, where ANY would make it sort.
+        one = len(self.workspaces) == 1
+        condition = f"{table}.workspace = " + ("%(own_workspace)s" if one else "ANY(%(workspaces)s)")
+        if subject is not None:
+            condition += f" AND {table}.subject = %(own_subject)s"
+        if self.partition is not None:
+            condition += f" AND {table}.partition = %(own_partition)s"
+        return condition, {
+            "workspaces": list(self.workspaces),
+            "own_workspace": self.workspaces[0] if one else None,
+            "own_subject": subject,
+            "own_partition": self.partition,
+        }
+
+    def subject_named(self, entity: str | None) -> str:
+        """The subject that an `entity_id` or a space stands for. With none named, the caller's own."""
+        if entity is None:
+            return self.subject or OWNER
+        return agent(entity) if self.subject == agent(entity) else user(entity)
+
+    def subjects_named(self, entity: str) -> list[str]:
+        """The subjects that a read of `entity` covers, likeliest first: an agent may go by that id too."""
+        return list(dict.fromkeys([self.subject_named(entity), user(entity), agent(entity)]))
+
+    @property
+    def own_partition(self) -> str:
+        """Where it writes on routes that take no partition."""
+        return self.partition or DEFAULT_PARTITION
+
+    def check_partition(self, named: str | None) -> None:
+        if named is None and self.multi_tenant:
+            raise PartitionRequired("This key is multi-tenant: name a partition.")

@@ -1,0 +1,1 @@
+"""Memories, which the path-files API calls facts."""

@@ -1,0 +1,1 @@
+"""Messages as they were sent: what memories are learned from."""

@@ -1,0 +1,104 @@
+"""A batch of messages or a conversation: its events, and their fold."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, ClassVar
+
+from events.domain.model import Aggregate, Event, Kind, Place, Stamp, State, by_type
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    role: str
+    content: str = field(repr=False)
+    speaker: str = ""
+    id: str | None = None  # the caller's own
+    said_at: datetime | None = None  # the fold fills in the time of storing
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessagesStored(Event):
+    """Starts the stream, or replaces all of its messages."""
+
+    type: ClassVar[str] = "messages_stored"
+
+    place: Place
+    messages: tuple[Message | None, ...]  # a rollback keeps the gaps that erasure left
+    roles: tuple[str, ...]  # whose turns memories are learned from
+    session: str | None = None
+    first_position: int = 0  # how many messages its session held before
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessagesAppended(Event):
+    type: ClassVar[str] = "messages_appended"
+
+    messages: tuple[Message | None, ...]  # a key's export has only gaps
+    attributes: dict[str, Any] | None = None  # None keeps them
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessagesErased(Event):
+    type: ClassVar[str] = "messages_erased"
+
+    indexes: tuple[int, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessagesDeleted(Event):
+    type: ClassVar[str] = "deleted"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Messages(State):
+    messages: tuple[Message | None, ...]  # None where one was erased
+    roles: tuple[str, ...]
+    session: str | None
+    first_position: int
+    attributes: dict[str, Any]
+
+    @property
+    def weight(self) -> int:
+        return sum(len(message.content) + 200 for message in self.messages if message)
+
+    def holds_name(self, kind: Kind) -> bool:
+        """A batch is named after its session, which it shares with others."""
+        return kind is not Kind.BATCH and super().holds_name(kind)
+
+
+def evolve(batch: Messages | None, event: Event, stamp: Stamp) -> Messages:
+    if isinstance(event, MessagesStored):
+        return Messages(
+            place=event.place,
+            version=batch.version + 1 if batch else 1,
+            created_at=batch.created_at if batch else stamp.at,
+            updated_at=stamp.at,
+            messages=_dated(event.messages, stamp),
+            roles=event.roles,
+            session=event.session,
+            first_position=event.first_position,
+            attributes=event.attributes,
+        )
+    assert batch is not None
+    match event:
+        case MessagesAppended():
+            return replace(
+                batch,
+                version=batch.version + 1,
+                updated_at=stamp.at,
+                messages=batch.messages + _dated(event.messages, stamp),
+                attributes=batch.attributes if event.attributes is None else event.attributes,
+            )
+        case MessagesErased():
+            kept = (None if index in event.indexes else message for index, message in enumerate(batch.messages))
+            return replace(batch, messages=tuple(kept))
+        case _:
+            return replace(batch, live=False)
+
+
+def _dated(messages: tuple[Message | None, ...], stamp: Stamp) -> tuple[Message | None, ...]:
+    return tuple(message and replace(message, said_at=message.said_at or stamp.at) for message in messages)
+
+
+AGGREGATE = Aggregate(Messages, by_type(MessagesStored, MessagesAppended, MessagesErased, MessagesDeleted), evolve)

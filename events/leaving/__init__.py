@@ -1,1 +1,0 @@
-"""Taking data out of a workspace: erasing a subject, and exporting and importing."""

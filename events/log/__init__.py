@@ -1,1 +1,0 @@
-"""The encrypted, hash-chained log: appending to it, folding it, pruning and erasing it."""

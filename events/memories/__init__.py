@@ -1,1 +1,0 @@
-"""Memories, and the messages they are learned from."""

@@ -1,1 +1,0 @@
-"""The path-files API's spaces, the sources in them, and the facts that those teach."""

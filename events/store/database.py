@@ -1,0 +1,117 @@
+"""The connection pool, and what Postgres's failures mean to a caller."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+import orjson
+import psycopg
+from psycopg import errors
+from psycopg.types.json import set_json_dumps, set_json_loads
+from psycopg_pool import AsyncConnectionPool
+
+from events.errors import Busy, Unavailable
+from events.store.watchdog import Watchdog
+
+Connection = psycopg.AsyncConnection[Any]
+T = TypeVar("T")
+
+CONNECTION_WAIT_SECONDS = 5
+OUTAGE_WAIT_SECONDS = 1  # once the server has gone, until it gives a connection again
+RACE_ATTEMPTS = 8
+# The second limit frees the locks of a process that was paused in mid-transaction.
+TRANSACTION_LIMITS = "SET LOCAL lock_timeout = '5s'; SET LOCAL idle_in_transaction_session_timeout = '20s'"
+LOST_RACE = (errors.UniqueViolation, errors.DeadlockDetected)
+# A standby, or a managed server whose disk is full, turns read-only.
+OUTAGES = (
+    psycopg.OperationalError,
+    errors.IdleInTransactionSessionTimeout,
+    errors.IdleSessionTimeout,
+    errors.ReadOnlySqlTransaction,
+)
+
+
+class Database:
+    """Connections are in autocommit mode: a lone statement is its own transaction."""
+
+    def __init__(self, url: str, *, size: int, configure: Callable[[Connection], Awaitable[None]]) -> None:
+        async def prepare(conn: Connection) -> None:
+            set_json_dumps(orjson.dumps, conn)
+            set_json_loads(orjson.loads, conn)
+            await configure(conn)
+
+        self.url = url
+        self.closing = False  # the process is draining, so a long poll should answer with what it has
+        self._wait: float = CONNECTION_WAIT_SECONDS
+        self._watchdog = Watchdog(url, self._server_lost)
+        self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
+            url,
+            min_size=1,
+            max_size=size,
+            open=False,
+            configure=prepare,
+            timeout=CONNECTION_WAIT_SECONDS,
+            # Giving up early lets the next request try again, instead of waiting out a long backoff.
+            reconnect_timeout=1,
+            kwargs={"autocommit": True, "connect_timeout": CONNECTION_WAIT_SECONDS},
+        )
+
+    async def open(self) -> None:
+        await self._pool.open()
+        self._watching = asyncio.create_task(self._watchdog.watch())
+
+    async def close(self) -> None:
+        self._watching.cancel()
+        await self._pool.close()
+
+    async def _server_lost(self) -> None:
+        self._wait = OUTAGE_WAIT_SECONDS
+        await self._pool.drain()  # the idle connections are dead too
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        conn = None
+        try:
+            conn = await self._pool.getconn(self._wait)
+            self._wait, self._watchdog.lent[conn] = CONNECTION_WAIT_SECONDS, time.monotonic()
+            yield conn
+        except errors.LockNotAvailable as error:
+            raise Busy("The item stayed busy with other writes. Nothing was written; try again.") from error
+        except errors.DeadlockDetected:
+            raise
+        except OUTAGES as error:
+            if conn is not None and (conn.broken or isinstance(error, errors.ReadOnlySqlTransaction)):
+                await self._server_lost()
+            cause = "out of disk space" if isinstance(error, errors.DiskFull) else "unavailable"
+            raise Unavailable(f"The database is {cause}. Try again shortly.") from error
+        finally:
+            if conn is not None:
+                del self._watchdog.lent[conn]
+                await self._pool.putconn(conn)
+
+    async def transact(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+        """Run `work` in a transaction, and again from the start if it loses a race."""
+        for attempt in range(RACE_ATTEMPTS):
+            try:
+                async with self.connection() as conn, conn.transaction():
+                    await conn.execute(TRANSACTION_LIMITS, prepare=False)
+                    return await work(conn)
+            except LOST_RACE:
+                await asyncio.sleep(random.uniform(0, 0.005 * 2**attempt))
+        raise Busy("The write kept colliding with others. Nothing was written; try again.")
+
+    async def rows(self, query: str, parameters: Any = None) -> list[Any]:
+        async with self.connection() as conn:
+            return await rows(conn, query, parameters)
+
+
+async def rows(conn: Connection, query: str, parameters: Any = None) -> list[Any]:
+    return await (await conn.execute(query, parameters, binary=True)).fetchall()
+
+
+def records(items: Any) -> str:
+    """Rows as one JSON parameter for `json_to_recordset`: far cheaper to send than an array a column."""
+    return orjson.dumps(items, default=lambda data: "\\x" + data.hex()).decode()

@@ -1,0 +1,138 @@
+"""The log as its users see it."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from uuid import UUID
+
+from events.domain.model import Actor, Address, Kind
+from events.errors import DamagedLog, VersionNotFound
+from events.store.backlog import Backlog
+from events.store.crypto import MasterKey
+from events.store.database import Connection, Database, rows
+from events.store.draft import Idempotency
+from events.store.head import Head, S
+from events.store.pending import Lane, last_lane
+from events.store.reader import Reader
+from events.store.transaction import Transaction
+from events.store.writer import Decide, Outcome, Writer
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Retention:
+    versions: int = 100  # 0 keeps all
+    grace_seconds: float = 86400
+    deleted_seconds: float = 30 * 86400
+
+    def oldest(self, version: int, base_version: int) -> int:
+        return max(1, base_version, version - self.versions + 1 if self.versions else 0)
+
+
+class Log:
+    def __init__(
+        self,
+        db: Database,
+        master_key: MasterKey,
+        retention: Retention,
+        wake: Callable[[Collection[Lane]], None],
+    ) -> None:
+        self.db = db
+        self.reader = Reader(master_key)
+        self.retention = retention
+        self.wake = wake
+        self.backlog = Backlog(db)
+        self._writer = Writer(db, self.reader, self.transact, self._committed)
+
+    async def head(self, address: Address) -> Head[Any] | None:
+        """A stream's present state, live or not, whether or not any worker is running."""
+        async with self.db.connection() as conn:
+            return await self.reader.head(conn, address)
+
+    async def heads(self, workspace: UUID, streams: Collection[UUID]) -> dict[UUID, Head[Any]]:
+        async with self.db.connection() as conn:
+            return await self.reader.heads(conn, workspace, streams)
+
+    async def sound_heads(
+        self, workspace: UUID, streams: Collection[UUID], *, from_log_alone: bool = False
+    ) -> tuple[dict[UUID, Head[Any]], dict[UUID, DamagedLog]]:
+        """Heads, with the damaged streams set apart so that they hold up no others."""
+        wanted, damaged = dict.fromkeys(streams), dict[UUID, DamagedLog]()
+        async with self.db.connection() as conn:
+            while True:
+                try:
+                    if from_log_alone:
+                        return await self.reader.at(conn, workspace, wanted, snapshots=False), damaged
+                    return await self.reader.heads(conn, workspace, wanted), damaged
+                except DamagedLog as error:
+                    damaged[error.context["stream"]] = error
+                    del wanted[error.context["stream"]]
+
+    def oldest_version(self, head: Head[Any]) -> int:
+        """The oldest version that callers may read."""
+        return 1 if head.kind is Kind.PROCEDURE else self.retention.oldest(head.state.version, head.base_version)
+
+    async def version(self, head: Head[S], version: int) -> Head[S]:
+        """The stream as it was when `version` was written; for the current version, as it is."""
+        if version == head.state.version:
+            return head
+        if self.oldest_version(head) <= version < head.state.version:
+            async with self.db.connection() as conn:
+                seq = await first_seq(conn, head, version)
+                if then := await self.reader.at(conn, head.workspace, {head.stream: max(seq, head.base_seq)}):
+                    return then[head.stream]
+        raise VersionNotFound(f"Version {version} does not exist or is no longer retained.", version=version)
+
+    async def write(
+        self,
+        address: Address,
+        decide: Decide,
+        actor: Actor,
+        *,
+        idempotency: Idempotency | None = None,
+        size: int = 0,
+    ) -> Outcome[Any]:
+        """Durably append what `decide` makes of the stream's state (None if there is no such stream).
+
+        `decide` is pure and may run more than once. `size` is how many bytes it may have to read through.
+        """
+        self.backlog.admit(address.workspace)
+        return await self._writer.write(address, decide, actor, idempotency, size)
+
+    async def transact(self, workspace: UUID, actor: Actor, work: Callable[[Transaction], Awaitable[T]]) -> T:
+        """Commit all that `work` adds, or none of it. `work` may run more than once."""
+
+        async def run(conn: Connection) -> tuple[Transaction, T]:
+            tx = Transaction(conn, self.reader, workspace, actor)
+            result = await work(tx)
+            await tx.flush()
+            if tx.appended and not tx.erased:  # an erasure never has to wait
+                self.backlog.admit(workspace)
+            return tx, result
+
+        tx, result = await self.db.transact(run)
+        self._committed(tx.appended)
+        for stream in tx.erased:
+            self.reader.cache.drop(workspace, stream)
+        if tx.erased:
+            self.wake(list(Lane))
+        return result
+
+    def _committed(self, heads: Sequence[Head[Any]]) -> None:
+        for head in heads:
+            self.reader.cache.put(head)
+        if heads:
+            self.wake({last_lane(head.kind) for head in heads})
+
+
+async def first_seq(conn: Connection, head: Head[Any], version: int) -> int:
+    """The seq of the event that wrote a version, or 0 if the stream is gone."""
+    found = await rows(
+        conn,
+        # A version never runs ahead of its seq, which lets the scan start close by.
+        """SELECT seq FROM events WHERE workspace = %(workspace)s AND stream = %(stream)s
+        AND seq >= %(version)s AND version >= %(version)s ORDER BY seq LIMIT 1""",
+        {"workspace": head.workspace, "stream": head.stream, "version": version},
+    )
+    return found[0][0] if found else 0

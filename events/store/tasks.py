@@ -1,0 +1,172 @@
+"""Tasks: what became of a write. They hold no content."""
+
+import asyncio
+import os
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, NamedTuple
+from uuid import UUID
+
+from events.domain.access import Caller, Verb
+from events.domain.model import Kind, Place
+from events.errors import Conflict, NotFound
+from events.store import pending
+from events.store.database import Connection, Database, records, rows
+
+Status = Literal["queued", "processing", "succeeded", "failed"]
+
+REPLAY = "replay"  # the one kind of task that is not a write
+KEPT_SECONDS = 7 * 86400
+MAX_WAIT_SECONDS = 30
+FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.005, 0.1
+
+SUMMARY = """
+SELECT t.id, t.workspace, CASE WHEN min(t.kind) = max(t.kind) THEN min(t.kind) ELSE 'mixed' END, CASE
+        WHEN bool_or(t.status = 'failed') THEN 'failed'
+        WHEN bool_and(t.status = 'succeeded') THEN 'succeeded'
+        WHEN bool_or(p.lease IS NOT NULL AND p.due_at > now() OR t.total IS NOT NULL) THEN 'processing'
+        ELSE 'queued' END AS status,
+    max(t.attempts + coalesce(p.attempts, 0)), min(t.error), bool_or(t.degraded), min(t.created_at),
+    CASE WHEN bool_and(t.status <> 'queued') THEN max(t.finished_at) END, (array_agg(t.stream ORDER BY t.part))[1],
+    max(t.done), max(t.total)
+FROM tasks t LEFT JOIN pending p
+    ON t.status = 'queued' AND (p.workspace, p.stream) = (t.workspace, t.stream) AND p.lane <> 'project'
+WHERE {where} GROUP BY t.id, t.workspace
+"""
+
+
+@dataclass(frozen=True)
+class Task:
+    id: UUID
+    workspace: UUID
+    kind: str
+    status: Status
+    attempts: int
+    error: str | None
+    degraded: bool
+    created_at: datetime
+    finished_at: datetime | None
+    stream: UUID | None  # the first that it waits on
+    done: int | None
+    total: int | None
+
+    @property
+    def ended(self) -> bool:
+        return self.status in ("succeeded", "failed")
+
+
+class Ending(NamedTuple):
+    stream: UUID
+    seq: int
+    attempts: int
+    degraded: bool = False
+
+
+def new_id() -> UUID:
+    """A version 7 UUID: tasks sort by time."""
+    milliseconds, rest = divmod(time.time_ns(), 1_000_000)
+    high = milliseconds << 16 | 0x7000 | rest * 4096 // 1_000_000
+    return UUID(int=high << 64 | 1 << 63 | int.from_bytes(os.urandom(8)) >> 2)
+
+
+async def get(db: Database, caller: Caller, task_id: UUID, *, wait: float = 0) -> Task:
+    """The task, as soon as it ends or `wait` runs out. Any verb will do: a writer may follow its writes."""
+    scope, parameters = caller.readable("t")
+    query = SUMMARY.format(where=f"t.id = %(id)s AND {scope}")
+    deadline, pause = time.monotonic() + wait, FIRST_POLL_SECONDS
+    while True:
+        found = await db.rows(query, {**parameters, "id": task_id})
+        if not found:
+            raise NotFound("There is no such task.")
+        task, left = Task(*found[0]), deadline - time.monotonic()
+        if task.ended or left <= 0 or db.closing:
+            return task
+        await asyncio.sleep(min(pause, left))
+        pause = min(pause * 1.2, LAST_POLL_SECONDS)
+
+
+async def recent(db: Database, caller: Caller, *, status: Status | None, before: UUID | None, limit: int) -> list[Task]:
+    caller.require(Verb.READ)
+    where, parameters = caller.readable("t")
+    if before:
+        where += " AND t.id < %(before)s"
+    if status not in (None, "succeeded"):
+        where += """ AND (t.workspace, t.id) IN (
+            SELECT workspace, id FROM tasks WHERE workspace = ANY(%(workspaces)s) AND status <> 'succeeded')"""
+    query = f"""SELECT * FROM ({SUMMARY.format(where=where)}) t
+        WHERE status = coalesce(%(status)s, status) ORDER BY id DESC LIMIT %(limit)s"""
+    found = await db.rows(query, {**parameters, "status": status, "before": before, "limit": limit})
+    return [Task(*row) for row in found]
+
+
+async def memory_ids(db: Database, found: Collection[Task]) -> dict[UUID, list[UUID]]:
+    """For each task that stored a batch: the served memories that rest on it, in the order of its messages."""
+    batches = [
+        {"id": task.id, "workspace": task.workspace, "source": task.stream} for task in found if task.kind == Kind.BATCH
+    ]
+    query = """SELECT b.id, ARRAY(
+            SELECT l.stream FROM links l, LATERAL (
+                SELECT at FROM streams WHERE (workspace, stream) = (l.workspace, l.stream)
+                AND live AND NOT withheld OFFSET 0) s
+            WHERE l.workspace = b.workspace AND l.source = b.source AND l.active
+            GROUP BY l.stream ORDER BY min(split_part(l.part, ':', 1)::integer), min(s.at)
+        ) FROM json_to_recordset(%s) AS b (id uuid, workspace uuid, source uuid)"""
+    return dict(await db.rows(query, (records(batches),))) if batches else {}
+
+
+async def retry(db: Database, caller: Caller, task_id: UUID) -> None:
+    """Queue a failed task again, along with the other failed tasks of its streams."""
+    caller.require_write()
+    scope, parameters = caller.writable("t")
+
+    async def requeue(conn: Connection) -> None:
+        query = f"SELECT stream, kind, status FROM tasks t WHERE id = %(id)s AND {scope}"
+        parts = await rows(conn, query, {**parameters, "id": task_id})
+        if not parts:
+            raise NotFound("There is no such task.")
+        if parts[0][1] == REPLAY:
+            raise Conflict("A replay is not retried: start another, which takes up what this one built.")
+        failed = {stream: Kind(kind) for stream, kind, status in parts if status == "failed"}
+        if not failed:
+            raise Conflict("Only a failed task can be retried.")
+        await conn.execute(
+            """UPDATE tasks SET status = 'queued', error = NULL, finished_at = NULL
+            WHERE workspace = %s AND stream = ANY(%s) AND status = 'failed'""",
+            (caller.workspace, list(failed)),
+        )
+        await pending.mark(conn, caller.workspace, [(s, pending.last_lane(kind)) for s, kind in failed.items()])
+
+    await db.transact(requeue)
+
+
+async def record_finished(conn: Connection, workspace: UUID, task: UUID, kind: Kind, place: Place) -> None:
+    """Make sure that a task with nothing left to do can be looked up."""
+    await conn.execute(
+        """INSERT INTO tasks (workspace, id, part, kind, partition, subject, status, created_at, finished_at)
+        VALUES (%s, %s, 0, %s, %s, %s, 'succeeded', now(), now()) ON CONFLICT DO NOTHING""",
+        (workspace, task, kind.value, place.partition, place.subject),
+    )
+
+
+async def end(conn: Connection, workspace: UUID, endings: Collection[Ending], *, error: str | None = None) -> None:
+    """End each stream's tasks up to a seq. A success also makes good the stream's earlier failures."""
+    await conn.execute(
+        """UPDATE tasks t SET status = %(status)s, error = %(error)s, degraded = e.degraded,
+            attempts = t.attempts + e.attempts, finished_at = greatest(now(), t.created_at)
+        FROM json_to_recordset(%(ended)s) AS e (stream uuid, seq bigint, attempts integer, degraded boolean)
+        WHERE t.workspace = %(workspace)s AND t.stream = ANY(%(streams)s) AND t.status <> 'succeeded'
+          AND t.stream = e.stream AND t.seq <= e.seq""",
+        {
+            "status": "failed" if error else "succeeded",
+            "error": error,
+            "ended": records([ending._asdict() for ending in endings]),
+            "workspace": workspace,
+            "streams": [ending.stream for ending in endings],
+        },
+    )
+
+
+async def expire(conn: Connection) -> None:
+    await conn.execute("DELETE FROM tasks WHERE finished_at < now() - %s * interval '1s'", (KEPT_SECONDS,))

@@ -1,0 +1,137 @@
+"""All-or-nothing changes to any number of streams of one workspace."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID, uuid4
+
+from events.domain.model import Actor, Address, ById, Event, Kind, Place
+from events.errors import Busy, IdempotencyKeyReused
+from events.store import pending, tasks
+from events.store.append import append, relink
+from events.store.database import Connection, rows
+from events.store.draft import Draft, Idempotency
+from events.store.head import Head
+from events.store.reader import Reader, locate
+
+LOCK = "FOR NO KEY UPDATE"
+DRAFTS_A_STATEMENT = 500
+
+
+class StreamRow(NamedTuple):
+    """What is known of a stream without folding it."""
+
+    stream: UUID
+    live: bool
+    version: int
+    base_version: int
+    place: Place
+
+
+class Transaction:
+    """Lock streams, decide on their heads, add events. Get one from `Log.transact`."""
+
+    def __init__(self, conn: Connection, reader: Reader, workspace: UUID, actor: Actor) -> None:
+        self.conn = conn
+        self.reader = reader
+        self.workspace = workspace
+        self.actor = actor
+        self.task = tasks.new_id()
+        self.appended: list[Head[Any]] = []
+        self.erased: list[UUID] = []
+        self._drafts: dict[UUID, Draft] = {}
+        self._task_parts = 0
+
+    async def lock(self, address: Address) -> Head[Any] | None:
+        await self.flush()
+        return await self.reader.head(self.conn, address, lock=LOCK)
+
+    async def lock_row(self, address: Address) -> StreamRow | None:
+        await self.flush()
+        condition, parameters = locate(address)
+        query = f"""SELECT stream, live, version, base_version, partition, subject, name
+            FROM streams WHERE {condition} {LOCK}"""
+        for stream, live, version, base_version, *place in await rows(self.conn, query, parameters):
+            return StreamRow(stream, live, version, base_version, Place(*place))
+        return None
+
+    async def lock_all(self, streams: Collection[UUID]) -> dict[UUID, Head[Any]]:
+        await self.flush()
+        return await self.reader.heads(self.conn, self.workspace, streams, lock=LOCK)
+
+    def draft(self, address: ById, head: Head[Any] | None) -> Draft:
+        if address.stream not in self._drafts:
+            self._drafts[address.stream] = Draft(address, head, self.reader.master_key)
+        return self._drafts[address.stream]
+
+    def add(
+        self,
+        to: Head[Any] | Kind,
+        *events: Event,
+        awaited: bool = True,
+        idempotency: Idempotency | None = None,
+        at: datetime | None = None,
+    ) -> Head[Any]:
+        """Add events to a locked stream, or to a new one of a kind. If `awaited`, the task waits for it."""
+        draft = (
+            self.draft(to.address, to) if isinstance(to, Head) else self.draft(ById(self.workspace, to, uuid4()), None)
+        )
+        part = self.next_task_part() if awaited else None
+        return draft.add(events, self.actor, self.task, task_part=part, idempotency=idempotency, at=at)
+
+    def next_task_part(self) -> int:
+        self._task_parts += 1
+        return self._task_parts - 1
+
+    async def finished_task(self, kind: Kind, place: Place) -> UUID:
+        """This transaction's task, recorded as done if it has nothing to wait for."""
+        if not self._task_parts:
+            self.next_task_part()
+            await tasks.record_finished(self.conn, self.workspace, self.task, kind, place)
+        return self.task
+
+    async def revisit(self, head: Head[Any]) -> UUID:
+        """This transaction's task, made to wait until workers have been over a locked stream again."""
+        place = head.state.place
+        await self.conn.execute(
+            """INSERT INTO tasks (workspace, id, part, stream, seq, kind, partition, subject, created_at)
+            VALUES (%s, %s, %s, %s, %s, %s, %s, %s, now())""",
+            (
+                self.workspace,
+                self.task,
+                self.next_task_part(),
+                head.stream,
+                head.seq,
+                head.kind.value,
+                place.partition,
+                place.subject,
+            ),
+        )
+        await pending.mark(self.conn, self.workspace, [(head.stream, pending.last_lane(head.kind))])
+        return self.task
+
+    async def earlier(self, idempotency: Idempotency | None) -> Head[Any] | None:
+        """The stream as the first request with this key left it."""
+        if idempotency is None:
+            return None
+        found = await rows(
+            self.conn,
+            "SELECT stream, seq, request FROM events WHERE workspace = %s AND idempotency_key = %s",
+            (self.workspace, idempotency.key),
+        )
+        if not found:
+            return None
+        stream, seq, request = found[0]
+        if request != idempotency.request:
+            raise IdempotencyKeyReused("This idempotency key was already used for a different request.")
+        return (await self.reader.at(self.conn, self.workspace, {stream: seq})).get(stream)
+
+    async def flush(self) -> None:
+        drafts = [draft for draft in self._drafts.values() if draft.events]
+        self._drafts = {}
+        for start in range(0, len(drafts), DRAFTS_A_STATEMENT):
+            some = drafts[start : start + DRAFTS_A_STATEMENT]
+            if len(await append(self.conn, some)) != len(some):
+                raise Busy("The item changed during the write. Nothing was written; try again.")
+            await relink(self.conn, self.workspace, some)
+        self.appended += [draft.head for draft in drafts if draft.head]

@@ -1,0 +1,1 @@
+"""Pure functions on text: markdown, splices, statements and the screen."""

@@ -1,1 +1,0 @@
-"""What only a log can give: history, reads of the past, blame, restore, roll back and the feed."""

@@ -1,0 +1,109 @@
+"""`status`, `verify` and `replay`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from memfold.cli.local import run_locally
+from memfold.cli.options import DataDirOption, JsonOption
+from memfold.cli.terminal import print_json, print_table, progress_bar, say, warn
+
+if TYPE_CHECKING:
+    from memfold.wiring import Core
+
+commands = typer.Typer()
+
+
+class Projection(StrEnum):
+    current = "current"
+    history = "history"
+    search = "search"
+
+
+@commands.command()
+def status(data_dir: DataDirOption = None, as_json: JsonOption = False) -> None:
+    """Show lag, failed tasks and the embedding model."""
+    from workers import status as pipeline
+
+    async def gather(core: "Core") -> tuple[str | None, pipeline.Status]:
+        return core.settings.folder.server_url(), await pipeline.status(
+            core.log, core.waker, core.settings.embedding_model
+        )
+
+    url, report = run_locally(data_dir, gather)
+    if as_json:
+        print_json({"url": url, **vars(report)})
+        return
+    say(f"Server:        {url or '`memfold serve` is not running on this folder'}")
+    say(f"Workers:       {'unknown' if report.workers is None else report.workers}")
+    say(f"Streams:       {report.streams} ({report.without_vectors} lack vectors)")
+    say(f"Model:         {report.model}")
+    say(f"Failed tasks:  {report.failed_tasks}")
+    for failure in report.latest_failures:
+        say(f"  {failure.task_id}  {failure.error}")
+    say("")
+    print_table(
+        ["Lag", "Streams", "Oldest"],
+        [(lane, lag.streams, f"{lag.seconds:.1f} s") for lane, lag in report.lag.items()],
+    )
+    for warning in report.warnings:
+        say(f"\n{warning}", style="yellow")
+
+
+@commands.command()
+def verify(data_dir: DataDirOption = None) -> None:
+    """Check the hash chains, and compare the read models with a fresh fold of the log."""
+    from projections import verify as verifying
+
+    async def check(core: "Core") -> tuple[int, int]:
+        [(total,)] = await core.log.db.rows("SELECT count(*) FROM streams")
+        checked = faulty = 0
+        with progress_bar() as bar:
+            task = bar.add_task("Verifying", total=total)
+            async for count, faults in verifying.verify(core.log):
+                checked, faulty = checked + count, faulty + len(faults)
+                bar.update(task, completed=checked, total=max(total, checked))
+                for fault in faults:
+                    say(f"stream {fault.stream} ({fault.kind} {fault.name}): {fault.problem}", style="red")
+        return checked, faulty
+
+    checked, faulty = run_locally(data_dir, check)
+    if faulty:
+        say(f"{faulty} of {checked} streams differ. `memfold replay` mends read models, but not the log.")
+        raise typer.Exit(1)
+    say(f"All {checked} streams are sound.")
+
+
+@commands.command()
+def replay(
+    data_dir: DataDirOption = None,
+    projection: Annotated[list[Projection] | None, typer.Option(help="Rebuild only this one; repeatable.")] = None,
+    model: Annotated[str | None, typer.Option(help="Move the search index to this embedding model.")] = None,
+) -> None:
+    """Rebuild the read models from the log, while the server goes on answering."""
+    if model and (folder := Path(model).expanduser()).is_dir():
+        model = str(folder.absolute())  # every process loads it by this name, from a working folder of its own
+    run_locally(data_dir, lambda core: rebuild(core, [chosen.value for chosen in projection or ()], model))
+
+
+async def rebuild(core: "Core", wanted: list[Any] | None, model: str | None) -> None:
+    from workers import replay as replaying
+
+    names = replaying.chosen(wanted, new_model=bool(model))
+    async with replaying.sole_turn(core.log.db) as guard:
+        with progress_bar() as bar:
+            task = bar.add_task("Replaying", total=None)
+
+            async def show(done: int, total: int) -> None:
+                bar.update(task, completed=done, total=total)
+
+            report = await replaying.replay(
+                core.log, guard, names, model=model, default_model=core.settings.embedding_model, on_progress=show
+            )
+    for stream, reason in report.skipped.items():
+        warn(f"stream {stream} is searchable by keywords only: {reason}")
+    if report.without_vectors:
+        warn(f"{report.model} could not be loaded, so {report.without_vectors} streams wait for their vectors.")
+    say(f"Rebuilt {', '.join(names)} from {report.streams} streams.")

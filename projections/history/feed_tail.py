@@ -1,0 +1,41 @@
+"""Waiting on the feed. Lagging streams are published first, so it is complete with no worker running."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from events.domain.access import Caller, Verb
+from events.store.log import Log
+from events.store.past import looking_back
+from projections.history import feed
+from projections.history.feed import EVERYTHING, Changes, Cursor, Only
+from projections.runner import catch_up
+
+MAX_WAIT_SECONDS = 30
+FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.02, 0.25
+
+
+async def now(log: Log, caller: Caller) -> Cursor:
+    """The cursor after every write acknowledged so far."""
+    caller.require(Verb.READ)
+    await catch_up(log, caller.workspaces)
+    async with looking_back(log, caller) as past:
+        return await feed.end(past)
+
+
+async def changes(
+    log: Log, caller: Caller, cursor: Cursor, *, only: Only = EVERYTHING, limit: int = 100, wait: float = 0
+) -> Changes:
+    """What follows a cursor (`{}` is the beginning), as soon as there is any, `wait` runs out or the server stops."""
+    caller.require(Verb.READ)
+    deadline, pause, withheld = time.monotonic() + wait, FIRST_POLL_SECONDS, 0
+    while True:
+        await catch_up(log, caller.workspaces)
+        async with looking_back(log, caller) as past:
+            step = await feed.read(past, cursor, limit, only)
+        cursor, withheld, left = step.cursor, withheld + step.withheld_count, deadline - time.monotonic()
+        if step.changes or left <= 0 or log.db.closing:
+            return replace(step, withheld_count=withheld)
+        if not step.has_more:
+            await asyncio.sleep(min(pause, left))
+            pause = min(pause * 1.5, LAST_POLL_SECONDS)

@@ -1,0 +1,1 @@
+"""Counts for people: holdings, throughput and usage."""

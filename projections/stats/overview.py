@@ -1,0 +1,109 @@
+"""A workspace at a glance, for a person: its subjects, what each has, and how much awaits review."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from events.commands import verdicts
+from events.domain.access import Caller
+from events.domain.model import FILE_KINDS, MEMORY_KINDS, Kind
+from events.store.log import Log
+from projections.current import review
+from projections.current.paging import Listing, Position, newest_first
+from projections.runner import catch_up
+
+MAX_COUNTED = 100
+
+
+class Holdings(NamedTuple):
+    subject: str
+    files: int = 0
+    memories: int = 0
+    procedures: int = 0
+    withheld: int = 0
+    ended: int = 0  # deleted, superseded or retired
+    changed_at: datetime | None = None
+
+
+class FileRow(NamedTuple):
+    stream: UUID
+    name: str
+    kind: str
+    partition: str
+    version: int
+    size: int
+    updated_at: datetime
+
+
+def _scope(caller: Caller) -> dict[str, Any]:
+    caller.require_person()
+    return {
+        "workspace": caller.workspace,
+        "file_kinds": [kind.value for kind in FILE_KINDS],
+        "memory_kinds": [kind.value for kind in MEMORY_KINDS],
+    }
+
+
+async def _holdings(log: Log, caller: Caller, condition: str, limit: int, **parameters: Any) -> list[Holdings]:
+    found = await log.db.rows(
+        f"""SELECT subject, count(*) FILTER (WHERE live AND kind = ANY(%(file_kinds)s)),
+            count(*) FILTER (WHERE live AND kind = ANY(%(memory_kinds)s)),
+            count(*) FILTER (WHERE live AND kind = 'procedure'), count(*) FILTER (WHERE live AND withheld),
+            count(*) FILTER (WHERE NOT live AND kind NOT IN ('batch', 'conversation')), max(at)
+        FROM streams WHERE workspace = %(workspace)s AND (holds_name OR NOT holds_name) AND {condition}
+        GROUP BY subject ORDER BY subject LIMIT %(limit)s""",  # either half of the OR has an index by subject
+        {**_scope(caller), **parameters, "limit": limit},
+    )
+    return [Holdings(*row) for row in found]
+
+
+async def subjects(log: Log, caller: Caller, *, containing: str, start: str, limit: int) -> list[Holdings]:
+    """In order, from `start` on."""
+    condition = """subject >= %(start)s
+        AND strpos(lower(substr(subject, strpos(subject, ':') + 1) COLLATE "default"), lower(%(containing)s)) > 0"""
+    return await _holdings(log, caller, condition, limit, start=start, containing=containing)
+
+
+async def holdings(log: Log, caller: Caller, subject: str) -> Holdings:
+    return next(iter(await _holdings(log, caller, "subject = %(subject)s", 1, subject=subject)), Holdings(subject))
+
+
+async def files(log: Log, caller: Caller, subject: str, *, start: tuple[str, UUID] | None, limit: int) -> list[FileRow]:
+    """A subject's live files of every kind and partition, by name, from `start` on."""
+    scope = _scope(caller)
+    await catch_up(log, caller.workspaces, FILE_KINDS, [subject])
+    name, stream = start or ("", UUID(int=0))
+    found = await log.db.rows(
+        """SELECT * FROM (
+            SELECT stream, coalesce(nullif(name, ''), attributes->>'title', '') COLLATE "C" AS name, kind, partition,
+                version, size, updated_at
+            FROM current.files
+            WHERE workspace = %(workspace)s AND kind = ANY(%(file_kinds)s) AND subject = %(subject)s AND live
+        ) f WHERE (name, stream) >= (%(name)s, %(stream)s) ORDER BY name, stream LIMIT %(limit)s""",
+        {**scope, "subject": subject, "name": name, "stream": stream, "limit": limit},
+    )
+    return [FileRow(*row) for row in found]
+
+
+async def items(
+    log: Log, caller: Caller, subject: str, kinds: tuple[Kind, ...], *, live: bool, after: Position | None, limit: int
+) -> Listing[Any]:
+    """A subject's live items or its ended ones, newest first."""
+    parameters = {**_scope(caller), "subject": subject, "kinds": [kind.value for kind in kinds], "live": live}
+    await catch_up(log, caller.workspaces, kinds, [subject])
+    source = """SELECT workspace, stream, created_at FROM (
+        SELECT workspace, stream, created_at, kind, subject, live FROM current.files UNION ALL
+        SELECT workspace, stream, created_at, kind, subject, live FROM current.memories UNION ALL
+        SELECT workspace, stream, created_at, 'procedure', subject, live FROM current.procedures
+    ) i WHERE workspace = %(workspace)s AND kind = ANY(%(kinds)s) AND subject = %(subject)s AND live = %(live)s"""
+    return await newest_first(log, source, parameters, lambda head: head.state.live == live, after=after, limit=limit)
+
+
+async def count_waiting(log: Log, caller: Caller) -> int:
+    """How many items are held back for want of a verdict, up to `MAX_COUNTED`."""
+    parameters = {**_scope(caller), "kinds": [kind.value for kind in verdicts.KINDS], "standings": list(review.WAITING)}
+    await catch_up(log, caller.workspaces, verdicts.KINDS)
+    # The last condition is implied by the standings, and lets Postgres use the index of withheld memories.
+    query = f"""SELECT count(*) FROM (
+        {review.REVIEWABLE} AND workspace = %(workspace)s AND (withheld OR pending) LIMIT {MAX_COUNTED}) waiting"""
+    return int((await log.db.rows(query, parameters))[0][0])

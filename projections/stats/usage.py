@@ -1,0 +1,38 @@
+"""What a workspace has used: requests, and bytes of text."""
+
+from dataclasses import dataclass
+
+from events.domain.access import Caller, Verb
+from events.identity import workspaces
+from events.identity.allowances import Meter, Standing
+from events.store.log import Log
+from projections.runner import catch_up
+
+STORED = """
+SELECT coalesce(sum(size), 0)::bigint FROM (
+    SELECT v.size FROM current.files t JOIN history.versions v USING (workspace, stream) WHERE {readable}
+    UNION ALL SELECT size FROM current.messages t WHERE {readable}
+    UNION ALL SELECT octet_length(content) FROM current.memories t WHERE {readable}
+    UNION ALL SELECT size FROM current.procedures t WHERE {readable}
+) stored
+"""
+
+
+@dataclass(frozen=True)
+class Usage:
+    writes: int
+    retrievals: int
+    stored_bytes: int  # within the caller's subject and partition
+    allowances: list[Standing]
+
+
+async def usage(log: Log, meter: Meter, caller: Caller) -> Usage:
+    """Summed over the workspaces that the caller spans."""
+    caller.require(Verb.READ)
+    await catch_up(log, caller.workspaces, subjects=caller.readable_subjects(None))
+    readable, parameters = caller.readable("t")
+    [(stored,)] = await log.db.rows(STORED.format(readable=readable), parameters)
+    async with log.db.connection() as conn:
+        policies = {workspace: await workspaces.policy(conn, workspace) for workspace in caller.workspaces}
+    standings = [await meter.standing(one) for id_, policy in policies.items() for one in policy.allowances(id_)]
+    return Usage(*await meter.totals(caller.workspaces), stored, standings)
