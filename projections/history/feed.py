@@ -1,4 +1,4 @@
-"""Reading the feed from a cursor. `events.feed` gives out the positions."""
+"""Reading the feed from a cursor. `events.store.feed` gives out the positions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

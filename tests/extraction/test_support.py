@@ -54,7 +54,7 @@ def test_a_model_that_cannot_load_is_unavailable(tmp_path):
 
 def test_torch_is_not_imported_until_there_is_something_to_judge():
     program = (
-        "import sys; from projections.support import best_supported;"
+        "import sys; from projections.search.answers import best_supported;"
         "assert best_supported('Where?', []) is None and 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
