@@ -8,8 +8,9 @@ from api.context import Call
 from api.v2.envelope import Body, Milliseconds, Reply, milliseconds, new_router
 from api.v2.sessions import KeyOrPersonRoute
 from events.domain.access import Period, Use
+from events.domain.policy import Policy
 from events.identity import administration
-from events.identity.workspaces import Policy, PolicyChanges
+from events.identity.workspaces import PolicyChanges
 from projections.stats.usage import usage
 
 router = new_router("Workspace", KeyOrPersonRoute)

@@ -16,7 +16,7 @@ from events.domain.files.model import Deleted, File, Moved, Undeleted
 from events.domain.model import DEFAULT_PARTITION, ById, Kind, Place
 from events.errors import Busy, Conflict, NotFound, UseMemoryRoutes, VersionNotFound
 from events.identity import audit
-from events.store import feed
+from events.store import conditions, feed
 from events.store.database import Connection, rows
 from events.store.draft import Idempotency
 from events.store.head import Head
@@ -79,7 +79,7 @@ async def insert(
 async def erase_partition(log: Log, caller: Caller, partition: str) -> tuple[int, UUID]:
     """Erase the documents and memory files there that the caller may change, deleted ones too: a count and a task."""
     caller.require_write(Verb.DELETE)
-    condition, parameters = caller.writable("s")
+    condition, parameters = conditions.writable(caller, "s")
     condition += " AND s.partition = %(partition)s AND s.kind = ANY(%(kinds)s)"
     parameters |= {"partition": partition, "kinds": [kind.value for kind in KINDS]}
     # Counted first, since a fact may go with its parent before its own turn comes.

@@ -8,6 +8,7 @@ from uuid import UUID
 from events.commands.erasure import erase_before, erase_where
 from events.domain.access import Caller, Verb
 from events.domain.model import ById, Kind, Place
+from events.store import conditions
 from events.store.log import Log
 from events.store.transaction import Transaction
 
@@ -30,7 +31,7 @@ async def erase_subject(log: Log, caller: Caller, subject: str) -> Erasure:
     """Erase it in every partition that the caller may change. If this is cut short, repeating it finishes it."""
     caller.require_write(Verb.DELETE, Place(caller.own_partition, subject))
     workspace = caller.workspace
-    scope, parameters = caller.writable("s")
+    scope, parameters = conditions.writable(caller, "s")
     scope += " AND s.subject = %(subject)s"
     parameters |= {"subject": subject, "workspace": workspace, "sees_withheld": caller.is_person}
     streams = f"{scope} AND (s.holds_name OR NOT s.holds_name)"  # each half has an index

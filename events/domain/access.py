@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 from uuid import UUID
 
 from events.domain.model import DEFAULT_PARTITION, OWNER, Actor, Place, agent, user
@@ -100,34 +100,6 @@ class Caller:
     def may_read_procedure(self, owner: Place, shared: bool) -> bool:
         """A bound key reads its own and the shared ones, however widely it reads everything else."""
         return (shared or self.subject in (None, owner.subject)) and self.partition in (None, owner.partition)
-
-    def readable_procedures(self, table: str) -> tuple[str, dict[str, Any]]:
-        condition, parameters = self._condition(table, None)
-        if self.subject is not None:
-            condition += f" AND ({table}.visibility = 'team' OR {table}.subject = %(own_subject)s)"
-        return condition, {**parameters, "own_subject": self.subject}
-
-    def readable(self, table: str) -> tuple[str, dict[str, Any]]:
-        """`may_read` as a condition on a table with workspace, partition and subject columns."""
-        return self._condition(table, self.sole_readable_subject)
-
-    def writable(self, table: str) -> tuple[str, dict[str, Any]]:
-        return self._condition(table, self.subject)
-
-    def _condition(self, table: str, subject: str | None) -> tuple[str, dict[str, Any]]:
-        # An equality lets Postgres read an index in order, where ANY would make it sort.
-        one = len(self.workspaces) == 1
-        condition = f"{table}.workspace = " + ("%(own_workspace)s" if one else "ANY(%(workspaces)s)")
-        if subject is not None:
-            condition += f" AND {table}.subject = %(own_subject)s"
-        if self.partition is not None:
-            condition += f" AND {table}.partition = %(own_partition)s"
-        return condition, {
-            "workspaces": list(self.workspaces),
-            "own_workspace": self.workspaces[0] if one else None,
-            "own_subject": subject,
-            "own_partition": self.partition,
-        }
 
     def subject_named(self, entity: str | None) -> str:
         """The subject that an `entity_id` or a space stands for. With none named, the caller's own."""

@@ -5,8 +5,8 @@ from typing import ClassVar, Literal
 
 from events.domain.access import Caller
 from events.domain.model import Event
+from events.domain.policy import Policy
 from events.errors import Invalid, VersionConflict
-from events.identity.workspaces import Policy
 from events.text.screen import MARKER, strip_marker
 
 Verdict = Literal["approved", "rejected"]

@@ -5,10 +5,11 @@ from typing import Any
 from uuid import UUID
 
 from events.domain.access import Caller, Verb
+from events.domain.policy import Policy
 from events.errors import AlreadyExists, Forbidden, Invalid, NotFound
 from events.identity import keys, workspaces
 from events.identity.keys import Key, Limits
-from events.identity.workspaces import Policy, Workspace
+from events.identity.workspaces import Workspace
 from events.store.database import Connection, Database
 
 

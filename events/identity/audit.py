@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from uuid import UUID
 
 from events.domain.access import Caller, Verb
+from events.store import conditions
 from events.store.database import Connection, Database, records
 
 Action = Literal["read", "search_hit", "denied"]
@@ -67,7 +68,7 @@ async def accesses(
 ) -> tuple[list[Access], int]:
     """A page of the accesses to what the caller may read, newest first, and how many there are."""
     caller.require(Verb.ADMIN)
-    condition, parameters = caller.readable("s")
+    condition, parameters = conditions.readable(caller, "s")
     for name, test, value in (
         ("actor", "a.actor =", actor),
         ("resource", f"{RESOURCE} =", resource),

@@ -3,20 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, get_type_hints
+from typing import Any, get_type_hints
 from uuid import UUID, uuid4
 
 from psycopg.types.json import Jsonb
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model
 
-from events.domain.access import Allowance, Period, Use
+from events.domain.policy import Policy
 from events.errors import AlreadyExists, Invalid, NotFound
 from events.store.database import Connection, rows
 
 DEFAULT_NAME = "default"
 COLUMNS = "id, account, name, created_at"
-
-Limit = Annotated[int, Field(ge=0, le=2**53)]
 
 
 @dataclass(frozen=True)
@@ -25,19 +23,6 @@ class Workspace:
     account: UUID
     name: str
     created_at: datetime
-
-
-@dataclass(frozen=True)
-class Policy:
-    hold_unverified: bool = False  # withhold all that keys write until a person approves it
-    audit_access: bool = False  # record who is shown each document and memory file
-    write_allowance: Limit | None = None  # in each period
-    retrieval_allowance: Limit | None = None
-    allowance_period: Period = "month"
-
-    def allowances(self, workspace: UUID) -> list[Allowance]:
-        limits: dict[Use, int | None] = {"writes": self.write_allowance, "retrievals": self.retrieval_allowance}
-        return [Allowance(workspace, use, n, self.allowance_period) for use, n in limits.items() if n is not None]
 
 
 POLICY = TypeAdapter(Policy)

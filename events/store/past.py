@@ -14,7 +14,7 @@ from events.domain.memories.model import Memory, Revision
 from events.domain.model import FILE_KINDS, OWNER, Kind, Place, subject_id, subject_type
 from events.domain.procedures.model import Procedure
 from events.errors import Conflict, HistoryPruned, Invalid, NotFound, VersionNotFound
-from events.store import feed
+from events.store import conditions, feed
 from events.store.database import Connection, records, rows
 from events.store.head import Head
 from events.store.log import Log, first_seq
@@ -137,7 +137,7 @@ class Past:
         if isinstance(item, ByName):
             found = await self._named(item, at)
         else:
-            readable, parameters = self.caller.readable("e")
+            readable, parameters = conditions.readable(self.caller, "e")
             query = f"""SELECT {POINT_COLUMNS} FROM streams s, LATERAL (
                 SELECT * FROM events e WHERE (workspace, stream) = (s.workspace, s.stream) AND {readable}
                 ORDER BY seq DESC LIMIT 1) e

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from events.domain.access import Caller
 from events.domain.model import Kind, Place
+from events.store import conditions
 
 ITEM_KINDS = (Kind.MEMORY_FILE, Kind.PATH_FILE, Kind.MEMORY, Kind.FACT)
 READABLE_KINDS = (*ITEM_KINDS, Kind.DOCUMENT, Kind.NOTE)
@@ -32,7 +33,7 @@ class Scope:
 
     def condition(self, caller: Caller, table: str) -> tuple[str, dict[str, Any]]:
         """Whether a row of `streams` or `events` is in the scope, and the caller may read it."""
-        readable, parameters = caller.readable(table)
+        readable, parameters = conditions.readable(caller, table)
         place = self.place(caller)
         condition = f"{readable} AND {table}.subject = %(subject)s"
         if not self.all_partitions:

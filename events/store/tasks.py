@@ -12,7 +12,7 @@ from uuid import UUID
 from events.domain.access import Caller, Verb
 from events.domain.model import Kind, Place
 from events.errors import Conflict, NotFound
-from events.store import pending
+from events.store import conditions, pending
 from events.store.database import Connection, Database, records, rows
 
 Status = Literal["queued", "processing", "succeeded", "failed"]
@@ -73,7 +73,7 @@ def new_id() -> UUID:
 
 async def get(db: Database, caller: Caller, task_id: UUID, *, wait: float = 0) -> Task:
     """The task, as soon as it ends or `wait` runs out. Any verb will do: a writer may follow its writes."""
-    scope, parameters = caller.readable("t")
+    scope, parameters = conditions.readable(caller, "t")
     query = SUMMARY.format(where=f"t.id = %(id)s AND {scope}")
     deadline, pause = time.monotonic() + wait, FIRST_POLL_SECONDS
     while True:
@@ -89,7 +89,7 @@ async def get(db: Database, caller: Caller, task_id: UUID, *, wait: float = 0) -
 
 async def recent(db: Database, caller: Caller, *, status: Status | None, before: UUID | None, limit: int) -> list[Task]:
     caller.require(Verb.READ)
-    where, parameters = caller.readable("t")
+    where, parameters = conditions.readable(caller, "t")
     if before:
         where += " AND t.id < %(before)s"
     if status not in (None, "succeeded"):
@@ -119,7 +119,7 @@ async def memory_ids(db: Database, found: Collection[Task]) -> dict[UUID, list[U
 async def retry(db: Database, caller: Caller, task_id: UUID) -> None:
     """Queue a failed task again, along with the other failed tasks of its streams."""
     caller.require_write()
-    scope, parameters = caller.writable("t")
+    scope, parameters = conditions.writable(caller, "t")
 
     async def requeue(conn: Connection) -> None:
         query = f"SELECT stream, kind, status FROM tasks t WHERE id = %(id)s AND {scope}"

@@ -110,7 +110,7 @@ class _Walk:
                             yield piece
 
     def _scope(self, table: str, subject: str | None) -> tuple[str, dict[str, Any]]:
-        condition, parameters = self._caller.readable(table)
+        condition, parameters = self._conditions.readable(caller, table)
         if subject is not None:
             condition += f" AND {table}.subject = %(subject)s"
         return condition, {**parameters, "subject": subject}

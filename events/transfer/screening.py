@@ -6,9 +6,9 @@ from typing import Any
 
 from events.domain.memories.model import Learned, Memory, Revision, Updated
 from events.domain.model import Event, State
+from events.domain.policy import Policy
 from events.domain.procedures.model import Procedure, ProcedureCreated, Revised
 from events.domain.review import Reviewed, Trust, assess
-from events.identity.workspaces import Policy
 from events.text.screen import screen
 from events.transfer.archive import Line
 

@@ -13,7 +13,7 @@ from memfold.cli.options import DataDirOption, JsonOption, WorkspaceOption
 from memfold.cli.terminal import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from events.identity.workspaces import Policy
+    from events.domain.policy import Policy
     from memfold.wiring import Core
 
 commands = typer.Typer()

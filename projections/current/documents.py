@@ -10,6 +10,7 @@ from events.commands.memory_files import doc_id
 from events.domain.access import Caller, Verb
 from events.domain.files.model import File
 from events.domain.model import Kind
+from events.store import conditions
 from events.store.database import Connection, rows
 from events.store.head import Head
 from events.store.log import Log
@@ -70,7 +71,7 @@ async def _active(log: Log, caller: Caller, subjects: list[str] | None = None) -
     """The active documents that the caller may read, as SQL on `current.files f`, which is first brought up to date."""
     caller.require(Verb.READ)
     await catch_up(log, [caller.workspace], KINDS, caller.readable_subjects(subjects))
-    condition, parameters = caller.readable("f")
+    condition, parameters = conditions.readable(caller, "f")
     condition += " AND f.kind IN ('memory_file', 'document') AND f.live"
     if subjects is not None:
         condition += " AND f.subject = ANY(%(subjects)s)"

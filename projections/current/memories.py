@@ -8,6 +8,7 @@ from events.commands.memory_reads import may_see
 from events.domain.access import Caller, Verb
 from events.domain.memories.model import Memory
 from events.domain.model import Kind, subject_id
+from events.store import conditions
 from events.store.head import Head
 from events.store.log import Log
 from projections.current.paging import Listing, Position, newest_first
@@ -40,7 +41,7 @@ async def _selection(
     """The live memories that a read covers, as SQL on `current.memories m`, which is first brought up to date."""
     caller.require(Verb.READ)
     await catch_up(log, caller.workspaces, kinds, caller.readable_subjects([subject] if subject else None))
-    condition, parameters = caller.readable("m")
+    condition, parameters = conditions.readable(caller, "m")
     of_kind = "kind = %(kind)s" if len(kinds) == 1 else "kind = ANY(%(kinds)s)"  # an equality keeps the index's order
     of_subject = "subject = %(subject)s" if subject else "starts_with(subject, %(subject)s)"
     names = [kind.value for kind in kinds]

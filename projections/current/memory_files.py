@@ -12,6 +12,7 @@ from events.domain.access import Caller, Verb
 from events.domain.model import Kind
 from events.errors import Invalid
 from events.identity import audit
+from events.store import conditions
 from events.store.log import Log
 from events.text.markdown.grep import MAX_BYTES, MAX_FILES, Grep, Match
 from projections.runner import catch_up
@@ -62,7 +63,7 @@ async def _condition(log: Log, caller: Caller, selection: Selection) -> tuple[st
         raise Invalid("entity_id and entity_prefix cannot be used together.")
     subjects = None if selection.entity is None else caller.subjects_named(selection.entity)
     await catch_up(log, [caller.workspace], [Kind.MEMORY_FILE], caller.readable_subjects(subjects))
-    condition, parameters = caller.readable("f")
+    condition, parameters = conditions.readable(caller, "f")
     condition += " AND kind = 'memory_file' AND live"
     for name, test, value in (
         ("partition", "partition = {}", selection.partition),

@@ -6,6 +6,7 @@ from events.commands.procedure_reads import may_see
 from events.domain.access import Caller, Verb
 from events.domain.model import Kind
 from events.domain.procedures.model import Procedure, Wording
+from events.store import conditions
 from events.store.head import Head
 from events.store.log import Log
 from projections.current.paging import Listing, Position, newest_first
@@ -18,10 +19,12 @@ async def _selection(log: Log, caller: Caller, owner: str | None = None) -> tupl
     """The caller's active procedures, as SQL on `current.procedures p`, which is first brought up to date."""
     caller.require(Verb.READ)
     await catch_up(log, caller.workspaces, [Kind.PROCEDURE])
-    condition, parameters = caller.readable_procedures("p")
+    condition, parameters = conditions.within(caller, "p", None)
+    if caller.subject is not None:
+        condition += " AND (visibility = 'team' OR subject = %(bound_to)s)"
     if owner:
         condition += " AND (visibility = 'team' OR subject = %(owner)s)"
-    return f"{condition} AND live", {**parameters, "owner": owner}
+    return f"{condition} AND live", {**parameters, "owner": owner, "bound_to": caller.subject}
 
 
 async def withheld_count(log: Log, caller: Caller, owner: str | None = None) -> int:

@@ -10,6 +10,7 @@ from events.domain.memories.model import Memory
 from events.domain.model import Kind
 from events.domain.procedures.model import Procedure
 from events.domain.review import Trust
+from events.store import conditions
 from events.store.head import Head
 from events.store.log import Log
 from projections.current.paging import Position, newest_first
@@ -71,7 +72,7 @@ async def list_cases(
     """Newest first, and where the next page starts."""
     caller.require_person()
     await catch_up(log, caller.workspaces, kinds, [subject] if subject else None)
-    condition, parameters = caller.readable("r")
+    condition, parameters = conditions.readable(caller, "r")
     source = f"{REVIEWABLE} AND {condition}" + (" AND subject = %(subject)s" if subject else "")
     parameters |= {"kinds": [kind.value for kind in kinds], "standings": list(standings), "subject": subject}
 

@@ -13,7 +13,7 @@ from events.commands.source import NO_SUCH_SOURCE, Source, Wanted, named_by
 from events.commands.space import SOURCE_KINDS, Space
 from events.domain.access import Caller, Verb
 from events.errors import Invalid, NotFound
-from events.store import tasks
+from events.store import conditions, tasks
 from events.store.log import Log
 from projections.current.pages import Page, page_of
 from projections.runner import catch_up
@@ -127,7 +127,7 @@ async def delete_labelled(space: Space, labels: Wanted, *, hard: bool = False) -
 async def list_spaces(log: Log, caller: Caller) -> list[SpaceRow]:
     """The spaces that hold a source and that the caller can name, busiest first."""
     caller.require(Verb.READ)
-    readable, parameters = caller.readable("s")
+    readable, parameters = conditions.readable(caller, "s")
     found = await log.db.rows(
         f"""SELECT subject, count(*) FILTER (WHERE kind <> 'fact') AS sources,
             count(*) FILTER (WHERE kind = 'fact') AS facts, max(at) FILTER (WHERE kind <> 'fact')

@@ -13,6 +13,7 @@ from events.domain.files.model import Written
 from events.domain.memories.model import Learned, Memory, Updated
 from events.domain.model import FILE_KINDS, Actor, Event, Kind
 from events.domain.review import Reviewed
+from events.store import conditions
 from events.store.database import rows
 from events.store.head import Head
 from events.store.log import Log
@@ -75,7 +76,7 @@ async def events(
             visible, _ = of.condition(caller, "e")
         else:
             head = await past.find(of)
-            visible, parameters = caller.readable("e")
+            visible, parameters = conditions.readable(caller, "e")
             streams = "SELECT * FROM streams WHERE (workspace, stream) = (%(workspace)s, %(id)s)"
             parameters |= {"workspace": head.workspace, "id": head.stream}
         query = EVENTS.format(streams=streams, visible=visible)

@@ -13,6 +13,7 @@ from events.domain.files.blame import Origin, split_lines
 from events.domain.files.model import File
 from events.domain.model import FILE_KINDS, Kind
 from events.errors import Invalid, NotFound
+from events.store import conditions
 from events.store.database import rows
 from events.store.head import Head
 from events.store.log import Log
@@ -178,7 +179,7 @@ async def blame(
         if not isinstance(then.state, File):
             raise Invalid("id: only a file has lines to blame. For a memory, list its history.")
         blamed = await retention.blame(past.conn, log.reader, then)
-        readable, parameters = caller.readable("e")
+        readable, parameters = conditions.readable(caller, "e")
         foreign = await rows(
             past.conn,
             f"""SELECT version FROM events e WHERE (workspace, stream) = (%(workspace)s, %(stream)s)

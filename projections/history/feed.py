@@ -9,7 +9,7 @@ from uuid import UUID
 
 from events.domain.model import Actor, Kind
 from events.errors import Invalid, ResyncRequired
-from events.store import feed
+from events.store import conditions, feed
 from events.store.database import rows
 from events.store.past import POINT_COLUMNS, Past, Point, may_know
 
@@ -141,7 +141,7 @@ async def _spot(past: Past, workspace: UUID, position: int) -> Spot | None:
 
 async def _window(past: Past, workspace: UUID, after: Spot, limit: int, only: Only) -> list[_Passed]:
     caller = past.caller
-    readable, parameters = caller.readable("e")
+    readable, parameters = conditions.readable(caller, "e")
     parameters |= {
         "workspace": workspace,
         "after": after.position,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from events.domain.access import Caller, Verb
 from events.identity import workspaces
 from events.identity.allowances import Meter, Standing
+from events.store import conditions
 from events.store.log import Log
 from projections.runner import catch_up
 
@@ -30,7 +31,7 @@ async def usage(log: Log, meter: Meter, caller: Caller) -> Usage:
     """Summed over the workspaces that the caller spans."""
     caller.require(Verb.READ)
     await catch_up(log, caller.workspaces, subjects=caller.readable_subjects(None))
-    readable, parameters = caller.readable("t")
+    readable, parameters = conditions.readable(caller, "t")
     [(stored,)] = await log.db.rows(STORED.format(readable=readable), parameters)
     async with log.db.connection() as conn:
         policies = {workspace: await workspaces.policy(conn, workspace) for workspace in caller.workspaces}

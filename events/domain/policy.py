@@ -1,0 +1,24 @@
+"""What a workspace has chosen."""
+
+from dataclasses import dataclass
+from typing import Annotated
+from uuid import UUID
+
+from pydantic import Field
+
+from events.domain.access import Allowance, Period, Use
+
+Limit = Annotated[int, Field(ge=0, le=2**53)]
+
+
+@dataclass(frozen=True)
+class Policy:
+    hold_unverified: bool = False  # withhold all that keys write until a person approves it
+    audit_access: bool = False  # record who is shown each document and memory file
+    write_allowance: Limit | None = None  # in each period
+    retrieval_allowance: Limit | None = None
+    allowance_period: Period = "month"
+
+    def allowances(self, workspace: UUID) -> list[Allowance]:
+        limits: dict[Use, int | None] = {"writes": self.write_allowance, "retrievals": self.retrieval_allowance}
+        return [Allowance(workspace, use, n, self.allowance_period) for use, n in limits.items() if n is not None]
