@@ -9,9 +9,9 @@ from pydantic import BaseModel, BeforeValidator
 from api.dashboard.visits import Visit, Visiting, new_router, see_other
 from api.fields import Label, NotBlank
 from events.domain.access import Period
+from events.domain.policy import Limit
 from events.errors import AlreadyExists, Invalid, MemfoldError
 from events.identity import administration
-from events.identity.workspaces import Limit
 
 OptionalLimit = Annotated[Limit | None, BeforeValidator(lambda text: text.strip() or None)]
 

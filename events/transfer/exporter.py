@@ -16,6 +16,7 @@ from events.domain.model import MEMFOLD, MESSAGE_KINDS, Event, Kind, Place, Stat
 from events.domain.procedures.model import ProcedureCreated, Revised
 from events.domain.review import Reviewed
 from events.errors import DamagedLog, Forbidden
+from events.store import conditions
 from events.store.codec import ENVELOPE_COLUMNS, Envelope, open_event, open_state
 from events.store.database import Connection, rows
 from events.store.head import Head
@@ -110,7 +111,7 @@ class _Walk:
                             yield piece
 
     def _scope(self, table: str, subject: str | None) -> tuple[str, dict[str, Any]]:
-        condition, parameters = self._conditions.readable(caller, table)
+        condition, parameters = conditions.readable(self._caller, table)
         if subject is not None:
             condition += f" AND {table}.subject = %(subject)s"
         return condition, {**parameters, "subject": subject}
