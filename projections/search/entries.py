@@ -28,6 +28,16 @@ class Entry:
     """The conversation in which it was said."""
     position: int = 0
     """Its message's number in the thread. The parts of one long message share it."""
+    role: str = ""
+    """`assistant` for an assistant's reply, and otherwise empty."""
+    zone: str = ""
+    """The time zone in which it was said: an IANA name or an offset. Empty is UTC."""
+    superseded: bool = False
+    pinned: bool = False
+    standing: bool = False
+    """A language model marked it as a standing constraint."""
+    hints: str = ""
+    """What a language model says that it settles, and how it may be asked for. Matched, but never shown."""
     facets: Mapping[str, Any] = field(default_factory=dict)
     """JSON for filters."""
 
