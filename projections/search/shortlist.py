@@ -1,7 +1,6 @@
 """Chooses a bounded number of candidates from a scope that is too large to rank whole."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
 from itertools import combinations
 from math import prod
 
@@ -10,7 +9,6 @@ from psycopg.types.json import Json
 
 from projections.search.candidates import DISTANCE, MATCHED, Reader, Row, pool_of
 from projections.search.conversations import REACH
-from projections.search.periods import DAYS_AFTER, DAYS_BEFORE
 from projections.search.ranking import Question, Statistics, Weights, score
 
 CANDIDATES = 200
@@ -133,14 +131,13 @@ def _rare_groups(common: Sequence[_Term], passages: int) -> list[Sequence[_Term]
 async def _by_date(reader: Reader, question: Question) -> list[Row]:
     closest = f"length({MATCHED}) DESC, length, stream, key" if reader.vector is None else DISTANCE
     source = f"""(
-        SELECT * FROM search.passages p WHERE {{visible}} AND said_at BETWEEN %(_from)s AND %(_to)s
-        LIMIT {SCAN_LIMIT:d}
+        SELECT * FROM search.passages p WHERE {{visible}}
+        AND said_at BETWEEN to_timestamp(%(_from)s) AND to_timestamp(%(_to)s) LIMIT {SCAN_LIMIT:d}
     ) said ORDER BY {closest} LIMIT {CANDIDATES:d}"""
     rows = []
     for period in question.periods:
-        if period.year:
-            start, end = (datetime.fromtimestamp(time, UTC) for time in period.span(period.year))
-            rows += await reader.rows(source, _from=start - timedelta(DAYS_BEFORE), _to=end + timedelta(DAYS_AFTER))
+        if period.reach:
+            rows += await reader.rows(source, _from=period.reach.start, _to=period.reach.end)
     return rows
 
 
