@@ -10,13 +10,12 @@ import psycopg
 from events.domain.access import Verb
 from events.errors import Unavailable
 from events.identity import keys, workspaces
-from events.store import pending
 from events.store.crypto import MasterKey
 from events.store.database import OUTAGES, Connection, rows
 from memfold import master_keys
 from memfold.migrations.runner import migrate
 from memfold.settings import Settings
-from projections import progress
+from projections import versions
 
 
 @dataclass(frozen=True)
@@ -58,10 +57,7 @@ async def prepare(conn: Connection, settings: Settings) -> Installation:
     else:
         master_key = MasterKey(master_keys.find(settings, None) or master_keys.keep(settings, MasterKey.generate()))
         await conn.execute("UPDATE installation SET master_key = %s", (master_key.name,))
-    if missing := [name for name in progress.NAMES if not await progress.exists(conn, name)]:
-        for name in missing:
-            await progress.create(conn, name, name, await progress.model_of(conn, name) or settings.embedding_model)
-        await pending.mark_everything(conn)
+    await versions.prepare(conn, settings.embedding_model)
     await _first_start(conn, settings)
     return Installation(installation, master_key)
 

@@ -1,15 +1,12 @@
 """What all read models share: a schema of their own, progress for each stream, and the locks that allow a swap."""
 
 from collections.abc import Collection, Sequence
-from importlib.resources import files
 from typing import Any, Literal
 from uuid import UUID
 
 from events.store.database import Connection, records, rows
 from events.store.head import Head
-
-Name = Literal["current", "history", "search"]
-NAMES: tuple[Name, ...] = ("current", "history", "search")
+from projections.read_model import ReadModel
 
 PROGRESS_TABLE = """
 CREATE TABLE progress (
@@ -17,29 +14,28 @@ CREATE TABLE progress (
     stream uuid NOT NULL,
     seq bigint NOT NULL,
     base_seq bigint NOT NULL,
-    shortfall text, -- search only: 'waiting' or 'failed' while passages lack vectors
+    shortfall text, -- 'waiting' or 'failed' while passages lack vectors
     PRIMARY KEY (workspace, stream)
 ) WITH (fillfactor = 80);
 CREATE INDEX progress_shortfall ON progress (shortfall) WHERE shortfall IS NOT NULL;
 ALTER TABLE progress ADD FOREIGN KEY (workspace, stream) REFERENCES public.stream_keys ON DELETE CASCADE;
 """
-# For `streams s LEFT JOIN <schema>.progress p`.
-BEHIND = "(p.seq IS NULL OR p.seq < s.seq OR p.base_seq < s.base_seq)"
 
 
-async def create(conn: Connection, name: Name, schema: str, model: str) -> None:
+async def create(conn: Connection, read_model: ReadModel, schema: str, embedding_model: str) -> None:
     """Create an empty read model, in the caller's transaction."""
-    tables = files(f"projections.{name}").joinpath("schema.sql").read_text(encoding="utf-8")
+    await conn.execute(f"CREATE SCHEMA {schema}")
+    await run_in(conn, schema, PROGRESS_TABLE + read_model.tables)
+    await conn.execute("DELETE FROM read_models WHERE schema = %s", (schema,))
     await conn.execute(
-        f"CREATE SCHEMA {schema}; SET LOCAL search_path = {schema}, public;"
-        f"{PROGRESS_TABLE} {tables}; RESET search_path",
-        prepare=False,
+        "INSERT INTO read_models (schema, model, version, bridged_to) VALUES (%s, %s, %s, %s)",
+        (schema, embedding_model if read_model.embeds else None, read_model.version, read_model.version),
     )
-    await conn.execute(
-        """INSERT INTO read_models (schema, model) VALUES (%s, %s)
-        ON CONFLICT (schema) DO UPDATE SET model = excluded.model, problem = NULL, built_at = now()""",
-        (schema, model if name == "search" else None),
-    )
+
+
+async def run_in(conn: Connection, schema: str, statements: str) -> None:
+    """Run SQL that names no schema, in the caller's transaction."""
+    await conn.execute(f"SET LOCAL search_path = {schema}, public; {statements}\n; RESET search_path", prepare=False)
 
 
 async def exists(conn: Connection, schema: str) -> bool:
@@ -56,15 +52,6 @@ async def hold(conn: Connection, schemas: Sequence[str], use: Literal["read", "w
     lock = "pg_advisory_xact_lock" if alone else "pg_advisory_xact_lock_shared"
     keys = [f"{use} {schema}" for schema in schemas]
     await conn.execute(f"SELECT {lock}(hashtextextended(key, 0)) FROM unnest(%s::text[]) key", (keys,))
-
-
-async def pin(conn: Connection, workspace: UUID, heads: Collection[Head[Any]]) -> list[Head[Any]]:
-    """Hold off erasure until commit, and leave out the heads that an erasure has already overtaken."""
-    query = "SELECT stream FROM stream_keys WHERE workspace = %s AND stream = ANY(%s) ORDER BY stream FOR KEY SHARE"
-    pinned = [stream for (stream,) in await rows(conn, query, (workspace, [head.stream for head in heads]))]
-    query = "SELECT stream, base_seq FROM streams WHERE workspace = %s AND stream = ANY(%s)"
-    bases = dict(await rows(conn, query, (workspace, pinned)))
-    return [head for head in heads if bases.get(head.stream) == head.base_seq]
 
 
 async def advance(

@@ -1,4 +1,4 @@
-"""Applying streams to the cheap read models. Workers do it, and so does any query that cannot wait for them."""
+"""Applying streams to the plain read models. Workers do it, and so does any query that cannot wait for them."""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
@@ -7,17 +7,13 @@ from uuid import UUID
 
 from events.domain.model import Kind
 from events.errors import DamagedLog
-from events.store import feed, pending
+from events.store import feed, lag, pending
 from events.store.database import Connection
 from events.store.head import Head
 from events.store.log import Log
 from events.store.pending import Lane
-from projections import progress
-from projections.current import rows as current
-from projections.history import rows as history
+from projections import progress, registry
 
-APPLY = {"current": current.apply, "history": history.apply}
-LIVE = {name: name for name in APPLY}
 STREAMS_A_STEP = 128
 BYTES_A_STEP = 16 * 2**20
 
@@ -27,10 +23,10 @@ async def apply(log: Log, schemas: Mapping[str, str], workspace: UUID, heads: Co
 
     async def commit(step: list[Head[Any]], conn: Connection) -> list[Head[Any]]:
         await progress.hold(conn, list(schemas.values()), "write")
-        pinned = await progress.pin(conn, workspace, step)
+        pinned = await lag.pin(conn, workspace, step)
         for name, schema in schemas.items():
             if behind := await progress.advance(conn, schema, workspace, pinned):
-                await APPLY[name](conn, log.reader, schema, workspace, behind)
+                await registry.plain()[name].apply(conn, log.reader, schema, workspace, behind)
         return pinned
 
     applied: list[Head[Any]] = []
@@ -54,14 +50,14 @@ def _steps(heads: Collection[Head[Any]]) -> list[list[Head[Any]]]:
 async def project(
     log: Log, workspace: UUID, streams: Collection[UUID]
 ) -> tuple[list[Head[Any]], dict[UUID, DamagedLog]]:
-    """Bring streams up to date in the cheap read models and the feed. Returns their heads, and the damaged."""
+    """Bring streams up to date in the plain read models and the feed. Returns their heads, and the damaged."""
     done: list[Head[Any]] = []
     damaged: dict[UUID, DamagedLog] = {}
     left = set(streams)
     while left:
         heads, unsound = await log.sound_heads(workspace, left)
         damaged |= unsound
-        applied = await apply(log, LIVE, workspace, heads.values())
+        applied = await apply(log, {name: name for name in registry.plain()}, workspace, heads.values())
         done += applied
         left = heads.keys() - {head.stream for head in applied}
     if done:
@@ -78,18 +74,8 @@ async def catch_up(
     subjects: Sequence[str] | None = None,
 ) -> None:
     """Project what is lagging in a scope, so that plain SQL over it sees every acknowledged write."""
-    lagging = await log.db.rows(
-        # A document can change its subject, so its row may be in the scope though its stream has left.
-        """SELECT p.workspace, array_agg(p.stream) FROM pending p, LATERAL (
-            SELECT FROM streams s WHERE (s.workspace, s.stream) = (p.workspace, p.stream) AND kind = ANY(%(kinds)s)
-            AND (%(subjects)s::text[] IS NULL OR subject = ANY(%(subjects)s) OR kind = 'document') OFFSET 0) s
-        WHERE p.lane = 'project' AND p.workspace = ANY(%(workspaces)s) GROUP BY p.workspace""",
-        {
-            "workspaces": list(workspaces),
-            "kinds": [kind.value for kind in kinds],
-            "subjects": None if subjects is None else list(subjects),
-        },
-    )
-    for workspace, streams in lagging:
+    # A document can change its subject, so its row may be in the scope though its stream has left.
+    lagging = await lag.unprojected(log.db, workspaces, kinds, subjects, of_any_subject=[Kind.DOCUMENT])
+    for workspace, streams in lagging.items():
         for start in range(0, len(streams), STREAMS_A_STEP):
             await project(log, workspace, streams[start : start + STREAMS_A_STEP])

@@ -1,27 +1,21 @@
 """Checking the log against its own hashes, and the read models against a fresh fold."""
 
 from collections.abc import AsyncIterator, Sequence
-from itertools import groupby
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from blake3 import blake3
 
 from events.domain.files.model import File
-from events.domain.model import Link
-from events.errors import DamagedLog
-from events.store.codec import ENVELOPE_COLUMNS, FIRST_LINK, Envelope
+from events.store import integrity
 from events.store.database import Connection, rows
 from events.store.head import Head
 from events.store.log import Log
 from events.store.reader import Reader
-from projections import progress
-from projections.current import rows as current
-from projections.history import rows as history
-from projections.search import indexer
+from projections import progress, registry, versions
+from projections.read_model import ReadModel
 
 STREAMS_A_STEP = 64
-DIFFERING = {"current": current.differing, "history": history.differing, "search": indexer.differing}
 
 
 class Fault(NamedTuple):
@@ -39,12 +33,7 @@ async def verify(log: Log) -> AsyncIterator[tuple[int, list[Fault]]]:
             async with log.db.connection() as conn, conn.transaction():
                 # One snapshot for each step, so that writes and workers can go on meanwhile.
                 await conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-                streams = await rows(
-                    conn,
-                    f"""SELECT stream, kind, name, seq, hash, partition, subject, live, withheld, version FROM streams
-                    WHERE workspace = %s AND stream > %s ORDER BY stream LIMIT {STREAMS_A_STEP}""",
-                    (workspace, after),
-                )
+                streams = await integrity.listed(conn, workspace, after=after, limit=STREAMS_A_STEP)
                 if not streams:
                     break
                 problems = await _check(conn, log.reader, workspace, streams)
@@ -52,69 +41,31 @@ async def verify(log: Log) -> AsyncIterator[tuple[int, list[Fault]]]:
                 len(streams),
                 [Fault(id_, kind, name, problems[id_]) for id_, kind, name, *_ in streams if id_ in problems],
             )
-            after = streams[-1][0]
+            after = streams[-1].stream
 
 
-async def _check(conn: Connection, reader: Reader, workspace: UUID, streams: Sequence[Any]) -> dict[UUID, str]:
-    ids = [row[0] for row in streams]
-    chains = await _chains(conn, workspace, ids)
-    query = "SELECT stream, source, part, active FROM links WHERE workspace = %s AND stream = ANY(%s)"
-    links = await rows(conn, query, (workspace, ids))
-    problems, heads = {}, {}
-    for stream, _, name, seq, chain, partition, subject, live, withheld, version in streams:
-        try:
-            head = (await reader.at(conn, workspace, {stream: None}, snapshots=False))[stream]
-            shortcut = (await reader.at(conn, workspace, {stream: None}))[stream] if seq > 1 else head
-        except DamagedLog as error:
-            problems[stream] = error.message
-            continue
-        state, place = head.state, head.state.place
-        if chains.get(stream) != (seq, chain):
-            problems[stream] = f"its hash chain breaks after event {chains.get(stream, (0,))[0]}"
-        elif (place.name, place.partition, place.subject, state.live, state.withheld, state.version) != (
-            name,
-            partition,
-            subject,
-            live,
-            withheld,
-            version,
-        ) or state.links != {Link(*link) for owner, *link in links if owner == stream}:
-            problems[stream] = "its row in `streams` or its links differ from its events"
-        elif shortcut.state != state:
-            problems[stream] = "its snapshot differs from its events"
-        elif isinstance(state, File) and blake3(state.content).digest() != state.content_hash:
+async def _check(
+    conn: Connection, reader: Reader, workspace: UUID, streams: Sequence[integrity.Listed]
+) -> dict[UUID, str]:
+    heads, problems = await integrity.check(conn, reader, workspace, streams)
+    for stream, head in list(heads.items()):
+        if isinstance(head.state, File) and blake3(head.state.content).digest() != head.state.content_hash:
             problems[stream] = "its content does not match its hash"
-        else:
-            heads[stream] = head
-    for name in reversed(progress.NAMES):
-        problems |= await _compare(conn, reader, name, workspace, heads)
+            del heads[stream]
+    for read_model in reversed(registry.read_models().values()):
+        problems |= await _compare(conn, reader, read_model, workspace, heads)
     return problems
 
 
-async def _chains(conn: Connection, workspace: UUID, streams: list[UUID]) -> dict[UUID, tuple[int, bytes]]:
-    """The seq and hash up to which each stream's envelopes chain, pruned ones included."""
-    query = f"""SELECT stream, hash, {ENVELOPE_COLUMNS} FROM events e
-        WHERE workspace = %s AND stream = ANY(%s) ORDER BY stream, seq"""
-    ends = {}
-    for stream, events in groupby(await rows(conn, query, (workspace, streams)), key=lambda row: row[0]):
-        seq, chain = 0, FIRST_LINK
-        for _, stored, *fields in events:
-            envelope = Envelope(*fields)
-            if envelope.seq != seq + 1 or envelope.chained(workspace, stream, chain) != stored:
-                break
-            seq, chain = envelope.seq, stored
-        ends[stream] = seq, chain
-    return ends
-
-
 async def _compare(
-    conn: Connection, reader: Reader, name: str, workspace: UUID, heads: dict[UUID, Head[Any]]
+    conn: Connection, reader: Reader, read_model: ReadModel, workspace: UUID, heads: dict[UUID, Head[Any]]
 ) -> dict[UUID, str]:
     """A read model may lag while work is pending, but must be right for the seq that it claims."""
+    name = read_model.name
     if not await progress.exists(conn, name):
         return dict.fromkeys(heads, f"the read model `{name}` is missing")
     reached = await progress.reached(conn, name, workspace, heads)
-    lanes = "<> 'project'" if name == "search" else "= 'project'"
+    lanes = "<> 'project'" if read_model.embeds else "= 'project'"
     excused = await rows(
         conn,
         f"""SELECT stream FROM pending WHERE workspace = %(workspace)s AND stream = ANY(%(streams)s) AND lane {lanes}
@@ -128,7 +79,9 @@ async def _compare(
         seq, base_seq, _ = reached.get(stream, (0, 0, None))
         if seq > head.seq or (seq < head.seq and (stream,) not in excused):
             problems[stream] = f"`{name}` is at event {seq} of {head.seq}, with no work pending"
-        elif seq and (base_seq == head.base_seq or name != "history"):
+        elif seq and (base_seq == head.base_seq or not read_model.follows_pruning):
             claimed += [head] if seq == head.seq else (await reader.at(conn, workspace, {stream: seq})).values()
-    differing = await DIFFERING[name](conn, reader, workspace, claimed)
+    if any(old.name == name for old in await versions.outdated(conn)):
+        return problems  # its rows are an older version's, which this release cannot make
+    differing = await read_model.differing(conn, reader, workspace, claimed)
     return problems | dict.fromkeys(differing, f"its rows in `{name}` differ from its events")

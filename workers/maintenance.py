@@ -6,13 +6,12 @@ from collections import defaultdict
 import structlog
 
 from events.commands import erasure, retention
-from events.domain.model import Kind
 from events.errors import DamagedLog, Unavailable
 from events.identity import audit
-from events.store import pending, tasks
+from events.store import lag, pending, tasks
 from events.store.log import Log, Retention
-from projections import progress
-from projections.search import store
+from projections import progress, registry
+from projections.search import indexer, store
 from projections.search.embedding import load_embedder
 
 logger = structlog.get_logger()
@@ -47,8 +46,9 @@ async def prune(log: Log) -> None:
 
 async def _attend_to_model(log: Log) -> None:
     """Record whether the index's model loads and, once it does, queue what was indexed without it."""
+    index = registry.embedded().name
     async with log.db.connection() as conn:
-        model = await progress.model_of(conn, "search")
+        model = await progress.model_of(conn, index)
     if model is None:
         return
     embedder, problem = None, None
@@ -59,21 +59,19 @@ async def _attend_to_model(log: Log) -> None:
     async with log.db.connection() as conn:
         await conn.execute(
             """UPDATE read_models SET problem = %(problem)s
-            WHERE schema = 'search' AND model = %(model)s AND problem IS DISTINCT FROM %(problem)s""",
-            {"problem": problem, "model": model},
+            WHERE schema = %(index)s AND model = %(model)s AND problem IS DISTINCT FROM %(problem)s""",
+            {"problem": problem, "index": index, "model": model},
         )
     if embedder is None:
         return
 
     async with log.db.connection() as conn, conn.transaction():
-        await progress.hold(conn, ["search"], "write")
-        if await progress.model_of(conn, "search") == model:
-            await store.create_vector_index(conn, "search", embedder.dimension)
+        await progress.hold(conn, [index], "write")
+        if await progress.model_of(conn, index) == model:
+            await store.create_vector_index(conn, index, embedder.dimension)
     waiting = defaultdict(list)
-    query = """SELECT workspace, stream, kind FROM search.progress JOIN streams USING (workspace, stream)
-        WHERE shortfall = 'waiting'"""
-    for workspace, stream, kind in await log.db.rows(query):
-        waiting[workspace].append((stream, pending.last_lane(Kind(kind))))
+    for workspace, stream, kind in await lag.short_of(log.db, f"{index}.progress", indexer.WAITING):
+        waiting[workspace].append((stream, pending.last_lane(kind)))
     for workspace, work in waiting.items():
         async with log.db.connection() as conn:
             await pending.mark(conn, workspace, work)

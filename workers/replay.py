@@ -1,20 +1,19 @@
 """Rebuilding read models from the log, beside the live ones, and swapping them in."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from uuid import UUID
 
-import psycopg
 from psycopg import errors, sql
 
-from events.errors import Busy, Conflict, DamagedLog, Invalid, Unavailable
-from events.store.database import Connection, Database, rows
+from events.errors import Busy, DamagedLog, Invalid, Unavailable
+from events.store import census, lag
+from events.store.database import Connection, rows
 from events.store.log import Log
-from projections import progress, runner
-from projections.progress import Name
+from projections import progress, registry, runner, versions
 from projections.search import indexer, store
 from projections.search.embedding import load_embedder
 
@@ -23,15 +22,8 @@ STEPS_AT_ONCE = 3  # this process prepares some while Postgres writes another
 EMBEDDING_SECONDS = 5  # between commits, and so the most that an interruption loses or a stop waits for
 CATCH_UP_PASSES = 3
 LOCK_ATTEMPTS = 100
-SILENCE_SECONDS = 20  # after which Postgres takes the turn from a replay whose process has stalled
-SILENCE_LIMITS = ("idle_session_timeout", "idle_in_transaction_session_timeout")
-LOCK = "hashtextextended('replay', 0)"
 
 OnProgress = Callable[[int, int], Awaitable[None]]
-
-
-class AlreadyReplaying(Conflict):
-    pass
 
 
 @dataclass
@@ -42,47 +34,20 @@ class Replayed:
     without_vectors: int = 0  # for want of the model; workers add them once it loads
 
 
-def chosen(names: Collection[Name] | None, *, new_model: bool) -> list[Name]:
+def chosen(names: Collection[str] | None, *, new_model: bool) -> list[str]:
     """With none named: all of them or, for a change of model, the one that has a model."""
+    index = registry.embedded().name
     if not names:
-        return ["search"] if new_model else list(progress.NAMES)
-    if new_model and "search" not in names:
-        raise Invalid("A model applies to the search projection only.")
-    return [name for name in progress.NAMES if name in names]
-
-
-@asynccontextmanager
-async def sole_turn(db: Database) -> AsyncIterator[Connection]:
-    """Be the only replay. Whatever a replay that has lost its turn must not do, it does on this connection."""
-    async with db.connection() as guard:
-        if not (await rows(guard, f"SELECT pg_try_advisory_lock({LOCK})"))[0][0]:
-            raise AlreadyReplaying("Another replay is running.")
-        over = asyncio.Event()
-
-        async def stay_alive() -> None:
-            while not over.is_set():
-                with suppress(psycopg.Error):  # the guard's next use finds out
-                    await guard.execute("SELECT", prepare=False)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(over.wait(), SILENCE_SECONDS / 5)
-
-        heartbeat = asyncio.create_task(stay_alive())
-        try:
-            for limit in SILENCE_LIMITS:
-                await guard.execute(f"SET {limit} = '{SILENCE_SECONDS}s'")
-            yield guard
-        finally:
-            over.set()
-            await heartbeat
-            if not guard.broken:
-                resets = "".join(f"RESET {limit};" for limit in SILENCE_LIMITS)
-                await guard.execute(f"{resets} SELECT pg_advisory_unlock({LOCK})", prepare=False)
+        return [index] if new_model else list(registry.NAMES)
+    if new_model and index not in names:
+        raise Invalid(f"A model applies to the {index} projection only.")
+    return [name for name in registry.NAMES if name in names]
 
 
 async def replay(
     log: Log,
     guard: Connection,
-    names: Sequence[Name],
+    names: Sequence[str],
     *,
     model: str | None,
     default_model: str,
@@ -99,30 +64,35 @@ async def replay(
             raise Invalid(error.message) from error
         if dimension > store.MAX_DIMENSION:
             raise Invalid(f"{model} has {dimension} dimensions, and pgvector indexes at most {store.MAX_DIMENSION}.")
-    model = model or await progress.model_of(guard, "search") or default_model
+    model = model or await progress.model_of(guard, registry.embedded().name) or default_model
     return await _Replay(log, guard, names, model, on_progress).run()
 
 
+def _plain(schemas: Mapping[str, str]) -> dict[str, str]:
+    return {name: schema for name, schema in schemas.items() if name in registry.plain()}
+
+
 class _Replay:
-    def __init__(self, log: Log, guard: Connection, names: Sequence[Name], model: str, on_progress: OnProgress) -> None:
+    def __init__(self, log: Log, guard: Connection, names: Sequence[str], model: str, on_progress: OnProgress) -> None:
         self._log = log
         self._guard = guard
         self._model = model
         self._schemas = {name: f"{name}_next" for name in names}
         self._on_progress = on_progress
-        self._report = Replayed(model=model if "search" in names else None)
+        self._index = registry.embedded()
+        self._report = Replayed(model=model if self._index.name in names else None)
         self._can_embed = False
 
     async def run(self) -> Replayed:
         await self._briefly(self._prepare)
-        [(self._report.streams,)] = await self._log.db.rows("SELECT count(*) FROM streams")
+        self._report.streams = await census.count(self._log.db)
         await self._on_progress(0, self._report.streams)
         embedder = await indexer.embedder_for(self._report.model)
         self._can_embed = embedder is not None
         await self._catch_up(self._schemas)
         async with self._log.db.connection() as conn:
             if embedder:
-                await store.create_vector_index(conn, self._schemas["search"], embedder.dimension)
+                await store.create_vector_index(conn, self._schemas[self._index.name], embedder.dimension)
             tables = "SELECT format('%%I.%%I', schemaname, tablename) FROM pg_tables WHERE schemaname = ANY(%s)"
             await conn.execute(
                 "ANALYZE " + ", ".join(t for (t,) in await rows(conn, tables, (list(self._schemas.values()),)))
@@ -138,15 +108,16 @@ class _Replay:
         conn = self._guard
         await self._drop_old()
         for name, schema in self._schemas.items():
-            recipe = f"memfold {version('memfold')} {self._model if name == 'search' else name}"
+            read_model, made_with = registry.read_models()[name], self._model if name == self._index.name else name
+            recipe = f"memfold {version('memfold')} {made_with} version {read_model.version}"
             query = "SELECT obj_description(to_regnamespace(%s), 'pg_namespace')"
             if await rows(conn, query, (schema,)) != [(recipe,)]:
                 await conn.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE")
-                await progress.create(conn, name, schema, self._model)
+                await progress.create(conn, read_model, schema, self._model)
                 await conn.execute(sql.SQL("COMMENT ON SCHEMA {} IS {}").format(sql.Identifier(schema), recipe))
 
     async def _drop_old(self) -> None:
-        old = ", ".join(f"{name}_old" for name in progress.NAMES)
+        old = ", ".join(f"{name}_old" for name in registry.NAMES)
         await self._guard.execute(f"DROP SCHEMA IF EXISTS {old} CASCADE")
 
     async def _briefly(self, change: Callable[[], Awaitable[None]]) -> None:
@@ -160,28 +131,19 @@ class _Replay:
                 await asyncio.sleep(0.3)
         raise Busy("Long transactions, such as a backup's, kept the replay from changing its tables. Run it again.")
 
-    async def _catch_up(self, schemas: Mapping[Name, str]) -> None:
+    async def _catch_up(self, schemas: Mapping[str, str]) -> None:
         for _ in range(CATCH_UP_PASSES):
             if await self._pass(schemas) < STREAMS_A_STEP:
                 break
 
-    async def _pass(self, schemas: Mapping[Name, str]) -> int:
+    async def _pass(self, schemas: Mapping[str, str]) -> int:
         """Apply every stream that these new read models are behind on, and count them."""
-        half_embedded = f"AND p.shortfall IS DISTINCT FROM '{indexer.WAITING}'" if self._can_embed else ""
-        behind = " OR ".join(
-            f"""NOT EXISTS (SELECT FROM {schema}.progress p WHERE (p.workspace, p.stream) = (s.workspace, s.stream)
-            AND NOT {progress.BEHIND} {half_embedded} OFFSET 0)"""
-            for schema in schemas.values()
-        )
-        # A subject's streams go together: a step then updates fewer statistics, and their rows share pages.
-        lagging = await self._log.db.rows(
-            f"""SELECT workspace, array_agg(stream ORDER BY subject, kind, at, stream) FROM streams s
-            WHERE {behind} GROUP BY 1 ORDER BY 1"""
-        )
-        left = found = sum(len(streams) for _, streams in lagging)
+        counts = f"p.shortfall IS DISTINCT FROM '{indexer.WAITING}'" if self._can_embed else "true"
+        lagging = await lag.behind(self._log.db, [f"{schema}.progress" for schema in schemas.values()], counts)
+        left = found = sum(map(len, lagging.values()))
         steps = (
             (workspace, streams[start : start + STREAMS_A_STEP])
-            for workspace, streams in lagging
+            for workspace, streams in lagging.items()
             for start in range(0, len(streams), STREAMS_A_STEP)
         )
 
@@ -212,17 +174,17 @@ class _Replay:
             await take(*step)
         return found
 
-    async def _apply(self, schemas: Mapping[Name, str], workspace: UUID, streams: Collection[UUID]) -> None:
-        cheap: dict[str, str] = {name: schema for name, schema in schemas.items() if name != "search"}
+    async def _apply(self, schemas: Mapping[str, str], workspace: UUID, streams: Collection[UUID]) -> None:
+        cheap = _plain(schemas)
         while streams:
             heads, damaged = await self._log.sound_heads(workspace, streams, from_log_alone=True)
             if damaged:
                 raise DamagedLog(f"{next(iter(damaged.values())).message} The live read models were left as they are.")
             applied = await runner.apply(self._log, cheap, workspace, heads.values()) if cheap else heads.values()
             done = {head.stream for head in applied}
-            if "search" in schemas:
-                indexed = await indexer.index(
-                    self._log.db, schemas["search"], workspace, heads.values(), seconds=EMBEDDING_SECONDS
+            if self._index.name in schemas:
+                indexed = await self._index.apply(
+                    self._log.db, schemas[self._index.name], workspace, heads.values(), seconds=EMBEDDING_SECONDS
                 )
                 self._report.skipped |= indexed.failed
                 self._report.without_vectors += len(indexed.degraded)
@@ -233,17 +195,18 @@ class _Replay:
         guard = self._guard
         # Only workers write to the index, and they can wait while it embeds. Lists and greps write to
         # the others, so those are held last, and only for a pass with next to nothing in it.
-        search: dict[Name, str] = {name: schema for name, schema in self._schemas.items() if name == "search"}
-        cheap: dict[Name, str] = {name: schema for name, schema in self._schemas.items() if name != "search"}
+        cheap = _plain(self._schemas)
+        index = {name: schema for name, schema in self._schemas.items() if name not in cheap}
         await self._catch_up(self._schemas)
         async with guard.transaction():
-            for schemas in filter(None, (search, cheap)):
+            for schemas in filter(None, (index, cheap)):
                 if schemas is cheap:
                     await self._catch_up(cheap)
                 # With writers held off, nothing is unmarked: what is written after this pass stays pending.
                 await progress.hold(guard, list(schemas), "write", alone=True)
                 await self._pass(schemas)
             await progress.hold(guard, list(self._schemas), "read", alone=True)
+            await versions.refuse_newer(guard)  # a later release may have started since this process did
             for name, schema in self._schemas.items():
                 if await progress.exists(guard, name):
                     await guard.execute(f"ALTER SCHEMA {name} RENAME TO {name}_old")

@@ -15,8 +15,7 @@ from events.identity.operators import require_operator
 from events.store import tasks
 from events.store.database import Connection, Database, rows
 from events.store.log import Log
-from projections.progress import Name
-from workers import replay
+from workers import replay, turn, upgrade
 from workers.lanes import MAX_ATTEMPTS
 
 ITS_TASK = "(t.workspace, t.id) = (r.workspace, r.task)"
@@ -24,7 +23,7 @@ ITS_TASK = "(t.workspace, t.id) = (r.workspace, r.task)"
 logger = structlog.get_logger()
 
 
-async def request(db: Database, caller: Caller, names: Collection[Name] | None, *, use_configured_model: bool) -> UUID:
+async def request(db: Database, caller: Caller, names: Collection[str] | None, *, use_configured_model: bool) -> UUID:
     """No caller names a model: the only one to move to is that which the worker was configured with."""
     await require_operator(db, caller)
     task = tasks.new_id()
@@ -44,26 +43,28 @@ async def request(db: Database, caller: Caller, names: Collection[Name] | None, 
         ),
     )
     if not accepted:
-        raise replay.AlreadyReplaying("A replay was already asked for, and its task has not ended.")
+        raise turn.AlreadyReplaying("A replay was already asked for, and its task has not ended.")
     return task
 
 
 async def is_wanted(conn: Connection) -> bool:
-    return bool(await rows(conn, "SELECT FROM replay_request"))
+    """By a person, or by a new version of a read model."""
+    return bool(await rows(conn, "SELECT FROM replay_request") or await upgrade.due(conn))
 
 
 async def attend(log: Log, configured_model: str, stopping: asyncio.Event) -> None:
     """Run the replay that is wanted, if no other is running. Told to stop, leave it to another worker."""
-    running, stopped = asyncio.create_task(_run(log, configured_model)), asyncio.create_task(stopping.wait())
+    run = _run if await log.db.rows("SELECT FROM replay_request") else upgrade.run
+    running, stopped = asyncio.create_task(run(log, configured_model)), asyncio.create_task(stopping.wait())
     await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)
     running.cancel()
     stopped.cancel()
-    with suppress(asyncio.CancelledError, replay.AlreadyReplaying):
+    with suppress(asyncio.CancelledError, turn.AlreadyReplaying):
         await running
 
 
 async def _run(log: Log, configured_model: str) -> None:
-    async with replay.sole_turn(log.db) as guard:
+    async with turn.sole_turn(log.db) as guard:
         started = await rows(
             guard,
             f"""WITH r AS (UPDATE replay_request SET false_starts = false_starts + 1 RETURNING *),

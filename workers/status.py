@@ -7,9 +7,11 @@ from uuid import UUID
 from redis import RedisError
 from rq import Worker
 
+from events.store import census
 from events.store.database import Connection, rows
 from events.store.log import Log
 from events.store.pending import Lane
+from projections import registry, versions
 from workers.wake import Waker
 
 SOUND_PGVECTOR = (0, 8, 4)
@@ -60,21 +62,22 @@ async def workers(waker: Waker) -> int | None:
         return None
 
 
-async def status(log: Log, waker: Waker, configured_model: str) -> Status:
+async def status_of(log: Log, waker: Waker, configured_model: str) -> Status:
+    streams, index = await census.count(log.db), registry.embedded().name
     async with log.db.connection() as conn:
-        lag, failed = await lags(conn), await failed_tasks(conn)
+        lag, failed, outdated = await lags(conn), await failed_tasks(conn), await versions.outdated(conn)
         failures = await rows(
             conn,
             f"SELECT id, stream, error FROM tasks WHERE status = 'failed' ORDER BY id DESC LIMIT {FAILURES_SHOWN}",
         )
-        [(streams, without_vectors, pgvector, model, problem)] = await rows(
+        [(without_vectors, pgvector, model, problem)] = await rows(
             conn,
-            """SELECT (SELECT count(*) FROM streams),
-                (SELECT count(*) FROM search.progress WHERE shortfall IS NOT NULL),
+            f"""SELECT (SELECT count(*) FROM {index}.progress WHERE shortfall IS NOT NULL),
                 (SELECT extversion FROM pg_extension WHERE extname = 'vector'), model, problem
-            FROM read_models WHERE schema = 'search'""",
+            FROM read_models WHERE schema = %s""",
+            (index,),
         )
-    warnings = []
+    warnings = [_rebuild_notice(old, streams) for old in outdated]
     if (running := await workers(waker)) is None:
         warnings.append("Redis does not answer. Writes and reads go on; search and extraction wait for it.")
     if problem:
@@ -90,3 +93,16 @@ async def status(log: Log, waker: Waker, configured_model: str) -> Status:
             "fail or miss, `memfold replay --projection search` repairs the index."
         )
     return Status(streams, lag, failed, [Failure(*row) for row in failures], running, model, without_vectors, warnings)
+
+
+def _rebuild_notice(old: versions.Outdated, streams: int) -> str:
+    if old.error:
+        state = f"has stopped, and is tried again every {versions.RETRY_SECONDS} seconds. {old.error}"
+    elif old.rebuilt_streams is None:
+        state = "waits for a worker that takes the `replay` queue."
+    else:
+        state = f"is under way: {old.rebuilt_streams} of {streams} streams."
+    return (
+        f"Version {old.version} of the read model `{old.name}` answers until it is rebuilt as version "
+        f"{registry.read_models()[old.name].version}. The rebuild {state}"
+    )

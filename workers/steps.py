@@ -5,34 +5,23 @@ from typing import Any
 from uuid import UUID
 
 from events.errors import MemfoldError
+from events.store import lag
 from events.store.head import Head
 from events.store.log import Log
 from events.store.pending import Lane
-from projections import runner
-from projections.search import indexer
+from projections import registry, runner
 from workers.lanes import Result, finish
 from workers.learning import Learner
 
 EMBEDDING_SECONDS = 1.5  # then other streams get a turn
 MEMORIES_A_STEP = 256
 
-# Memories of these sources that search does not have in full, those that failed before coming last.
-UNINDEXED = """
-SELECT l.stream, l.sources, p.shortfall IS NOT NULL AND p.seq = s.seq AS tried FROM (
-    SELECT stream, array_agg(DISTINCT source) AS sources FROM links
-    WHERE workspace = %(workspace)s AND source = ANY(%(sources)s) GROUP BY stream
-) l CROSS JOIN LATERAL (SELECT seq FROM streams WHERE workspace = %(workspace)s AND stream = l.stream OFFSET 0) s
-LEFT JOIN LATERAL (
-    SELECT * FROM search.progress WHERE workspace = %(workspace)s AND stream = l.stream OFFSET 0
-) p ON true
-WHERE p.seq IS NULL OR p.seq < s.seq OR p.shortfall IS NOT NULL ORDER BY tried
-"""
-
 
 class Steps:
     def __init__(self, log: Log, learner: Learner) -> None:
         self._log = log
         self._learner = learner
+        self._index = registry.embedded()
 
     async def project(self, workspace: UUID, streams: Collection[UUID]) -> Result:
         heads, damaged = await runner.project(self._log, workspace, streams)
@@ -40,7 +29,9 @@ class Steps:
 
     async def index(self, workspace: UUID, streams: Collection[UUID]) -> Result:
         projected = await self.project(workspace, streams)
-        indexed = await indexer.index(self._log.db, "search", workspace, projected.done, seconds=EMBEDDING_SECONDS)
+        indexed = await self._index.apply(
+            self._log.db, self._index.name, workspace, projected.done, seconds=EMBEDDING_SECONDS
+        )
         failures = {stream: MemfoldError(reason) for stream, reason in indexed.failed.items()}
         return Result(indexed.done, indexed.degraded, {**projected.errors, **failures})
 
@@ -55,7 +46,7 @@ class Steps:
             except Exception as error:
                 result.errors[source.stream] = error
 
-        unindexed = await self._log.db.rows(UNINDEXED, {"workspace": workspace, "sources": list(learned)})
+        unindexed = await lag.resting_on(self._log.db, f"{self._index.name}.progress", workspace, learned)
         untried = [memory for memory, _, tried in unindexed if not tried]
         taken = untried[:MEMORIES_A_STEP] or [memory for memory, _, _ in unindexed[:MEMORIES_A_STEP]]
         memories = await self.index(workspace, taken) if taken else Result()

@@ -1,6 +1,6 @@
 """What an operator does to the whole installation."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from fastapi import Response
 from pydantic import Field
@@ -8,11 +8,16 @@ from pydantic import Field
 from api.context import Call
 from api.v2.envelope import Body, Reply, new_router
 from api.v2.tasks import Task, get_task
-from projections.progress import NAMES, Name
+from projections.registry import NAMES
 from workers import replay_task
 from workers.wake import REPLAY
 
 router = new_router("Admin")
+
+if TYPE_CHECKING:
+    Name = str
+else:
+    Name = Literal[NAMES]
 
 
 class ReplayRequest(Body):

@@ -3,6 +3,7 @@
 import random
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 
@@ -78,12 +79,12 @@ def open_tasks() -> None:
 
 def skipped_history() -> None:
     """The version history is marked as written, and is not."""
-    from projections import runner
+    from projections import registry
 
     async def apply(*_: Any) -> None:
         pass
 
-    runner.APPLY["history"] = apply
+    registry.read_models()["history"] = replace(registry.plain()["history"], apply=apply)
 
 
 # Each with the command that it breaks.

@@ -12,7 +12,7 @@ from memfold.backup import archive, tables
 from memfold.bootstrap import connect, prepare, take_turn
 from memfold.migrations.runner import migrate, refuse_newer
 from memfold.settings import Settings
-from projections import progress
+from projections import registry
 
 BACKUP = "This backup"
 
@@ -56,7 +56,7 @@ async def restore(
                 await conn.execute("SELECT setval(%s::regclass, %s)", (tables.named(sequence).as_string(conn), value))
             # A copy must not take the original's wake-ups from a Redis that they share.
             await conn.execute("UPDATE installation SET id = gen_random_uuid()")
-            await conn.execute("DELETE FROM read_models WHERE schema <> ALL(%s)", (list(progress.NAMES),))
+            await conn.execute("DELETE FROM read_models WHERE schema <> ALL(%s)", (list(registry.NAMES),))
             if new_key:
                 master_keys.keep(settings, new_key)
             await prepare(conn, settings)

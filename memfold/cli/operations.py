@@ -2,13 +2,14 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from memfold.cli.local import run_locally
 from memfold.cli.options import DataDirOption, JsonOption
 from memfold.cli.terminal import print_json, print_table, progress_bar, say, warn
+from projections.registry import NAMES
 
 if TYPE_CHECKING:
     from memfold.wiring import Core
@@ -16,21 +17,19 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-class Projection(StrEnum):
-    current = "current"
-    history = "history"
-    search = "search"
+if TYPE_CHECKING:
+    Projection = StrEnum
+else:
+    Projection = StrEnum("Projection", NAMES)
 
 
 @commands.command()
 def status(data_dir: DataDirOption = None, as_json: JsonOption = False) -> None:
     """Show lag, failed tasks and the embedding model."""
-    from workers import status as pipeline
+    from workers.status import Status, status_of
 
-    async def gather(core: "Core") -> tuple[str | None, pipeline.Status]:
-        return core.settings.folder.server_url(), await pipeline.status(
-            core.log, core.waker, core.settings.embedding_model
-        )
+    async def gather(core: "Core") -> tuple[str | None, Status]:
+        return core.settings.folder.server_url(), await status_of(core.log, core.waker, core.settings.embedding_model)
 
     url, report = run_locally(data_dir, gather)
     if as_json:
@@ -55,14 +54,15 @@ def status(data_dir: DataDirOption = None, as_json: JsonOption = False) -> None:
 @commands.command()
 def verify(data_dir: DataDirOption = None) -> None:
     """Check the hash chains, and compare the read models with a fresh fold of the log."""
-    from projections import verify as verifying
+    from events.store import census
+    from projections.verify import verify
 
     async def check(core: "Core") -> tuple[int, int]:
-        [(total,)] = await core.log.db.rows("SELECT count(*) FROM streams")
+        total = await census.count(core.log.db)
         checked = faulty = 0
         with progress_bar() as bar:
             task = bar.add_task("Verifying", total=total)
-            async for count, faults in verifying.verify(core.log):
+            async for count, faults in verify(core.log):
                 checked, faulty = checked + count, faulty + len(faults)
                 bar.update(task, completed=checked, total=max(total, checked))
                 for fault in faults:
@@ -85,21 +85,22 @@ def replay(
     """Rebuild the read models from the log, while the server goes on answering."""
     if model and (folder := Path(model).expanduser()).is_dir():
         model = str(folder.absolute())  # every process loads it by this name, from a working folder of its own
-    run_locally(data_dir, lambda core: rebuild(core, [chosen.value for chosen in projection or ()], model))
+    run_locally(data_dir, lambda core: rebuild(core, [name.value for name in projection or ()], model))
 
 
-async def rebuild(core: "Core", wanted: list[Any] | None, model: str | None) -> None:
-    from workers import replay as replaying
+async def rebuild(core: "Core", wanted: list[str] | None, model: str | None) -> None:
+    from workers.replay import chosen, replay
+    from workers.turn import sole_turn
 
-    names = replaying.chosen(wanted, new_model=bool(model))
-    async with replaying.sole_turn(core.log.db) as guard:
+    names = chosen(wanted, new_model=bool(model))
+    async with sole_turn(core.log.db) as guard:
         with progress_bar() as bar:
             task = bar.add_task("Replaying", total=None)
 
             async def show(done: int, total: int) -> None:
                 bar.update(task, completed=done, total=total)
 
-            report = await replaying.replay(
+            report = await replay(
                 core.log, guard, names, model=model, default_model=core.settings.embedding_model, on_progress=show
             )
     for stream, reason in report.skipped.items():

@@ -4,15 +4,17 @@ import asyncio
 import math
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
 from events.errors import Unavailable
+from events.store import lag
 from events.store.database import Connection, Database
 from events.store.head import Head
 from events.store.reader import Reader
 from projections import progress
+from projections.read_model import Indexed
 from projections.search import store
 from projections.search.chunking import passages
 from projections.search.embedding import LOADED, Embedder, load_embedder
@@ -21,15 +23,6 @@ from projections.search.searchable import entry_of
 
 TEXTS_A_CALL = 64
 WAITING, FAILED = "waiting", "failed"
-
-
-@dataclass
-class Indexed:
-    """How it went. A stream in neither `done` nor `failed` needs another go."""
-
-    done: list[Head[Any]] = field(default_factory=list)
-    degraded: set[UUID] = field(default_factory=set)  # done on keywords alone, for want of a model
-    failed: dict[UUID, str] = field(default_factory=dict)  # indexed, but a passage could not be embedded
 
 
 @dataclass
@@ -44,6 +37,15 @@ async def embedder_for(model: str | None) -> Embedder | None:
         return (LOADED.get(model) or await asyncio.to_thread(load_embedder, model)) if model else None
     except Unavailable:
         return None
+
+
+async def would_lose_vectors(db: Database) -> bool:
+    """Whether a rebuild now would. Without the model's tokenizer, passages end elsewhere and match no vector."""
+    async with db.connection() as conn:
+        model = await progress.model_of(conn, "search")
+    return await embedder_for(model) is None and bool(
+        await db.rows("SELECT FROM search.passages WHERE embedding IS NOT NULL LIMIT 1")
+    )
 
 
 async def index(
@@ -78,7 +80,7 @@ async def index(
         await progress.hold(conn, [schema], "write")
         if await progress.model_of(conn, schema) != model:
             return set()  # a replay moved the index to another model meanwhile
-        pinned = await progress.pin(conn, workspace, [cut.head for cut in cuts])
+        pinned = await lag.pin(conn, workspace, [cut.head for cut in cuts])
         written = {head.stream for head in await progress.advance(conn, schema, workspace, pinned, shortfalls)}
         items = [(workspace, cut.head.stream, cut.entry, cut.passages) for cut in cuts if cut.head.stream in written]
         await store.write(conn, schema, items, vectors)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from projections import progress
+from projections import registry
 from projections import verify as verifying
 from workers import maintenance
-from workers.replay import replay, sole_turn
+from workers.replay import replay
+from workers.turn import sole_turn
 
 RETAINED = 3
 NAMES = ("a.md", "b.md")
@@ -95,7 +96,7 @@ class History:
         async def rebuild():
             log, model = self.core.log, "sentence-transformers/all-MiniLM-L6-v2"
             async with sole_turn(log.db) as guard:
-                await replay(log, guard, progress.NAMES, model=None, default_model=model, on_progress=ignore)
+                await replay(log, guard, registry.NAMES, model=None, default_model=model, on_progress=ignore)
 
         self.core.run(rebuild())
 

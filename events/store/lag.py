@@ -1,0 +1,82 @@
+"""Which streams a read model is behind on. It keeps its place in a table of workspace, stream, seq and base_seq."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+from uuid import UUID
+
+from events.domain.model import Kind
+from events.store.database import Connection, Database, rows
+from events.store.head import Head
+
+
+async def pin(conn: Connection, workspace: UUID, heads: Collection[Head[Any]]) -> list[Head[Any]]:
+    """Hold off erasure until commit, and leave out the heads that an erasure has already overtaken."""
+    query = "SELECT stream FROM stream_keys WHERE workspace = %s AND stream = ANY(%s) ORDER BY stream FOR KEY SHARE"
+    pinned = [stream for (stream,) in await rows(conn, query, (workspace, [head.stream for head in heads]))]
+    query = "SELECT stream, base_seq FROM streams WHERE workspace = %s AND stream = ANY(%s)"
+    bases = dict(await rows(conn, query, (workspace, pinned)))
+    return [head for head in heads if bases.get(head.stream) == head.base_seq]
+
+
+async def unprojected(
+    db: Database,
+    workspaces: Sequence[UUID],
+    kinds: Collection[Kind],
+    subjects: Sequence[str] | None,
+    *,
+    of_any_subject: Collection[Kind],
+) -> dict[UUID, list[UUID]]:
+    """By workspace, the streams in a scope that wait for the project lane."""
+    found = await db.rows(
+        """SELECT p.workspace, array_agg(p.stream) FROM pending p, LATERAL (
+            SELECT FROM streams s WHERE (s.workspace, s.stream) = (p.workspace, p.stream) AND kind = ANY(%(kinds)s)
+            AND (%(subjects)s::text[] IS NULL OR subject = ANY(%(subjects)s) OR kind = ANY(%(anyones)s)) OFFSET 0) s
+        WHERE p.lane = 'project' AND p.workspace = ANY(%(workspaces)s) GROUP BY p.workspace""",
+        {
+            "workspaces": list(workspaces),
+            "kinds": [kind.value for kind in kinds],
+            "subjects": None if subjects is None else list(subjects),
+            "anyones": [kind.value for kind in of_any_subject],
+        },
+    )
+    return dict(found)
+
+
+async def behind(db: Database, tables: Collection[str], counts: str = "true") -> dict[UUID, list[UUID]]:
+    """By workspace, the streams that any of these tables is behind on. Only a row `p` that `counts` is believed."""
+    lacking = " OR ".join(
+        f"""NOT EXISTS (SELECT FROM {table} p WHERE (p.workspace, p.stream) = (s.workspace, s.stream)
+        AND p.seq >= s.seq AND p.base_seq >= s.base_seq AND {counts} OFFSET 0)"""
+        for table in tables
+    )
+    # A subject's streams go together: a step then updates fewer statistics, and their rows share pages.
+    query = f"""SELECT workspace, array_agg(stream ORDER BY subject, kind, at, stream) FROM streams s
+        WHERE {lacking} GROUP BY 1 ORDER BY 1"""
+    return dict(await db.rows(query))
+
+
+async def short_of(db: Database, table: str, shortfall: str) -> list[tuple[UUID, UUID, Kind]]:
+    """The workspace, id and kind of each stream that has this `shortfall` in the table."""
+    query = f"SELECT workspace, stream, kind FROM {table} JOIN streams USING (workspace, stream) WHERE shortfall = %s"
+    return [(workspace, stream, Kind(kind)) for workspace, stream, kind in await db.rows(query, (shortfall,))]
+
+
+async def resting_on(
+    db: Database, table: str, workspace: UUID, sources: Collection[UUID]
+) -> list[tuple[UUID, list[UUID], bool]]:
+    """The streams linked to these sources that the table does not have in full.
+
+    Each comes with its sources, and with whether it has been tried and fell short. Those that have come last.
+    """
+    return await db.rows(
+        f"""SELECT l.stream, l.sources, p.shortfall IS NOT NULL AND p.seq = s.seq AS tried FROM (
+            SELECT stream, array_agg(DISTINCT source) AS sources FROM links
+            WHERE workspace = %(workspace)s AND source = ANY(%(sources)s) GROUP BY stream
+        ) l CROSS JOIN LATERAL (
+            SELECT seq FROM streams WHERE workspace = %(workspace)s AND stream = l.stream OFFSET 0
+        ) s LEFT JOIN LATERAL (
+            SELECT * FROM {table} WHERE workspace = %(workspace)s AND stream = l.stream OFFSET 0
+        ) p ON true
+        WHERE p.seq IS NULL OR p.seq < s.seq OR p.shortfall IS NOT NULL ORDER BY tried""",
+        {"workspace": workspace, "sources": list(sources)},
+    )
