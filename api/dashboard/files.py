@@ -12,7 +12,7 @@ from api.dashboard.visits import Number, Visiting, new_router
 from api.fields import MAX_INTEGER
 from events.domain.model import FILE_KINDS, Kind
 from projections.history import as_of
-from projections.history.queries import versions
+from projections.history.file_versions import versions
 
 MARKDOWN_SUFFIXES = ("", ".md", ".markdown", ".mdx")
 RECENT_VERSIONS = 6

@@ -16,7 +16,7 @@ from events.domain.procedures.model import Procedure
 from events.domain.review import Verdict
 from events.errors import Conflict, Invalid, MemfoldError, NotFound, VersionConflict
 from projections.current import review
-from projections.current.paging import Position
+from projections.current.cursor_pages import Position
 
 Tab = Literal["waiting", "unverified", "approved", "rejected"]
 Seen = Annotated[tuple[UUID, Version], BeforeValidator(lambda text: text.split(":"))]

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from api.dashboard.visits import PAGE_SIZE, Subject, Visiting, new_router
 from api.fields import Storable, Text, decode_cursor, encode_cursor
 from events.domain.model import FILE_KINDS, MAX_ID_CHARACTERS, MEMORY_KINDS, Kind
-from projections.current.paging import Position
+from projections.current.cursor_pages import Position
 from projections.stats import overview
 
 Tab = Literal["files", "memories", "procedures", "ended"]

@@ -18,7 +18,7 @@ from events.commands import file_reads
 from events.commands.memory_files import MAX_BYTES, MemoryFile
 from events.text.markdown.grep import Grep
 from projections.current.memory_files import Selection, grep_files, list_files
-from projections.history.queries import versions
+from projections.history.file_versions import versions
 
 router = new_router("/v1/memory/files")
 

@@ -18,6 +18,7 @@ from events.domain.access import Verb
 from events.domain.model import Kind
 from events.errors import Invalid
 from projections.current import memories
+from projections.search import memories as memory_search
 from projections.search.finder import Found
 
 router = new_router("Memories", KeyOrPersonRoute)
@@ -50,7 +51,7 @@ async def add_memories(call: Call, body: shapes.AddMemories, response: Response)
 
 async def _search(call: Context, body: shapes.SearchMemories) -> tuple[list[Found], int]:
     return await asyncio.gather(
-        memories.search_memories(
+        memory_search.search_memories(
             call.services.finder, call.caller, body.whose, body.query, limit=body.top_k, method=body.method
         ),
         memories.withheld_count(call.log, call.caller, body.whose),
@@ -72,7 +73,7 @@ async def search_memories(request: Request, call: Call, body: shapes.SearchMemor
 async def recall_memories(call: Call, body: shapes.RecallMemories) -> Reply[shapes.Recalled]:
     """A search, with as many hits as fit `max_chars` written out for a prompt."""
     found, withheld = await _search(call, body)
-    context, used = memories.recall(call.caller, body.whose, found, body.max_chars)
+    context, used = memory_search.recall(call.caller, body.whose, found, body.max_chars)
     recalled = shapes.Recalled(
         context=context, hits=hits_of(used, call.caller), method=body.method, withheld_count=withheld
     )

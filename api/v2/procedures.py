@@ -15,6 +15,7 @@ from events.domain.model import Kind
 from events.domain.procedures.model import Procedure
 from events.store.head import Head
 from projections.current import procedures
+from projections.search import procedures as procedure_search
 from projections.search.retrieval import retrieve
 
 by_key = new_router("Procedures")
@@ -103,7 +104,7 @@ async def search_procedures(call: Call, body: Question) -> Reply[shapes.Procedur
     hits = []
     for one in found:
         edition = one.head.state.shown
-        excerpt = edition.trust.shown(procedures.excerpt(edition.wording, body.query), call.caller)
+        excerpt = edition.trust.shown(procedure_search.excerpt(edition.wording, body.query), call.caller)
         hits.append(
             shapes.ProcedureHit(procedure=summary_of(one.head, edition), score=one.hit.relevance, excerpt=excerpt)
         )

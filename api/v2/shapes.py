@@ -11,7 +11,7 @@ from api.fields import Identifier, NotBlank, Storable, Version, decode_cursor, e
 from api.v2.envelope import Body, Cursor, Limit, Page
 from events.domain.model import agent, subject_id, subject_type, user
 from events.store.head import Head
-from projections.current.paging import Position
+from projections.current.cursor_pages import Position
 from projections.search.finder import MAX_QUERY_CHARACTERS, Method
 
 T = TypeVar("T")

@@ -15,7 +15,7 @@ from events.domain.model import Kind
 from events.store.head import Head
 from projections.current import sources
 from projections.current.facets import Condition
-from projections.current.pages import Page, page_of
+from projections.current.offset_pages import Page, page_of
 from projections.runner import catch_up
 
 

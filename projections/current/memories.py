@@ -1,20 +1,18 @@
-"""Listing, searching and recalling the Memory API's memories."""
+"""Listing and counting the Memory API's memories."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from events.commands.memory_reads import may_see
 from events.domain.access import Caller, Verb
 from events.domain.memories.model import Memory
-from events.domain.model import Kind, subject_id
+from events.domain.model import Kind
 from events.store import conditions
 from events.store.head import Head
 from events.store.log import Log
-from projections.current.paging import Listing, Position, newest_first
+from projections.current.cursor_pages import Listing, Position, newest_first
 from projections.runner import catch_up
-from projections.search.finder import Finder, Found, Method
-from projections.search.retrieval import retrieve
 
 MemoryType = Literal["user", "agent"]
 
@@ -87,35 +85,3 @@ async def list_memories(
     source = f"SELECT workspace, stream, created_at FROM current.memories m WHERE {condition}"
     parameters |= {"session": session, "category": category}
     return await newest_first(log, source, parameters, holds, after=after, limit=limit)
-
-
-async def search_memories(
-    finder: Finder, caller: Caller, whose: Whose, query: str, *, limit: int, method: Method = "hybrid"
-) -> list[Found]:
-    return await retrieve(
-        finder,
-        caller,
-        [Kind.MEMORY],
-        query,
-        limit=limit,
-        method=method,
-        subject=whose.subject,
-        subject_prefix=whose.prefix,
-    )
-
-
-def recall(caller: Caller, whose: Whose, found: Sequence[Found], max_characters: int) -> tuple[str, list[Found]]:
-    """A dated line for each hit that fits whole, best first, and those hits."""
-    lines, used, room = [], [], max_characters + 1  # the last line has no line end
-    for one in found:
-        memory: Memory = one.head.state
-        about = "" if whose.id else f"({subject_id(memory.place.subject)}) "
-        speaker = f"{memory.speaker}: " if memory.speaker else ""
-        # On one line, so that no text can pass for another memory, or for an approved one.
-        said = " ".join(f"{about}{speaker}{memory.content}".split())
-        line = f"- {memory.said_at:%Y-%m-%d}: {memory.trust.shown(said, caller)}"
-        if len(line) < room:
-            lines.append(line)
-            used.append(one)
-            room -= len(line) + 1
-    return "\n".join(lines), used

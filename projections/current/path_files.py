@@ -7,7 +7,7 @@ from events.commands.path_files import check_path
 from events.commands.space import Space
 from events.domain.access import Verb
 from events.domain.model import Kind
-from projections.current.pages import Page, page_of
+from projections.current.offset_pages import Page, page_of
 from projections.runner import catch_up
 
 

@@ -1,18 +1,16 @@
-"""Listing and searching procedures."""
+"""Listing and counting procedures."""
 
 from typing import Any
 
 from events.commands.procedure_reads import may_see
 from events.domain.access import Caller, Verb
 from events.domain.model import Kind
-from events.domain.procedures.model import Procedure, Wording
+from events.domain.procedures.model import Procedure
 from events.store import conditions
 from events.store.head import Head
 from events.store.log import Log
-from projections.current.paging import Listing, Position, newest_first
+from projections.current.cursor_pages import Listing, Position, newest_first
 from projections.runner import catch_up
-from projections.search.highlight import highlight
-from projections.search.searchable import PROCEDURE_OPENING_CHARACTERS
 
 
 async def _selection(log: Log, caller: Caller, owner: str | None = None) -> tuple[str, dict[str, Any]]:
@@ -44,8 +42,3 @@ async def list_procedures(log: Log, caller: Caller, *, after: Position | None = 
 
     source = f"SELECT workspace, stream, created_at FROM current.procedures p WHERE {condition}"
     return await newest_first(log, source, parameters, holds, after=after, limit=limit)
-
-
-def excerpt(wording: Wording, query: str) -> str:
-    """HTML of the passage that matched, from the content if a word there did."""
-    return highlight([wording.content[:PROCEDURE_OPENING_CHARACTERS], wording.description, wording.name], query)

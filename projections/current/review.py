@@ -13,7 +13,7 @@ from events.domain.review import Trust
 from events.store import conditions
 from events.store.head import Head
 from events.store.log import Log
-from projections.current.paging import Position, newest_first
+from projections.current.cursor_pages import Position, newest_first
 from projections.runner import catch_up
 
 Standing = Literal["flagged", "rejected", "pending", "unverified", "approved"]

@@ -15,7 +15,7 @@ from events.domain.access import Caller, Verb
 from events.errors import Invalid, NotFound
 from events.store import conditions, tasks
 from events.store.log import Log
-from projections.current.pages import Page, page_of
+from projections.current.offset_pages import Page, page_of
 from projections.runner import catch_up
 
 COLUMNS = "stream, kind, name, attributes, size, created_at"

@@ -9,7 +9,7 @@ from events.domain.access import Caller
 from events.domain.model import FILE_KINDS, MEMORY_KINDS, Kind
 from events.store.log import Log
 from projections.current import review
-from projections.current.paging import Listing, Position, newest_first
+from projections.current.cursor_pages import Listing, Position, newest_first
 from projections.runner import catch_up
 
 MAX_COUNTED = 100
