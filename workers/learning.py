@@ -58,7 +58,7 @@ class Learner:
         statements = await asyncio.to_thread(lambda: verbatim.from_note(strip_marker(file.content.decode())))
         parts = {statement_part(statement.text): statement for statement in statements}
         # A statement may have taught nothing, or a memory that has since been erased.
-        seen = linked if parts.keys() <= linked else linked | await self._read_before(source, learned_seq)
+        seen = linked if parts.keys() <= linked else linked | await self._read_before(source, learned_seq, linked)
         fresh = [statement for part, statement in parts.items() if part not in seen]
         if self.model and fresh:
             fresh = await self.model.distil_note(fresh, known=await self._known(source, [s.text for s in fresh]))
@@ -77,7 +77,7 @@ class Learner:
     ) -> tuple[list[Finding], set[str]]:
         batch = source.state
         messages = {message_part(index, message): message for index, message in enumerate(batch.messages) if message}
-        seen = linked | await self._read_before(source, learned_seq)
+        seen = linked | await self._read_before(source, learned_seq, linked)
         # An erased message takes only the memory that was deleted with it, not the others that it taught.
         erased = {index for index, message in enumerate(batch.messages) if message is None}
         gone = {part for part in linked - messages.keys() if message_index(part) not in erased}
@@ -115,12 +115,12 @@ class Learner:
 
         return await asyncio.to_thread(findings), gone
 
-    async def _read_before(self, source: Head[Any], learned_seq: int) -> set[str]:
+    async def _read_before(self, source: Head[Any], learned_seq: int, linked: set[str]) -> set[str]:
         if not learned_seq:
             return set()
         async with self._log.db.connection() as conn:
             then = await self._log.reader.at(conn, source.workspace, {source.stream: learned_seq})
-        return await asyncio.to_thread(learning.parts_of, then[source.stream].state) if then else set()
+        return await asyncio.to_thread(learning.parts_read, then[source.stream].state, linked) if then else set()
 
     async def _known(self, source: Head[Any], texts: Sequence[str]) -> list[Known]:
         """The subject's memories that these texts are likeliest to repeat or contradict."""

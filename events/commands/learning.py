@@ -20,7 +20,7 @@ from events.store.database import Connection, rows
 from events.store.head import Head
 from events.store.transaction import Transaction
 from events.text.screen import strip_marker
-from events.text.statements.notes import statements_of
+from events.text.statements.notes import statements_of, statements_with_pastes
 
 NUMBER_BITS = 53  # what JavaScript can hold exactly
 CONTRADICTS_APPROVED = "it contradicts an approved memory"
@@ -56,6 +56,14 @@ def parts_of(source: File | Messages) -> set[str]:
     if isinstance(source, File):
         return set(map(statement_part, statements_of(strip_marker(source.content.decode()))))
     return {message_part(index, message) for index, message in enumerate(source.messages) if message}
+
+
+def parts_read(source: File | Messages, linked: set[str]) -> set[str]:
+    """The parts that the extractor was given, when it read `source` and left memories on `linked`."""
+    parts = parts_of(source)
+    if isinstance(source, File) and source.live and not linked <= parts:  # version 0.1 read it
+        return set(map(statement_part, statements_with_pastes(strip_marker(source.content.decode()))))
+    return parts
 
 
 async def learned_seq(conn: Connection, source: Head[Any]) -> int:

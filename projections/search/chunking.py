@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
+from events.text.blobs import around_blobs
 from events.text.markdown.headings import body_start
 from events.text.markdown.lines import text_start
 from events.text.markdown.outline import Outline
@@ -27,6 +28,7 @@ _MARKER_TOKENS = 16
 _MAX_CHARACTERS_PER_TOKEN = 12
 
 _ESTIMATED_TOKEN = re.compile(r"[A-Za-z]{1,4}|[0-9]{1,2}|\S")
+_WORD = re.compile(r"\w")
 _BLANK = " \t\r\n\ufeff"
 _BODY_ONLY = re.compile(rb"---\r?\nindex: body\r?\n")  # front matter that opens so is data, and is not searched
 # Where a block may end, from the best place to the worst.
@@ -56,7 +58,7 @@ def passages(entry: Entry, embedder: Embedder | None) -> list[Passage]:
     cutter = _Cutter(embedder)
     short = cutter.fits("", entry.text)
     found = []
-    for offset, context, body in _sections(entry):
+    for offset, context, body in _readable(entry):
         context = cutter.shorten(context)
         for piece in [body] if short and cutter.fits(context, body) else cutter.cut(context, body):
             if piece.strip().strip(_BLANK):
@@ -64,6 +66,17 @@ def passages(entry: Entry, embedder: Embedder | None) -> list[Passage]:
                 found.append(Passage(piece.strip(_BLANK), offset + len(indent.encode()), context))
             offset += len(piece.encode())
     return found
+
+
+def _readable(entry: Entry) -> Iterator[tuple[int, str, str]]:
+    """The sections, parted where they have blobs and without them."""
+    for offset, context, body in _sections(entry):
+        read = 0
+        for start, part in around_blobs(body):
+            offset += len(body[read:start].encode())
+            read = start
+            if part == body or _WORD.search(part):
+                yield offset, context, part
 
 
 def _sections(entry: Entry) -> Iterator[tuple[int, str, str]]:

@@ -5,6 +5,7 @@ from geniffy import NotFoundError
 
 from events.text.screen import MARKER
 from tests import hooked
+from tests.extraction.test_pastes import BLOBS, LOGS
 from tests.harness import Deployment
 from tests.path_files.support import SECRET, known, learned, sdk_for, texts
 
@@ -28,6 +29,12 @@ def test_a_rewrite_keeps_what_stayed_and_a_move_keeps_everything(api, sdk):
     assert sdk.sources.get(external_id="file:/n/a.md").id == source.id
     assert learned(sdk, sdk.files.put("/n/a.md", "")).facts == 0
     assert known(sdk) == {}
+
+
+def test_an_image_teaches_nothing_and_a_log_one_fact(sdk):
+    source = learned(sdk, sdk.memories.add(f"{TEA}\n\n{BLOBS['image']}\n\n{LOGS['application']}\n\n{DOG}"))
+    [excerpt] = set(texts(sdk.search("anything"))) - {TEA, DOG}
+    assert source.facts == 3 and "disk quota exceeded" in excerpt
 
 
 def test_a_delete_takes_what_only_that_file_taught(api, sdk):

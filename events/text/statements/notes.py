@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from events.text.statements.blocks import Block, read_blocks
-from events.text.statements.splitting import LIMIT, bounded, clean, cut_at, sentence_ends
+from events.text.statements.splitting import LIMIT, bounded, clean, cut_at, sentence_ends, worth_learning
 
 _LONGEST_WRAPPED_LINE = 200
 _MOST_LINES = 40  # a longer block is a log or a list without bullets
@@ -15,8 +15,17 @@ _CONTENT = re.compile(r"[^\s!-/:-@\[-`{-~]")  # anything but white space and ASC
 
 def statements_of(text: str) -> dict[str, str]:
     """Each statement once, and the words it was taken from. An edit changes only those that it touches."""
+    return _statements(worth_learning(text))
+
+
+def statements_with_pastes(text: str) -> dict[str, str]:
+    """As version 0.1 cut a note, blobs and logs included. Facts that it learned still rest on these."""
+    return _statements(clean(text))
+
+
+def _statements(text: str) -> dict[str, str]:
     quotes: dict[str, str] = {}
-    for block in read_blocks(clean(text)):
+    for block in read_blocks(text):
         for span in _spans(block):
             if _CONTENT.search(quote := span.strip()):
                 quotes.setdefault(_in_context(quote, block), quote)

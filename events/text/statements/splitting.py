@@ -6,6 +6,9 @@ from zlib import crc32
 
 import regex
 
+from events.text.blobs import OMISSION, without_blobs
+from events.text.logs import with_logs_cut
+
 LIMIT = 500  # characters; about what the default embedding model reads whole
 
 _PARAGRAPH_BREAK = regex.compile(r"\n[ \t]*\n")
@@ -23,6 +26,11 @@ _CUTS = [regex.compile(place) for place in (r"\n", r"\s", r"(?<!\u200d)[^\p{M}\u
 def clean(text: str) -> str:
     """The same text however it was saved, and fit for a Postgres text column."""
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
+
+
+def worth_learning(text: str) -> str:
+    """The clean text without its blobs, and with a few lines for each pasted log."""
+    return with_logs_cut(without_blobs(clean(text)), LIMIT)
 
 
 def sentence_ends(text: str) -> list[int]:
@@ -56,9 +64,9 @@ def sentences(text: str) -> list[str]:
 
 def message_pieces(text: str) -> list[str]:
     """A short message whole; a long one by paragraph, each in runs of whole sentences."""
-    text = clean(text).strip()
+    text = worth_learning(text).strip()
     if len(text) <= LIMIT:
-        return [text] if text else []
+        return [text] if text not in ("", OMISSION) else []
     pieces = []
     for paragraph in _PARAGRAPH_BREAK.split(text):
         pieces.append("")
@@ -66,4 +74,4 @@ def message_pieces(text: str) -> list[str]:
             if len(pieces[-1]) + len(sentence) > LIMIT:
                 pieces.append("")
             pieces[-1] += sentence
-    return [piece.strip() for piece in pieces if piece.strip()]
+    return [piece.strip() for piece in pieces if piece.strip() not in ("", OMISSION)]
