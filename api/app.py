@@ -7,9 +7,8 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from api import openapi
+from api import express, openapi
 from api.context import Services
-from api.express import Express
 from api.memory_files.unprefixed import Unprefixed
 from api.middleware import Observed, refuse
 from events.errors import MemfoldError
@@ -70,8 +69,8 @@ def create_app(services: Services) -> FastAPI:
     routers = [import_module(module).router for module in ROUTER_MODULES]
     for router in routers:
         app.include_router(router)
-    app.add_middleware(Express, routes=[route for router in routers for route in router.routes])
     app.add_middleware(Observed)
     app.add_middleware(Unprefixed)
     openapi.publish(app)
+    express.install(app, routers)
     return app
