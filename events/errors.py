@@ -80,10 +80,6 @@ class IdempotencyKeyReused(Conflict):
     pass
 
 
-class ProcedureRetired(Conflict):
-    pass
-
-
 class HistoryPruned(Conflict):
     """Retention or an erasure has removed what the request needs."""
 

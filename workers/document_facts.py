@@ -2,8 +2,8 @@
 
 import asyncio
 
-from events.commands.document_facts import MAX_A_DOCUMENT, Facts
-from events.commands.learning import statement_part
+from events.domain.files.document_rules import MAX_FACTS, Facts
+from events.domain.memories.parts import statement_part
 from events.errors import TooLarge
 from events.text.screen import fingerprint, screen, strip_marker
 from workers.extraction import verbatim
@@ -12,10 +12,10 @@ from workers.extraction.llm import LanguageModel
 
 async def facts_in(model: LanguageModel | None, content: bytes) -> Facts:
     statements = await asyncio.to_thread(lambda: verbatim.from_note(strip_marker(content.decode())))
-    if len(statements) > MAX_A_DOCUMENT:
+    if len(statements) > MAX_FACTS:
         raise TooLarge(
-            f"Facts are extracted from at most {MAX_A_DOCUMENT} statements, and this text has {len(statements)}.",
-            limit_statements=MAX_A_DOCUMENT,
+            f"Facts are extracted from at most {MAX_FACTS} statements, and this text has {len(statements)}.",
+            limit_statements=MAX_FACTS,
         )
     if model and statements:
         statements = await model.distil_note(statements, known=[])

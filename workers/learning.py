@@ -7,11 +7,14 @@ from typing import Any
 from uuid import UUID
 
 from events.commands import learning
-from events.commands.learning import Finding, message_index, message_part, statement_part
 from events.domain.files.model import File
+from events.domain.memories.learning import Finding
 from events.domain.memories.model import Support
+from events.domain.memories.parts import message_index, message_part, parts_read, statement_part
 from events.domain.messages.model import Messages
-from events.domain.model import TEACHES, Actor, Kind
+from events.domain.model import Kind
+from events.domain.registry import TEACHES
+from events.store import links
 from events.store.head import Head
 from events.store.log import Log
 from events.text.screen import screen, strip_marker
@@ -33,12 +36,13 @@ class Learner:
     async def learn(self, source: Head[Any]) -> bool:
         """Whether the source, as it is at this head, has now been learned from."""
         async with self._log.db.connection() as conn:
-            learned_seq = await learning.learned_seq(conn, source)
+            learned_seq = await links.learned_seq(conn, source)
             if learned_seq >= source.seq:
                 return True
-            linked = set(await learning.memories_by_part(conn, source))
-            query = "SELECT principal, key_id FROM events WHERE workspace = %s AND stream = %s AND seq = %s"
-            author = await (await conn.execute(query, (source.workspace, source.stream, source.seq))).fetchone()
+            linked = {
+                link.part for link in await links.to_sources(conn, source.workspace, [source.stream]) if link.active
+            }
+            author = await links.author(conn, source)
         if author is None:
             return False
         findings: list[Finding] = []
@@ -48,7 +52,7 @@ class Learner:
         elif source.state.live:
             findings, gone = await self._from_messages(source, linked, learned_seq)
         return await self._log.transact(
-            source.workspace, Actor(*author), lambda tx: learning.record(tx, source, findings, gone)
+            source.workspace, author, lambda tx: learning.record(tx, source, findings, gone)
         )
 
     async def _from_note(
@@ -120,7 +124,7 @@ class Learner:
             return set()
         async with self._log.db.connection() as conn:
             then = await self._log.reader.at(conn, source.workspace, {source.stream: learned_seq})
-        return await asyncio.to_thread(learning.parts_read, then[source.stream].state, linked) if then else set()
+        return await asyncio.to_thread(parts_read, then[source.stream].state, linked) if then else set()
 
     async def _known(self, source: Head[Any], texts: Sequence[str]) -> list[Known]:
         """The subject's memories that these texts are likeliest to repeat or contradict."""

@@ -7,8 +7,7 @@ import structlog
 
 from events.commands import erasure, retention
 from events.errors import DamagedLog, Unavailable
-from events.identity import audit
-from events.store import lag, pending, tasks
+from events.store import audit_trail, lag, pending, tasks
 from events.store.log import Log, Retention
 from projections import progress, registry
 from projections.search import indexer, store
@@ -28,7 +27,7 @@ async def maintain(log: Log) -> None:
     await erasure.purge_deleted(log)
     async with log.db.connection() as conn:
         await tasks.expire(conn)
-        await audit.expire(conn)
+        await audit_trail.expire(conn)
 
 
 async def prune(log: Log) -> None:

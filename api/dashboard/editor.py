@@ -18,9 +18,9 @@ from events.commands.space import Space
 from events.domain.files.model import File
 from events.domain.files.rules import Precondition
 from events.domain.model import FILE_KINDS, Kind, subject_id
+from events.domain.registry import RESTORABLE_KINDS
 from events.errors import Conflict, MemfoldError, NotFound, VersionConflict
 from events.store.head import Head
-from events.store.scope import ITEM_KINDS
 from events.text.markdown.diff import unified_diff
 
 
@@ -46,7 +46,7 @@ class Draft(BaseModel):
 
 
 def _obstacle(head: Head[File]) -> str | None:
-    if head.kind not in ITEM_KINDS:
+    if head.kind not in RESTORABLE_KINDS:
         return "Only memory files and path files are edited in the dashboard."
     return textarea.obstacle(head.state.content) if head.state.live else "It is deleted. Restore it first."
 

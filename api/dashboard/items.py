@@ -12,10 +12,10 @@ from api.dashboard.visits import Number, Visiting, new_router
 from api.dashboard.wording import area_of
 from api.fields import Version
 from events.commands import procedure_reads as procedures
-from events.commands import restore as restoring
+from events.commands.restore import restore
 from events.domain.model import MEMORY_KINDS, Kind
+from events.domain.registry import RESTORABLE_KINDS
 from events.errors import Conflict, VersionConflict, VersionNotFound
-from events.store.scope import ITEM_KINDS
 from projections.current import review
 
 EDITIONS_LISTED = 20
@@ -76,12 +76,10 @@ async def show_procedure(visit: Visiting, procedure: str, version: Number | None
 
 @router.post("/items/{item}/restore")
 @metering.writes
-async def restore(visit: Visiting, item: str) -> Response:
-    head, wanted = await visit.find(ITEM_KINDS, item), visit.form.parse(Restore)
+async def restore_item(visit: Visiting, item: str) -> Response:
+    head, wanted = await visit.find(RESTORABLE_KINDS, item), visit.form.parse(Restore)
     try:
-        done = await restoring.restore(
-            visit.log, visit.caller, head.stream, version=wanted.version, expected_version=wanted.seen
-        )
+        done = await restore(visit.log, visit.caller, head.stream, version=wanted.version, expected_version=wanted.seen)
     except VersionConflict:
         raise Conflict("It has a newer version than you saw, so nothing was restored. Go back and reload.") from None
     return visit.go(area_of(head.kind), head.stream, done="restored" if done.changed else "unchanged")

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from api.dashboard import assets, wording
 from events.domain.model import subject_type
-from events.store.scope import ITEM_KINDS
+from events.domain.registry import RESTORABLE_KINDS
 from projections.current import review
 
 HEADERS = {
@@ -29,7 +29,9 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals.update(asset=assets.address, KINDS=wording.KINDS, RESTORABLE_KINDS=ITEM_KINDS, DONE=wording.DONE)
+TEMPLATES.globals.update(
+    asset=assets.address, KINDS=wording.KINDS, RESTORABLE_KINDS=RESTORABLE_KINDS, DONE=wording.DONE
+)
 TEMPLATES.filters.update(
     ago=wording.ago,
     area=wording.area_of,

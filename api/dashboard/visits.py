@@ -23,7 +23,6 @@ from events.identity import administration
 from events.identity.accounts import Session
 from events.store.head import Head
 from events.store.log import Log
-from events.store.streams import by_id
 from projections.stats import overview
 
 PAGE_SIZE = 50
@@ -106,7 +105,7 @@ class Visit:
 
     async def find(self, kinds: Collection[Kind], item: str) -> Head[Any]:
         """An item of this workspace, live or not."""
-        head = await by_id(self.log, self.caller, kinds, parse_id(item, NO_SUCH_ITEM))
+        head = await self.log.by_id(self.caller, kinds, parse_id(item, NO_SUCH_ITEM))
         if head is None:
             raise NotFound(NO_SUCH_ITEM)
         return head

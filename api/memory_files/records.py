@@ -8,7 +8,8 @@ from uuid import UUID
 from typing_extensions import TypedDict
 
 from api.context import Context
-from events.commands.documents import NO_SUCH_DOCUMENT, Document
+from events.commands.documents import Document
+from events.domain.files.document_rules import NO_SUCH_DOCUMENT
 from events.domain.model import Kind, subject_id
 from events.errors import NotFound
 from projections.current.documents import Indexed, Record, indexed

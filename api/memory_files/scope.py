@@ -8,8 +8,8 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from api.fields import Identifier, storable
 from api.memory_files.errors import RESPONSES
 from api.routing import V1Route
-from events.commands.memory_files import MAX_BYTES
 from events.domain.access import Caller
+from events.domain.files.memory_files import MAX_BYTES
 from events.errors import Invalid, TooLarge
 
 MAX_PRINCIPAL_CHARACTERS = 256

@@ -7,7 +7,7 @@ from uuid import UUID
 from pydantic import GetPydanticSchema
 from typing_extensions import TypedDict
 
-from events.commands.memory_files import doc_id
+from events.domain.files.memory_files import doc_id
 from events.domain.files.model import File
 from events.domain.model import Place, subject_id
 from events.store.head import Head

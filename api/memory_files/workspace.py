@@ -14,6 +14,7 @@ from api.fields import MAX_INTEGER, Identifier
 from api.memory_files.scope import new_router
 from events.commands.documents import erase_partition
 from events.identity import audit
+from events.store.audit_trail import Action
 from projections.current import documents
 
 router = new_router("/v1", "Documents")
@@ -46,7 +47,7 @@ class PartitionDeleted(TypedDict):
 class AccessRecord(TypedDict):
     at: datetime
     actor: str
-    action: audit.Action
+    action: Action
     resource: str
     doc_id: UUID
     outcome: Literal["ok", "denied"]

@@ -18,10 +18,10 @@ from api.path_files.errors import Problem, problem
 from api.path_files.scope import Body, Cursor, LabelQuery, Limit, Scope, new_router, replay_header, written
 from api.path_files.shapes import FactInfo, SourceInfo, earlier_info, fact_info, source_info
 from events.commands import facts, source_additions
-from events.commands.memory_reads import NO_SUCH_MEMORY
 from events.commands.source import Source
 from events.commands.space import Space
 from events.domain.memories.categories import FactKind
+from events.domain.memories.rules import NO_SUCH_MEMORY
 from events.errors import MemfoldError, NotFound
 from projections.current import sources
 from projections.current.facts import list_facts, sourced

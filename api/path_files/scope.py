@@ -13,9 +13,9 @@ from api.context import Call, Context
 from api.fields import MAX_INTEGER, Label, Storable, Text
 from api.path_files.errors import RESPONSES
 from api.routing import V1Route
-from events.commands.path_files import MAX_CHARACTERS
 from events.commands.source import Wanted
 from events.commands.space import Space
+from events.domain.files.path_files import MAX_CHARACTERS
 from events.errors import Invalid
 
 MAX_LABELS = 20

@@ -11,6 +11,7 @@ from api import errors as http
 from api.bodies import json_reply
 from api.routing import KeyRoute
 from events import errors
+from events.domain.procedures.rules import ProcedureRetired
 
 T = TypeVar("T")
 
@@ -32,7 +33,7 @@ CODES: dict[type[errors.MemfoldError], tuple[int, str]] = {
     errors.VersionConflict: (409, "version_conflict"),
     errors.IdempotencyKeyReused: (409, "idempotency_key_reused"),
     errors.AlreadyExists: (409, "already_exists"),
-    errors.ProcedureRetired: (409, "procedure_retired"),
+    ProcedureRetired: (409, "procedure_retired"),
     errors.HistoryPruned: (410, "history_pruned"),
     errors.ResyncRequired: (410, "resync_required"),
     errors.TooLarge: (413, "too_large"),

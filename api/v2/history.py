@@ -15,8 +15,8 @@ from api.v2.history_shapes import Diff, Item, located, moment
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import announce
 from events.commands import restore, rollback
+from events.domain.registry import LISTABLE_KINDS, RESTORABLE_KINDS
 from events.errors import Invalid
-from events.store.scope import ITEM_KINDS, LISTABLE_KINDS
 from projections.history import activity, as_of
 
 router = new_router("History", KeyOrPersonRoute)
@@ -65,7 +65,7 @@ async def list_items(call: Call, body: shapes.ListItems) -> Reply[shapes.Items]:
     found = await as_of.items(
         call.log,
         call.caller,
-        body.scope(call.caller, tuple(body.kinds or ITEM_KINDS)),
+        body.scope(call.caller, tuple(body.kinds or RESTORABLE_KINDS)),
         at=moment(body.at),
         include_deleted=body.include_deleted,
         after=None if body.cursor is None else decode_cursor(body.cursor, ITEM_POSITION),
@@ -164,7 +164,7 @@ async def roll_back(call: Call, body: shapes.RollBack, response: Response) -> Re
     done = await rollback.roll_back(
         call.log,
         call.caller,
-        body.scope(call.caller, ITEM_KINDS),
+        body.scope(call.caller, RESTORABLE_KINDS),
         shapes.end_of(body.at),
         dry_run=body.dry_run,
         skip_pruned=body.skip_pruned,

@@ -12,11 +12,11 @@ from api.v2.envelope import Cursor, Limit, Milliseconds, Page, from_milliseconds
 from api.v2.procedure_shapes import ID_PREFIX
 from api.v2.shapes import Availability, ItemId, OneSubject
 from events.commands import items
-from events.commands.path_files import MAX_PATH_CHARACTERS
-from events.commands.rollback_plan import Action
 from events.domain.access import Caller
+from events.domain.files.path_files import MAX_PATH_CHARACTERS
 from events.domain.model import Kind, Place, subject_id, subject_type
 from events.domain.review import Verification
+from events.domain.rollback import Action
 from events.errors import Invalid
 from events.store.scope import NO_SUCH_ITEM, ByName, ItemName, Scope
 from events.text.markdown import diff

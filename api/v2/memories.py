@@ -12,9 +12,9 @@ from api.v2.envelope import Reply, milliseconds, new_router, parse_id
 from api.v2.memory_shapes import MemoryRecord, MemoryText, hits_of, record_of
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import CountedPage, Written, announce, cursor_of
-from events.commands import batches, memory_reads
-from events.commands import memories as commands
+from events.commands import batches, memory_reads, memory_writes
 from events.domain.access import Verb
+from events.domain.memories.rules import NO_SUCH_MEMORY, may_see
 from events.domain.model import Kind
 from events.errors import Invalid
 from projections.current import memories
@@ -102,7 +102,7 @@ async def list_memories(call: Call, body: shapes.ListMemories) -> Reply[CountedP
 
 @router.post("/memory/get")
 async def get_memory(call: Call, body: shapes.MemoryId) -> Reply[shapes.OneMemory]:
-    head = await memory_reads.get(call.log, call.caller, Kind.MEMORY, parse_id(body.id, memory_reads.NO_SUCH_MEMORY))
+    head = await memory_reads.get(call.log, call.caller, Kind.MEMORY, parse_id(body.id, NO_SUCH_MEMORY))
     record = record_of(head, call.caller, await memory_reads.successor(call.log, call.caller, head))
     return Reply(request_id=call.request_id, data=shapes.OneMemory(record=record))
 
@@ -110,9 +110,7 @@ async def get_memory(call: Call, body: shapes.MemoryId) -> Reply[shapes.OneMemor
 @router.post("/memory/history")
 async def memory_history(call: Call, body: shapes.MemoryHistory) -> Reply[shapes.MemoryVersions]:
     """A memory's versions, newest first. They outlive a soft delete."""
-    head, revisions = await memory_reads.history(
-        call.log, call.caller, Kind.MEMORY, parse_id(body.id, memory_reads.NO_SUCH_MEMORY)
-    )
+    head, revisions = await memory_reads.history(call.log, call.caller, Kind.MEMORY, parse_id(body.id, NO_SUCH_MEMORY))
     if before := body.before_version:
         revisions = [revision for revision in revisions if revision.version < before]
     items = [
@@ -136,13 +134,13 @@ async def memory_history(call: Call, body: shapes.MemoryHistory) -> Reply[shapes
 @metering.writes
 async def update_memory(call: Call, body: shapes.UpdateMemory, response: Response) -> Reply[shapes.UpdatedMemory]:
     """Write a new, unverified version."""
-    stream = parse_id(body.id, memory_reads.NO_SUCH_MEMORY)
-    head = await commands.update(
+    stream = parse_id(body.id, NO_SUCH_MEMORY)
+    head = await memory_writes.update(
         call.log, call.caller, Kind.MEMORY, stream, body.content, expected_version=body.expected_version
     )
     record = (
         record_of(head, call.caller)
-        if Verb.READ in call.caller.verbs and memory_reads.may_see(call.caller, head.state)
+        if Verb.READ in call.caller.verbs and may_see(call.caller, head.state)
         else MemoryText.of(stream, head.state.revision, head.state.trust.shown(head.state.content, call.caller))
     )
     updated = shapes.UpdatedMemory(record=record, task_id=announce(response, head.task))
@@ -152,6 +150,6 @@ async def update_memory(call: Call, body: shapes.UpdateMemory, response: Respons
 @router.post("/memory/delete")
 async def delete_memory(call: Call, body: shapes.DeleteMemory, response: Response) -> Reply[Written]:
     """End a memory. A hard delete has erased it, and the messages it was taken from, before it answers."""
-    stream = parse_id(body.id, memory_reads.NO_SUCH_MEMORY)
-    task = await commands.delete(call.log, call.caller, Kind.MEMORY, stream, hard=body.hard)
+    stream = parse_id(body.id, NO_SUCH_MEMORY)
+    task = await memory_writes.delete(call.log, call.caller, Kind.MEMORY, stream, hard=body.hard)
     return Reply(request_id=call.request_id, data=Written(task_id=announce(response, task)))

@@ -22,10 +22,9 @@ from api.v2.shapes import (
     having,
     refusing,
 )
-from events.commands.batches import Mode
 from events.domain.access import Caller
 from events.domain.memories.model import Ending, Memory, Revision
-from events.domain.messages.model import Message
+from events.domain.messages.model import Message, Mode
 from events.domain.model import subject_id, subject_type
 from events.domain.review import Verification
 from events.store import tasks

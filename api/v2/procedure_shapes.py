@@ -8,11 +8,10 @@ from pydantic import BaseModel, Field
 from api.fields import NotBlank, Storable, Version
 from api.v2.envelope import Body, Milliseconds, Page, milliseconds, parse_id
 from api.v2.shapes import Availability, ItemId, Paged, WithheldCount, Written
-from events.commands.procedure_reads import NO_SUCH_PROCEDURE
-from events.commands.procedures import Edit
 from events.domain.model import subject_id, subject_type
 from events.domain.procedures import model
 from events.domain.procedures.model import Edition, Visibility
+from events.domain.procedures.rules import NO_SUCH_PROCEDURE, Edit
 from events.domain.review import Verification
 from events.errors import Invalid, NotFound
 from events.store.head import Head

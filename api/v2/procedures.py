@@ -9,10 +9,10 @@ from api.v2.envelope import Reply, new_router
 from api.v2.procedure_shapes import ProcedureSummary, WrittenProcedure, procedure_of, stream_of, summary_of
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import CountedPage, Paged, Question, announce, cursor_of
-from events.commands import procedure_reads
-from events.commands import procedures as commands
+from events.commands import procedure_reads, procedure_writes
 from events.domain.model import Kind
 from events.domain.procedures.model import Procedure
+from events.domain.procedures.rules import Edit
 from events.store.head import Head
 from projections.current import procedures
 from projections.search import procedures as procedure_search
@@ -22,10 +22,8 @@ by_key = new_router("Procedures")
 by_anyone = new_router("Procedures", KeyOrPersonRoute)
 
 
-async def _written(
-    call: Context, head: Head[Procedure], edit: commands.Edit, response: Response
-) -> Reply[WrittenProcedure]:
-    procedure = procedure_of(head, await commands.echo(call.log, call.caller, head, edit))
+async def _written(call: Context, head: Head[Procedure], edit: Edit, response: Response) -> Reply[WrittenProcedure]:
+    procedure = procedure_of(head, await procedure_writes.echo(call.log, call.caller, head, edit))
     written = WrittenProcedure(procedure=procedure, task_id=announce(response, head.task))
     return Reply(request_id=call.request_id, data=written)
 
@@ -34,7 +32,7 @@ async def _written(
 @metering.writes
 async def create_procedure(call: Call, body: shapes.CreateProcedure, response: Response) -> Reply[WrittenProcedure]:
     """It belongs to the key's subject. Only an agent's can be private."""
-    head = await commands.create(call.log, call.caller, body.edit, body.visibility)
+    head = await procedure_writes.create(call.log, call.caller, body.edit, body.visibility)
     return await _written(call, head, body.edit, response)
 
 
@@ -42,7 +40,7 @@ async def create_procedure(call: Call, body: shapes.CreateProcedure, response: R
 @metering.writes
 async def update_procedure(call: Call, body: shapes.UpdateProcedure, response: Response) -> Reply[WrittenProcedure]:
     """Append a version. Behind an approved one it waits for review, and is named as `pending_version`."""
-    head = await commands.update(
+    head = await procedure_writes.update(
         call.log,
         call.caller,
         stream_of(body.procedure_id),
@@ -56,8 +54,8 @@ async def update_procedure(call: Call, body: shapes.UpdateProcedure, response: R
 @by_anyone.post("/procedures/retire")
 async def retire_procedure(call: Call, body: shapes.ProcedureId, response: Response) -> Reply[WrittenProcedure]:
     """Take it out of listing and search for good. It stays readable by its id."""
-    head = await commands.retire(call.log, call.caller, stream_of(body.procedure_id))
-    return await _written(call, head, commands.Edit(), response)
+    head = await procedure_writes.retire(call.log, call.caller, stream_of(body.procedure_id))
+    return await _written(call, head, Edit(), response)
 
 
 @by_anyone.post("/procedures/get")

@@ -15,6 +15,7 @@ from api.v2.shapes import Availability, ItemId, Located, OneSubject, Paged, Writ
 from events.commands import verdicts
 from events.domain.model import Kind
 from events.domain.procedures.model import Procedure
+from events.domain.registry import REVIEWED_KINDS
 from events.domain.review import Verdict, Verification
 from projections.current import review
 from projections.current.review import Case, Standing
@@ -102,7 +103,7 @@ async def list_for_review(call: Call, body: ListForReview | None = None) -> Repl
         call.log,
         call.caller,
         standings=body.states,
-        kinds=list(map(Kind, body.kinds or verdicts.KINDS)),
+        kinds=list(map(Kind, body.kinds or REVIEWED_KINDS)),
         subject=body.subject,
         after=body.after,
         limit=body.limit,

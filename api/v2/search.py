@@ -12,8 +12,8 @@ from api.v2.procedure_shapes import procedure_id
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import Located, OneSubject, Question, WithheldCount, fused_score, location_of
 from events.commands import file_reads
-from events.commands.memory_files import doc_id
 from events.domain.access import Caller
+from events.domain.files.memory_files import doc_id
 from events.domain.files.model import File
 from events.domain.memories.model import Memory
 from events.domain.model import Kind

@@ -10,6 +10,7 @@ from api.context import Call, Context
 from api.fields import decode_cursor, encode_cursor
 from api.v2.envelope import Body, Cursor, Limit, Milliseconds, Page, Reply, milliseconds, new_router, parse_id
 from api.v2.sessions import KeyOrPersonRoute
+from events.commands import batches
 from events.store import tasks
 from events.store.pending import Lane
 
@@ -43,7 +44,7 @@ class TaskId(Body):
 
 
 async def _shown(call: Context, found: list[tasks.Task]) -> list[Task]:
-    taught = await tasks.memory_ids(call.log.db, found)
+    taught = await batches.memory_ids(call.log.db, found)
     return [
         Task(
             task_id=task.id,

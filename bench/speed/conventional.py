@@ -18,7 +18,7 @@ from api.context import Call
 from api.express import express
 from api.memory_files.scope import Entity, Partition, new_router
 from api.memory_files.writes import Author, Edit
-from events.commands.memory_files import check_name
+from events.domain.files.memory_files import check_name
 from events.text.markdown.edits import append_section
 from events.text.markdown.outline import Outline
 from memfold import cli

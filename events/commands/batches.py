@@ -1,24 +1,21 @@
 """Storing a batch of messages, for a worker to learn from."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from uuid import UUID
 
 from events.domain.access import Caller, Verb
-from events.domain.messages.model import Message, Messages, MessagesStored
+from events.domain.messages.model import LEARNED_ROLES, Message, Messages, MessagesStored, Mode
 from events.domain.model import ById, Kind, Place
-from events.store import tasks
-from events.store.database import rows
+from events.store import links, streams, tasks
+from events.store.database import Database
 from events.store.draft import Idempotency
 from events.store.head import Head
 from events.store.log import Log
+from events.store.streams import Selection
 from events.store.transaction import Transaction
 from events.text.screen import strip_marker
-
-Mode = Literal["chat", "agent"]
-
-LEARNED_ROLES: dict[Mode, tuple[str, ...]] = {"chat": ("user",), "agent": ("assistant",)}
 
 
 @dataclass(frozen=True)
@@ -61,12 +58,23 @@ async def add(
 
 async def _next_position(tx: Transaction, place: Place) -> int:
     """How many messages the session holds. Its other batches wait until this transaction ends."""
-    await tx.conn.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", (f"{tx.workspace} {place}",))
-    last = await rows(
-        tx.conn,
-        """SELECT stream FROM streams WHERE workspace = %s AND subject = %s AND kind = 'batch' AND name = %s
-        AND partition = %s AND NOT holds_name ORDER BY stream DESC LIMIT 1""",
-        (tx.workspace, place.subject, place.name, place.partition),
+    await tx.take_turn(f"{tx.workspace} {place}")
+    session = Selection(
+        workspace=tx.workspace,
+        kinds=[Kind.BATCH],
+        partition=place.partition,
+        subject=place.subject,
+        name=place.name,
+        holds_name=False,
     )
-    heads = await tx.reader.heads(tx.conn, tx.workspace, [stream for (stream,) in last])
+    heads = await tx.reader.heads(tx.conn, tx.workspace, await streams.latest(tx.conn, session))
     return sum(head.state.first_position + len(head.state.messages) for head in heads.values())
+
+
+async def memory_ids(db: Database, found: Collection[tasks.Task]) -> dict[UUID, list[UUID]]:
+    """For each task that stored a batch: the served memories that rest on it, in the order of its messages."""
+    batches = {task.id: (task.workspace, task.stream) for task in found if task.kind == Kind.BATCH}
+    if not batches:
+        return {}
+    async with db.connection() as conn:
+        return await links.served(conn, batches)

@@ -3,32 +3,44 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
-from uuid import UUID
+from functools import partial
+from typing import NamedTuple
+from uuid import UUID, uuid4
 
-from events.commands import document_facts as facts
-from events.commands.document_facts import Facts
-from events.commands.erasure import erase, erase_before, erase_where
-from events.commands.memory_files import VERSION_BITS, doc_id
+from events.commands.erasure import erase, erase_all, erase_before
 from events.domain.access import Caller, Verb
+from events.domain.files.document_rules import (
+    NO_SUCH_DOCUMENT,
+    Command,
+    Delete,
+    Facts,
+    Family,
+    Move,
+    SetFacts,
+    Undelete,
+    Update,
+    current_id,
+    decide,
+)
 from events.domain.files.documents import Submission
-from events.domain.files.model import Deleted, File, Moved, Undeleted
-from events.domain.model import DEFAULT_PARTITION, ById, Kind, Place
-from events.errors import Busy, Conflict, NotFound, UseMemoryRoutes, VersionNotFound
+from events.domain.files.memory_files import VERSION_BITS
+from events.domain.files.model import File
+from events.domain.model import ById, Kind, Place
+from events.errors import NotFound, VersionNotFound
 from events.identity import audit
-from events.store import conditions, feed
-from events.store.database import Connection, rows
+from events.store import feed, links, streams
+from events.store.audit_trail import Shown
+from events.store.database import Connection
 from events.store.draft import Idempotency
-from events.store.head import Head
+from events.store.head import Head, states_of
 from events.store.log import Log, first_seq
 from events.store.pending import Lane
-from events.store.transaction import LOCK, StreamRow, Transaction
+from events.store.streams import Selection, StreamRow
+from events.store.transaction import Transaction
 
-T = TypeVar("T")
 Extract = Callable[[bytes], Awaitable[Facts]]
 
 KINDS = (Kind.MEMORY_FILE, Kind.DOCUMENT)
-NO_SUCH_DOCUMENT = "There is no such document."
 
 
 class Change(NamedTuple):
@@ -39,13 +51,12 @@ class Change(NamedTuple):
 
 
 class _Located(NamedTuple):
-    address: ById
     row: StreamRow
     version: int  # the one that the id names
 
 
 def id_of(head: Head[File]) -> UUID:
-    return doc_id(head.stream, head.state.version) if head.kind is Kind.MEMORY_FILE else head.stream
+    return current_id(head.kind, head.stream, head.state)
 
 
 async def insert(
@@ -68,10 +79,14 @@ async def insert(
 
     async def work(tx: Transaction) -> Change:
         if first := await tx.earlier(idempotency):
-            count = None if found is None else len(await facts.streams_of(tx, first, 1))
+            count = None if found is None else len(await _facts_up_to(tx, first, 1))
             return Change(first, first.task, count, replayed=True)
         head = tx.add(Kind.DOCUMENT, *events, idempotency=idempotency)
-        return Change(head, tx.task, None if found is None else await facts.record(tx, head, head.stream, found))
+        if found is None:
+            return Change(head, tx.task)
+        family = Family(id=head.stream, kind=head.kind, stream=head.stream, file=head.state)
+        decisions = decide(family, SetFacts(found, head.state.version, iter(uuid4, None)), caller)
+        return Change(head, tx.task, len(tx.apply(decisions, {}, new=Kind.DOCUMENT)))
 
     return await log.transact(caller.workspace, caller.actor, work)
 
@@ -79,12 +94,9 @@ async def insert(
 async def erase_partition(log: Log, caller: Caller, partition: str) -> tuple[int, UUID]:
     """Erase the documents and memory files there that the caller may change, deleted ones too: a count and a task."""
     caller.require_write(Verb.DELETE)
-    condition, parameters = conditions.writable(caller, "s")
-    condition += " AND s.partition = %(partition)s AND s.kind = ANY(%(kinds)s)"
-    parameters |= {"partition": partition, "kinds": [kind.value for kind in KINDS]}
-    # Counted first, since a fact may go with its parent before its own turn comes.
-    [(count,)] = await log.db.rows(f"SELECT count(*) FROM streams s WHERE {condition}", parameters)
-    await erase_where(log, caller.workspace, caller.actor, condition, parameters)
+    there = Selection.writable(caller, partition=partition, kinds=KINDS)
+    count = (await log.count(there)).total()  # first, since a fact may go with its parent before its own turn comes
+    await erase_all(log, caller.actor, there)
     place = Place(caller.partition or partition, caller.subject_named(None))
     return count, await log.transact(caller.workspace, caller.actor, lambda tx: tx.finished_task(Kind.DOCUMENT, place))
 
@@ -106,8 +118,8 @@ class Document:
         self.caller.require(Verb.READ)
         async with self.log.db.connection() as conn:
             located = await self._locate(conn)
-        head = await self.log.head(located.address)
-        shown = [audit.Shown(self.caller.workspace, located.row.stream, self.id)]
+        head = await self.log.head(ById(self.caller.workspace, located.row.kind, located.row.stream))
+        shown = [Shown(self.caller.workspace, located.row.stream, self.id)]
         if not self.caller.may_read(located.row.place):
             await audit.record(self.log.db, self.caller, "denied", shown)
         if not (head and head.state.live and self._sees(head.state.place)):
@@ -120,72 +132,28 @@ class Document:
         return head
 
     async def update(self, submission: Submission) -> Change:
-        """Replace the text and what is said about it. A new text retires the facts of the old one."""
-
-        async def work(tx: Transaction, head: Head[File]) -> Change:
-            file = self._active(_not_a_memory_file(head)).state
-            place = replace(file.place, subject=self.caller.subject_named(submission.entity))
-            self.caller.require_write(Verb.WRITE, place)
-            events = await asyncio.to_thread(submission.events, file, place)
-            for fact in await facts.beside(tx, head):
-                if place != file.place:
-                    tx.add(fact, Moved(place=place))
-                if fact.state.live and submission.content != file.content:
-                    tx.add(fact, Deleted())
-            if place != file.place:
-                events.insert(0, Moved(place=place, revises=not events))
-            return Change(tx.add(head, *events) if events else head, await tx.finished_task(head.kind, place))
-
-        return await self._change(Verb.WRITE, work)
+        return await self._change(Verb.WRITE, Update(submission))
 
     async def move(self, to: str | None) -> Change:
         self.caller.check_partition(to)
-
-        async def work(tx: Transaction, head: Head[File]) -> Change:
-            place = replace(self._active(_not_a_memory_file(head)).state.place, partition=to or DEFAULT_PARTITION)
-            self.caller.require_write(Verb.WRITE, place)
-            if place != head.state.place:
-                for fact in await facts.beside(tx, head):
-                    tx.add(fact, Moved(place=place))
-                head = tx.add(head, Moved(place=place))
-            return Change(head, await tx.finished_task(head.kind, place))
-
-        return await self._change(Verb.WRITE, work)
+        return await self._change(Verb.WRITE, Move(to))
 
     async def delete(self) -> UUID:
-        async def work(tx: Transaction, head: Head[File]) -> UUID:
-            if not self._is_active(head):
-                raise Conflict("The document is already deleted, or a later version has replaced it.")
-            for fact in await facts.beside(tx, head) if head.kind is Kind.DOCUMENT else ():
-                if fact.state.live:
-                    tx.add(fact, Deleted())
-            return tx.add(head, Deleted()).task
-
-        return await self._change(Verb.DELETE, work)
+        return (await self._change(Verb.DELETE, Delete())).task
 
     async def restore(self) -> Change:
-        """Bring a deleted document back, with the facts that its deletion took."""
-
-        async def work(tx: Transaction, head: Head[File]) -> Change:
-            if _not_a_memory_file(head).state.live:
-                raise Conflict("The document is not deleted.")
-            for fact in await facts.beside(tx, head):
-                if not fact.state.live and fact.task == head.task:
-                    tx.add(fact, Undeleted())
-            return Change(tx.add(head, Undeleted()), tx.task)
-
-        return await self._change(Verb.WRITE, work)
+        return await self._change(Verb.WRITE, Undelete())
 
     async def erase(self) -> UUID:
         """Erase the document and its facts. An earlier version of a memory file takes all before it too."""
 
         async def work(tx: Transaction) -> UUID:
-            address, row, version = await self._lock(tx, Verb.DELETE)
+            row, version = await self._lock(tx, Verb.DELETE)
             if version == row.version:  # without a fold, so that a damaged document can be erased too
                 await erase(tx, [row.stream])
-                return await tx.finished_task(address.kind, row.place)
+                return await tx.finished_task(row.kind, row.place)
             head = (await tx.lock_all([row.stream]))[row.stream]
-            extracted = await facts.streams_of(tx, head, version)
+            extracted = await _facts_up_to(tx, head, version)
             if version < head.base_version and not extracted:
                 raise NotFound(NO_SUCH_DOCUMENT)
             await erase_before(tx, head, await first_seq(tx.conn, head, version + 1))
@@ -198,73 +166,75 @@ class Document:
     async def reembed(self) -> Change:
         """Have whichever of its passages lack a vector from the index's model embedded."""
 
-        async def work(tx: Transaction, head: Head[File]) -> Change:
-            return Change(head, await tx.revisit(self._active(head)))
+        async def work(tx: Transaction) -> Change:
+            family, heads = await self._family(tx, Verb.WRITE)
+            family.require_active()
+            return Change(heads[family.stream], await tx.revisit(heads[family.stream]))
 
-        change = await self._change(Verb.WRITE, work)
+        change = await self.log.transact(self.caller.workspace, self.caller.actor, work)
         self.log.wake([Lane.INDEX])
         return change
 
     async def extract(self, extract: Extract) -> Change:
         """Bring its facts in line with its text. No lock is held while the extractor works."""
+        seen, _ = await self.log.transact(
+            self.caller.workspace, self.caller.actor, partial(self._family, verb=Verb.WRITE)
+        )
+        seen.require_source()
+        found = await extract(seen.file.content)
+        return await self._change(Verb.WRITE, SetFacts(found, seen.file.version, iter(uuid4, None)))
 
-        async def look(tx: Transaction, head: Head[File]) -> File:
-            facts.check_source(self._active(head))
-            return head.state
-
-        seen = await self._change(Verb.WRITE, look)
-        found = await extract(seen.content)
-
-        async def work(tx: Transaction, head: Head[File]) -> Change:
-            if self._active(head).state.version != seen.version:
-                raise Busy("The document changed during extraction. Nothing was written; try again.")
-            count = await facts.record(tx, head, self.id, found)
+    async def _change(self, verb: Verb, command: Command) -> Change:
+        async def work(tx: Transaction) -> Change:
+            family, heads = await self._family(tx, verb)
+            decisions = await asyncio.to_thread(decide, family, command, self.caller)
+            heads = tx.apply(decisions, heads, new=Kind.DOCUMENT)
+            head = heads.pop(family.stream)
+            facts = replace(family, extracted=states_of(heads)).facts.values()
+            count = sum(fact.live for fact in facts) if isinstance(command, SetFacts) else None
             return Change(head, await tx.finished_task(head.kind, head.state.place), count)
 
-        return await self._change(Verb.WRITE, work)
+        return await self.log.transact(self.caller.workspace, self.caller.actor, work)
 
-    async def _change(self, verb: Verb, work: Callable[[Transaction, Head[File]], Awaitable[T]]) -> T:
-        async def locked(tx: Transaction) -> T:
-            stream = (await self._lock(tx, verb)).row.stream
-            return await work(tx, (await tx.lock_all([stream]))[stream])
-
-        return await self.log.transact(self.caller.workspace, self.caller.actor, locked)
+    async def _family(self, tx: Transaction, verb: Verb) -> tuple[Family, dict[UUID, Head[File]]]:
+        """Lock the document and its facts."""
+        stream = (await self._lock(tx, verb)).row.stream
+        head = (await tx.lock_all([stream]))[stream]
+        facts = await tx.lock_all(await _facts_up_to(tx, head, head.state.version))
+        with_it = {fact.stream for fact in facts.values() if fact.task == head.task}
+        family = Family(
+            id=self.id,
+            kind=head.kind,
+            stream=stream,
+            file=head.state,
+            extracted=states_of(facts),
+            changed_with_it=with_it,
+        )
+        return family, {**facts, stream: head}
 
     async def _lock(self, tx: Transaction, verb: Verb) -> _Located:
         self.caller.require_write(verb)
-        located = await self._locate(tx.conn, LOCK)
+        located = await self._locate(tx.conn, lock=True)
         if not (self._sees(located.row.place) and self.caller.may_change(located.row.place)):
             raise NotFound(NO_SUCH_DOCUMENT)
         return located
 
-    async def _locate(self, conn: Connection, lock: str = "") -> _Located:
-        workspace, low = self.caller.workspace, self.id.int >> VERSION_BITS << VERSION_BITS
-        for kind, stream, live, current, base_version, *place in await rows(
-            conn,
-            f"""SELECT kind, stream, live, version, base_version, partition, subject, name FROM streams
-            WHERE workspace = %s AND stream BETWEEN %s AND %s
-              AND (kind = 'memory_file' OR (kind = 'document' AND stream = %s)) {lock}""",
-            (workspace, UUID(int=low), UUID(int=low + 2**VERSION_BITS - 1), self.id),
-        ):
-            version = self.id.int ^ stream.int if kind == Kind.MEMORY_FILE else current
-            if 1 <= version <= current:
-                row = StreamRow(stream, live, current, base_version, Place(*place))
-                return _Located(ById(workspace, Kind(kind), stream), row, version)
+    async def _locate(self, conn: Connection, *, lock: bool = False) -> _Located:
+        low = self.id.int >> VERSION_BITS << VERSION_BITS
+        first, last = UUID(int=low), UUID(int=low + 2**VERSION_BITS - 1)
+        near = Selection(workspace=self.caller.workspace, kinds=KINDS, ids_from=first, ids_to=last)
+        for row in await streams.find(conn, near, lock=lock):
+            if row.kind is Kind.DOCUMENT and row.stream == self.id:
+                return _Located(row, row.version)
+            if row.kind is Kind.MEMORY_FILE and 1 <= (version := self.id.int ^ row.stream.int) <= row.version:
+                return _Located(row, version)
         raise NotFound(NO_SUCH_DOCUMENT)
 
     def _sees(self, place: Place) -> bool:
         return self.caller.may_read(place) and self.partition in (None, place.partition)
 
-    def _is_active(self, head: Head[File]) -> bool:
-        return head.state.live and id_of(head) == self.id
 
-    def _active(self, head: Head[File]) -> Head[File]:
-        if not self._is_active(head):
-            raise NotFound(NO_SUCH_DOCUMENT)
-        return head
-
-
-def _not_a_memory_file(head: Head[File]) -> Head[File]:
-    if head.kind is Kind.MEMORY_FILE:
-        raise UseMemoryRoutes("This document is a version of a memory file. Change it at /v1/memory/files.")
-    return head
+async def _facts_up_to(tx: Transaction, parent: Head[File], version: int) -> list[UUID]:
+    """A fact's part starts with the version that it was extracted from."""
+    found = await links.to_sources(tx.conn, tx.workspace, [parent.stream])
+    return [link.stream for link in found if int(link.part.partition(":")[0]) <= version]

@@ -7,8 +7,10 @@ from uuid import UUID
 
 from cachetools import LRUCache
 
-from events.commands.learning import parts_of
+from events.commands.space import SOURCE_KINDS
 from events.domain.memories.model import Memory, Support
+from events.domain.memories.parts import parts_of
+from events.store import links
 from events.store.head import Head
 from events.store.log import Log
 
@@ -23,14 +25,10 @@ async def supports(log: Log, workspace: UUID, facts: Collection[Head[Memory]]) -
     if not facts:
         return {}
     # Links and lag in one statement: a worker may have retracted a support since `facts` were read.
-    links = await log.db.rows(
-        """SELECT l.stream, l.source, l.part, s.lags FROM links l, LATERAL (
-            SELECT learned_seq < seq AS lags FROM streams WHERE (workspace, stream) = (l.workspace, l.source) OFFSET 0
-        ) s WHERE l.workspace = %s AND l.stream = ANY(%s) AND l.active""",
-        (workspace, [fact.stream for fact in facts]),
-    )
-    present = await _present_parts(log, workspace, {source for _, source, _, lags in links if lags})
-    sound = {(fact, source, part) for fact, source, part, lags in links if not lags or part in present.get(source, ())}
+    async with log.db.connection() as conn:
+        found = await links.with_lag(conn, workspace, [fact.stream for fact in facts])
+    present = await _present_parts(log, workspace, {source for _, source, _, lags in found if lags})
+    sound = {(fact, source, part) for fact, source, part, lags in found if not lags or part in present.get(source, ())}
 
     def stands(fact: UUID, support: Support) -> bool:
         return all((fact, support.source, part) in sound for part in support.parts)
@@ -40,18 +38,12 @@ async def supports(log: Log, workspace: UUID, facts: Collection[Head[Memory]]) -
 
 async def outdated(log: Log, workspace: UUID, subject: str) -> list[UUID]:
     """A subject's facts that a worker has yet to retract."""
-    links = await log.db.rows(
-        """SELECT l.stream, l.source, l.part FROM pending p, LATERAL (
-            SELECT FROM streams WHERE (workspace, stream) = (p.workspace, p.stream)
-            AND subject = %s AND kind <> 'batch' AND learned_seq < seq OFFSET 0
-        ) s, LATERAL (SELECT * FROM links WHERE (workspace, source) = (p.workspace, p.stream) AND active OFFSET 0) l
-        WHERE p.workspace = %s AND p.lane = 'learn'""",
-        (subject, workspace),
-    )
-    if not links:
+    async with log.db.connection() as conn:
+        found = await links.to_lagging(conn, workspace, subject, SOURCE_KINDS)
+    if not found:
         return []
-    present = await _present_parts(log, workspace, {source for _, source, _ in links})
-    shaken = {fact for fact, source, part in links if part not in present.get(source, ())}
+    present = await _present_parts(log, workspace, {link.source for link in found})
+    shaken = {link.stream for link in found if link.part not in present.get(link.source, ())}
     heads, _ = await log.sound_heads(workspace, shaken)
     return [fact for fact, left in (await supports(log, workspace, heads.values())).items() if not left]
 

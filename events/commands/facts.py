@@ -3,11 +3,11 @@
 from typing import NamedTuple
 from uuid import UUID
 
-from events.commands import fact_supports, memories
-from events.commands.memory_reads import NO_SUCH_MEMORY
+from events.commands import fact_supports, memory_writes
 from events.commands.space import Space
 from events.domain.access import Verb
 from events.domain.memories.model import Memory, Revision
+from events.domain.memories.rules import NO_SUCH_MEMORY
 from events.domain.model import Kind
 from events.errors import NotFound
 from events.store.head import Head
@@ -23,9 +23,8 @@ class Earlier(NamedTuple):
 async def find(space: Space, number: int, verb: Verb = Verb.READ) -> Head[Memory]:
     """The fact, if it is served."""
     space.require(verb)
-    query = f"SELECT stream FROM streams s WHERE {space.condition('s')} AND kind = 'fact' AND number = %(number)s"
-    found = await space.log.db.rows(query, space.parameters(number=number))
-    heads = await space.log.heads(space.workspace, [stream for (stream,) in found])
+    found = await space.log.find(space.streams([Kind.FACT], number=number))
+    heads = await space.log.heads(space.workspace, [row.stream for row in found])
     for stream, supports in (await fact_supports.supports(space.log, space.workspace, heads.values())).items():
         if supports and heads[stream].state.live and not heads[stream].state.withheld:
             return heads[stream]
@@ -51,9 +50,9 @@ async def history(space: Space, fact: Head[Memory]) -> list[Earlier]:
 async def correct(space: Space, number: int, text: str) -> Head[Memory]:
     """The fact keeps resting on the words it came from, so they do not teach it again."""
     fact = await find(space, number, Verb.WRITE)
-    return await memories.update(space.log, space.caller, Kind.FACT, fact.stream, text)
+    return await memory_writes.update(space.log, space.caller, Kind.FACT, fact.stream, text)
 
 
 async def delete(space: Space, number: int) -> UUID:
     fact = await find(space, number, Verb.DELETE)
-    return await memories.delete(space.log, space.caller, Kind.FACT, fact.stream)
+    return await memory_writes.delete(space.log, space.caller, Kind.FACT, fact.stream)

@@ -6,14 +6,14 @@ from typing import Any
 from uuid import UUID
 
 from events.domain.access import Caller
+from events.domain.aggregate import History
 from events.domain.files.model import File
 from events.domain.memories.model import Memory
 from events.domain.model import Kind, Place
+from events.domain.registry import RULES
 from events.domain.review import Trust
 from events.errors import Forbidden, Invalid
 from events.store.head import Head
-from events.store.past import revision_of
-from events.store.scope import READABLE_KINDS
 from events.text.markdown.diff import Diff, unified_diff
 from events.text.markdown.paging import page
 
@@ -49,7 +49,7 @@ def item(caller: Caller, now: Head[Any], then: Head[File | Memory]) -> Item:
     )
     if isinstance(state, File):
         return replace(common, size=len(state.content))
-    trust = (revision_of(now.state, state.version) or state).trust
+    trust = (now.state.revision_of(state.version) or state).trust
     return replace(
         common,
         place=replace(state.place, name=""),
@@ -61,13 +61,12 @@ def item(caller: Caller, now: Head[Any], then: Head[File | Memory]) -> Item:
 
 
 def shows_text(caller: Caller, kind: Kind) -> bool:
-    """A note is raw input, as a batch of messages is: it holds the words of the facts that are kept from keys."""
-    return kind in READABLE_KINDS and (kind is not Kind.NOTE or caller.is_person)
+    return RULES[kind].history >= History.TEXT and (caller.is_person or not RULES[kind].raw)
 
 
 def require_text(caller: Caller, head: Head[Any]) -> None:
-    if head.kind not in READABLE_KINDS:
-        raise Invalid("id: a procedure's versions are read with procedures/history.")
+    if (rules := RULES[head.kind]).history < History.TEXT:
+        raise Invalid(f"id: a {head.kind}'s versions are read with {rules.versions_route}.")
     if not shows_text(caller, head.kind):
         raise Forbidden("Only a signed-in person reads a note's text. A key reads the facts learned from it.")
 
@@ -78,7 +77,7 @@ def comparable(caller: Caller, now: Head[Any], state: File | Memory) -> bytes:
 
 
 def memory_line(caller: Caller, memory: Memory, version: int) -> bytes:
-    revision = revision_of(memory, version)
+    revision = memory.revision_of(version)
     assert revision is not None
     return f"{revision.trust.shown(revision.content, caller)}\n".encode()
 

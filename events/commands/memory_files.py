@@ -1,6 +1,5 @@
 """Memory files: named, versioned markdown, within a caller's rights."""
 
-import re
 from dataclasses import dataclass, replace
 from uuid import UUID
 
@@ -8,34 +7,20 @@ from events.commands import file_reads
 from events.commands.erasure import erase
 from events.domain.access import Caller, Verb
 from events.domain.files import rules
+from events.domain.files.memory_files import MAX_BYTES, check_name, doc_id
 from events.domain.files.model import Deleted, File
 from events.domain.files.rules import NO_SUCH_FILE, Op, Patch, Precondition, Put
 from events.domain.model import Kind, Named, Place
-from events.errors import Invalid, InvalidName, NotFound, PreconditionRequired
+from events.errors import Invalid, NotFound, PreconditionRequired
 from events.identity import audit
+from events.store.audit_trail import Shown
 from events.store.draft import Idempotency
 from events.store.head import Head
 from events.store.log import Log
-from events.store.transaction import StreamRow, Transaction
+from events.store.streams import StreamRow
+from events.store.transaction import Transaction
 from events.store.writer import Outcome
 from events.text.markdown.diff import Diff
-
-MAX_BYTES = 512 * 1024
-NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
-VERSION_BITS = 32
-
-
-def check_name(name: str) -> None:
-    if not NAME.fullmatch(name) or ".." in name or name == "grep":
-        raise InvalidName(
-            "name: a file name is 1-128 ASCII letters, digits, '.', '_' and '-', starts with a letter "
-            "or digit, has no '..' and is not 'grep'."
-        )
-
-
-def doc_id(stream: UUID, version: int) -> UUID:
-    """A version's document id. Its last `VERSION_BITS` bits hold the version, the rest name the stream."""
-    return UUID(int=stream.int ^ version)
 
 
 @dataclass(frozen=True)
@@ -82,7 +67,7 @@ class MemoryFile:
         return head, old, new, diff
 
     async def _audit(self, head: Head[File], *versions: int) -> None:
-        shown = [audit.Shown(head.workspace, head.stream, doc_id(head.stream, version)) for version in versions]
+        shown = [Shown(head.workspace, head.stream, doc_id(head.stream, version)) for version in versions]
         await audit.record(self.log.db, self.caller, "read", shown)
 
     async def _current(self) -> Head[File]:

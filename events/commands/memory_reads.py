@@ -4,17 +4,11 @@ from uuid import UUID
 
 from events.domain.access import Caller, Verb
 from events.domain.memories.model import Memory, Revision
+from events.domain.memories.rules import NO_SUCH_MEMORY, may_see
 from events.domain.model import Kind
 from events.errors import NotFound
 from events.store.head import Head
 from events.store.log import Log
-from events.store.streams import by_id
-
-NO_SUCH_MEMORY = "There is no such memory."
-
-
-def may_see(caller: Caller, memory: Memory) -> bool:
-    return caller.may_read(memory.place) and (caller.is_person or not memory.withheld)
 
 
 async def get(log: Log, caller: Caller, kind: Kind, stream: UUID) -> Head[Memory]:
@@ -47,7 +41,7 @@ async def predecessors(log: Log, caller: Caller, head: Head[Memory]) -> list[UUI
 
 async def _visible(log: Log, caller: Caller, kind: Kind, stream: UUID) -> Head[Memory]:
     caller.require(Verb.READ)
-    head = await by_id(log, caller, [kind], stream)
+    head = await log.by_id(caller, [kind], stream)
     if head is None or not may_see(caller, head.state):
         raise NotFound(NO_SUCH_MEMORY)
     return head

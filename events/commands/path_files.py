@@ -1,45 +1,24 @@
 """Path files: text kept exactly as written, under a path in a space."""
 
-import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 from uuid import UUID
 
 from events.commands.source_removals import MAX_A_CALL, Removal, remove
 from events.commands.space import Space
 from events.domain.access import Verb
 from events.domain.files.model import File, Moved
+from events.domain.files.path_files import MAX_BYTES, MAX_PATH_CHARACTERS, check_length, check_path
 from events.domain.files.rules import ALWAYS, NO_SUCH_FILE, Precondition, Put
 from events.domain.model import Kind
-from events.errors import AlreadyExists, InvalidName, NotFound, TooLarge
-from events.store.database import rows
+from events.errors import AlreadyExists, InvalidName, NotFound
+from events.store import streams
 from events.store.draft import Idempotency
 from events.store.head import Head
+from events.store.streams import Selection
 from events.store.transaction import Transaction
 from events.store.writer import Outcome
-
-MAX_CHARACTERS = 2_000_000
-MAX_BYTES = 4 * MAX_CHARACTERS
-MAX_PATH_CHARACTERS = 255
-UNFIT_CHARACTER = re.compile(r"[\\\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-
-
-def check_path(path: str, field: str = "path", *, is_prefix: bool = False) -> None:
-    parts = (path.removesuffix("/") if is_prefix else path).split("/")[1:]
-    for broken, rule in (
-        (not path.startswith("/"), "it must start with '/'"),
-        (len(path) > MAX_PATH_CHARACTERS, f"it may be at most {MAX_PATH_CHARACTERS} characters long"),
-        (not is_prefix and path.endswith("/"), "it must not end with '/'"),
-        ({"", ".", ".."} & set(parts), "it must have no empty, '.' or '..' part"),
-        (UNFIT_CHARACTER.search(path), "it must hold no backslash, control character or half of a surrogate pair"),
-    ):
-        if broken:
-            raise InvalidName(f"{field}: {rule}.")
-
-
-def check_length(characters: int, field: str = "text") -> None:
-    if characters > MAX_CHARACTERS:
-        raise TooLarge(f"{field}: it may be at most {MAX_CHARACTERS:,} characters long.")
 
 
 @dataclass(frozen=True)
@@ -111,13 +90,8 @@ class PathFiles:
 
         async def work(tx: Transaction) -> Removal:
             await self.space.take_turn(tx, "/")
-            found = await rows(
-                tx.conn,
-                f"""SELECT DISTINCT name FROM streams s WHERE {self._files(hard)} AND starts_with(name, %(prefix)s)
-                ORDER BY name LIMIT {MAX_A_CALL + 1}""",
-                self.space.parameters(prefix=prefix),
-            )
-            count = await self._remove(tx, [path for (path,) in found[:MAX_A_CALL]], hard)
+            found = await streams.first_names(tx.conn, self._files(hard, prefix=prefix), MAX_A_CALL + 1)
+            count = await self._remove(tx, found[:MAX_A_CALL], hard)
             task = await tx.finished_task(Kind.PATH_FILE, self.space.place())
             return Removal(count, task, more=len(found) > MAX_A_CALL)
 
@@ -140,9 +114,8 @@ class PathFiles:
             if max(map(len, moves)) > MAX_PATH_CHARACTERS:
                 raise InvalidName(f"to: a moved file's path would be longer than {MAX_PATH_CHARACTERS} characters.")
             # A file created after this check fails the unique index, and the move is then decided again.
-            query = f"SELECT name FROM streams s WHERE {self._files()} AND name = ANY(%(paths)s) ORDER BY name LIMIT 1"
-            if taken := await rows(tx.conn, query, self.space.parameters(paths=list(moves))):
-                raise AlreadyExists(f"There is already a file at {taken[0][0]}. Nothing was moved.")
+            if taken := await streams.first_names(tx.conn, self._files(names=moves), 1):
+                raise AlreadyExists(f"There is already a file at {taken[0]}. Nothing was moved.")
             at = max(datetime.now(UTC), *(head.at for head in files))  # one time, so that no past is half moved
             for path, head in moves.items():
                 tx.add(head, Moved(place=self.space.place(path)), at=at)
@@ -150,17 +123,17 @@ class PathFiles:
 
         return await self.space.transact(work)
 
-    def _files(self, deleted_too: bool = False) -> str:
-        return self.space.sources([Kind.PATH_FILE], deleted_too=deleted_too)
+    def _files(self, deleted_too: bool = False, **more: Any) -> Selection:
+        return self.space.streams([Kind.PATH_FILE], deleted_too=deleted_too, **more)
 
     async def _lock_beneath(self, tx: Transaction, directory: str) -> list[Head[File]]:
-        condition, prefix = f"{self._files()} AND starts_with(name, %(prefix)s)", f"{directory}/"
+        beneath = self._files(prefix=f"{directory}/")
         # The second pass takes the files that were created while the first waited for its locks.
-        await self.space.lock(tx, condition, prefix=prefix)
-        return list((await tx.lock_all(await self.space.lock(tx, condition, prefix=prefix))).values())
+        await tx.lock_rows(beneath)
+        return list((await tx.lock_all([row.stream for row in await tx.lock_rows(beneath)])).values())
 
     async def _remove(self, tx: Transaction, paths: list[str], hard: bool) -> int:
         """Returns at how many of the paths there was something to remove."""
-        found = await self.space.lock(tx, f"{self._files(hard)} AND name = ANY(%(paths)s)", paths=paths)
-        await remove(tx, found, hard=hard)
-        return len(set(found.values()))
+        found = await tx.lock_rows(self._files(hard, names=paths))
+        await remove(tx, [row.stream for row in found], hard=hard)
+        return len({row.place.name for row in found})

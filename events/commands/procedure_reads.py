@@ -6,13 +6,11 @@ from uuid import UUID
 from events.domain.access import Caller, Verb
 from events.domain.model import Kind
 from events.domain.procedures.model import Edition, Procedure, ProcedureCreated, Revised, edition_of
+from events.domain.procedures.rules import NO_SUCH_PROCEDURE, may_see
 from events.domain.review import Reviewed, Trust
 from events.errors import NotFound
 from events.store.head import Head
 from events.store.log import Log, first_seq
-from events.store.streams import by_id
-
-NO_SUCH_PROCEDURE = "There is no such procedure."
 
 
 @dataclass(frozen=True)
@@ -22,16 +20,10 @@ class Versions:
     next_before: int | None
 
 
-def may_see(caller: Caller, procedure: Procedure) -> bool:
-    return caller.may_read_procedure(procedure.place, procedure.visibility == "team") and (
-        caller.is_person or not procedure.withheld
-    )
-
-
 async def get(log: Log, caller: Caller, stream: UUID) -> Head[Procedure]:
     """Retired or not. Show its `shown` edition."""
     caller.require(Verb.READ)
-    head = await by_id(log, caller, [Kind.PROCEDURE], stream)
+    head = await log.by_id(caller, [Kind.PROCEDURE], stream)
     if head is None or not may_see(caller, head.state):
         raise NotFound(NO_SUCH_PROCEDURE)
     return head

@@ -6,14 +6,13 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from events.commands.batches import LEARNED_ROLES
-from events.commands.path_files import MAX_BYTES, check_length
 from events.commands.source import FILE_ID_PREFIX
 from events.commands.source_removals import remove
 from events.commands.space import Space
 from events.domain.access import Verb
+from events.domain.files.path_files import MAX_BYTES, check_length
 from events.domain.files.rules import Put
-from events.domain.messages.model import Message, Messages, MessagesAppended, MessagesStored
+from events.domain.messages.model import LEARNED_ROLES, Message, Messages, MessagesAppended, MessagesStored
 from events.domain.model import Event, Kind, Place
 from events.errors import Conflict, Forbidden, Invalid, MemfoldError, TooLarge
 from events.store import tasks

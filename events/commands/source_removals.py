@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from events.commands import learning
-from events.commands.erasure import erase, erase_where
+from events.commands.erasure import erase, erase_all
 from events.commands.source import NO_SUCH_SOURCE, Source, Wanted, external_id_of, named_by
 from events.commands.space import SOURCE_KINDS, Space
 from events.domain.access import Verb
@@ -13,7 +13,6 @@ from events.domain.files.model import Deleted
 from events.domain.messages.model import MessagesDeleted
 from events.domain.model import Kind
 from events.errors import NotFound
-from events.store.database import rows
 from events.store.transaction import Transaction
 
 MAX_A_CALL = 100
@@ -47,19 +46,19 @@ async def delete(space: Space, which: UUID | str, *, hard: bool = False) -> Remo
     """Delete a source by its id or external id. `hard` erases it, and any deleted one that had that external id."""
     space.require(Verb.DELETE)
     if isinstance(which, UUID):
-        condition = f"{space.sources(deleted_too=hard)} AND stream = %(which)s"
+        selection = space.streams(deleted_too=hard, streams=[which])
     else:
-        kinds, which = named_by(which)
-        condition = f"{space.sources(kinds, deleted_too=hard)} AND name = %(which)s"
+        kinds, name = named_by(which)
+        selection = space.streams(kinds, deleted_too=hard, name=name)
 
     async def work(tx: Transaction) -> Removed:
-        found = await space.lock(tx, condition, which=which)
+        found = await tx.lock_rows(selection)
         if not found:
             raise NotFound(NO_SUCH_SOURCE)
-        query = "SELECT stream, kind FROM streams WHERE workspace = %s AND stream = ANY(%s) ORDER BY at DESC LIMIT 1"
-        [(stream, kind)] = await rows(tx.conn, query, (tx.workspace, list(found)))
-        await remove(tx, found, hard=hard)
-        return Removed(stream, external_id_of(kind, found[stream]), await tx.finished_task(Kind(kind), space.place()))
+        last = max(found, key=lambda row: row.at)
+        await remove(tx, [row.stream for row in found], hard=hard)
+        task = await tx.finished_task(last.kind, space.place())
+        return Removed(last.stream, external_id_of(last.kind, last.place.name), task)
 
     return await space.transact(work)
 
@@ -69,8 +68,8 @@ async def delete_labelled(space: Space, candidates: Collection[UUID], wanted: Wa
     space.require(Verb.DELETE)
 
     async def work(tx: Transaction) -> Removal:
-        condition = f"{space.sources(deleted_too=hard)} AND stream = ANY(%(streams)s)"
-        heads = await tx.lock_all(await space.lock(tx, condition, streams=list(candidates)))
+        locked = await tx.lock_rows(space.streams(deleted_too=hard, streams=candidates))
+        heads = await tx.lock_all([row.stream for row in locked])
         doomed = [stream for stream, head in heads.items() if Source.of(head).carries(wanted)]
         await remove(tx, doomed, hard=hard)
         return Removal(len(doomed), await tx.finished_task(Kind.NOTE, space.place()))
@@ -81,7 +80,6 @@ async def delete_labelled(space: Space, candidates: Collection[UUID], wanted: Wa
 async def erase_space(space: Space) -> Removal:
     """Erase a space's sources and facts, deleted ones too. What the other APIs hold for its subject stays."""
     space.require(Verb.DELETE)
-    condition = space.sources([*SOURCE_KINDS, Kind.FACT], deleted_too=True)
-    [(live,)] = await space.log.db.rows(f"SELECT count(*) FROM streams s WHERE {space.sources()}", space.parameters())
-    await erase_where(space.log, space.workspace, space.caller.actor, condition, space.parameters())
+    live = (await space.log.count(space.streams())).total()
+    await erase_all(space.log, space.caller.actor, space.streams([*SOURCE_KINDS, Kind.FACT], deleted_too=True))
     return Removal(live, await space.transact(lambda tx: tx.finished_task(Kind.NOTE, space.place())))

@@ -8,15 +8,16 @@ from uuid import UUID
 
 from events.domain.access import Caller, Verb
 from events.domain.model import Kind, Named, Place
+from events.domain.registry import kinds_that
 from events.errors import Forbidden, InvalidSpace
-from events.store.database import rows
 from events.store.log import Log
-from events.store.transaction import LOCK, Transaction
+from events.store.streams import Selection
+from events.store.transaction import Transaction
 
 T = TypeVar("T")
 
 NAME = re.compile(r"[A-Za-z0-9._-]{1,128}")
-SOURCE_KINDS = (Kind.PATH_FILE, Kind.NOTE, Kind.CONVERSATION)
+SOURCE_KINDS = kinds_that(lambda rules: rules.teaches is Kind.FACT)
 
 
 @dataclass(frozen=True)
@@ -65,16 +66,13 @@ class Space:
             state = "s.holds_name"
         return f"{self.condition('s')} AND s.kind IN ({', '.join(repr(kind.value) for kind in kinds)}) AND {state}"
 
-    async def lock(self, tx: Transaction, condition: str, **parameters: Any) -> dict[UUID, str]:
-        """Lock the rows of `streams s` that meet a condition, and give their names."""
-        await tx.flush()
-        query = f"SELECT stream, name FROM streams s WHERE {condition} ORDER BY stream {LOCK}"
-        return dict(await rows(tx.conn, query, self.parameters(**parameters)))
+    def streams(self, kinds: Sequence[Kind] = SOURCE_KINDS, *, deleted_too: bool = False, **more: Any) -> Selection:
+        if not deleted_too:  # a path file holds its name for just as long as it lives
+            more |= {"holds_name": True} if list(kinds) == [Kind.PATH_FILE] else {"live": True}
+        return Selection(workspace=self.workspace, partition=self.partition, subject=self.subject, kinds=kinds, **more)
 
     async def take_turn(self, tx: Transaction, name: str) -> None:
-        """Wait for the other transactions that have taken a turn under this name."""
-        query = "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))"
-        await tx.conn.execute(query, (f"space {self.workspace} {self.place(name)}",))
+        await tx.take_turn(f"space {self.workspace} {self.place(name)}")
 
     async def transact(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
         return await self.log.transact(self.workspace, self.caller.actor, work)

@@ -97,10 +97,6 @@ class Caller:
             not self.is_master and self.subject in (None, place.subject) and self.partition in (None, place.partition)
         )
 
-    def may_read_procedure(self, owner: Place, shared: bool) -> bool:
-        """A bound key reads its own and the shared ones, however widely it reads everything else."""
-        return (shared or self.subject in (None, owner.subject)) and self.partition in (None, owner.partition)
-
     def subject_named(self, entity: str | None) -> str:
         """The subject that an `entity_id` or a space stands for. With none named, the caller's own."""
         if entity is None:

@@ -1,15 +1,14 @@
 """The vocabulary that every kind of stream shares."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 from uuid import UUID
 
 
 class Kind(StrEnum):
-    """What a stream is. Each API lists and searches only its own kinds."""
+    """What a stream is. `registry.py` finds the rules of each."""
 
     MEMORY_FILE = "memory_file"
     DOCUMENT = "document"
@@ -25,13 +24,6 @@ class Kind(StrEnum):
 FILE_KINDS = (Kind.MEMORY_FILE, Kind.DOCUMENT, Kind.PATH_FILE, Kind.NOTE)
 MESSAGE_KINDS = (Kind.BATCH, Kind.CONVERSATION)
 MEMORY_KINDS = (Kind.MEMORY, Kind.FACT)
-# The kinds that memories are learned from, and the kind each teaches.
-TEACHES = {
-    Kind.BATCH: Kind.MEMORY,
-    Kind.CONVERSATION: Kind.FACT,
-    Kind.NOTE: Kind.FACT,
-    Kind.PATH_FILE: Kind.FACT,
-}
 
 MAX_ID_CHARACTERS = 256  # of a subject's id or a partition
 DEFAULT_PARTITION = ""
@@ -106,7 +98,7 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
-    """A stored fact. Fields may be added with defaults; any other change takes a new `schema`."""
+    """A stored fact. Fields may be added with defaults; any other change takes a new `schema` and an upcaster."""
 
     type: ClassVar[str]
     schema: ClassVar[int] = 1
@@ -115,6 +107,8 @@ class Event:
 @dataclass(frozen=True, kw_only=True)
 class State:
     """The fold of a stream. The log copies what is declared here to its own tables on every append."""
+
+    schema: ClassVar[int] = 1  # of its snapshots, raised as an event's is
 
     place: Place
     live: bool = True
@@ -140,17 +134,15 @@ class State:
         """Roughly its size in bytes."""
         return 0
 
+    @property
+    def oldest_version(self) -> int:
+        """History shows no version before this one, pruned or not."""
+        return 1
+
+    def withholds(self, version: int) -> bool:
+        """Whether keys are kept from that version."""
+        return self.withheld
+
     def holds_name(self, kind: Kind) -> bool:
         """Whether no other stream of its kind may have its place."""
         return self.live and bool(self.place.name)
-
-
-@dataclass(frozen=True)
-class Aggregate:
-    state: type[State]
-    events: Mapping[str, type[Event]]
-    evolve: Callable[[Any, Any, Stamp], Any]
-
-
-def by_type(*events: type[Event]) -> dict[str, type[Event]]:
-    return {event.type: event for event in events}

@@ -1,9 +1,12 @@
 """Trust: what a person has said of an item's text, and whether keys are served it."""
 
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, NamedTuple
+from uuid import UUID
 
 from events.domain.access import Caller
+from events.domain.decisions import Decision
 from events.domain.model import Event
 from events.domain.policy import Policy
 from events.errors import Invalid, VersionConflict
@@ -14,6 +17,7 @@ Verification = Literal["unverified", Verdict]
 
 HELD_BY_POLICY = "the workspace holds everything unverified"
 REPLACES_REJECTED = "it replaces text that was rejected"
+REPEATS_REJECTED = "it repeats text that was rejected"
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,39 @@ class Reviewed(Event):
 
     version: int
     verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Case:
+    """An item under review."""
+
+    stream: UUID
+    state: Any
+    related: Mapping[UUID, Any] = field(default_factory=dict)  # the states of those that `Review.related` names
+    displaced: Collection[UUID] = ()  # those of them whose name another stream now holds
+
+
+class Ruling(NamedTuple):
+    text: str  # that the verdict is on
+    decisions: list[Decision]
+
+
+class Review(NamedTuple):
+    """How a verdict is given on one aggregate."""
+
+    decide: Callable[[Case, Reviewed], Ruling]
+    related: Callable[[Any], Collection[UUID]] = lambda state: ()  # the other streams that a verdict can change
+
+
+@dataclass(frozen=True)
+class Scrutiny:
+    """What new text is judged by, besides the screen."""
+
+    policy: Policy = field(default_factory=Policy)
+    rejected: Collection[str] = ()  # those of the texts in question that a person has rejected before
+
+    def flag(self, text: str) -> str | None:
+        return REPEATS_REJECTED if text in self.rejected else None
 
 
 def assess(flag: str | None, policy: Policy, before: Trust | None = None) -> Trust:

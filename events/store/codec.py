@@ -12,13 +12,13 @@ from blake3 import blake3
 from pydantic import TypeAdapter
 
 from events.domain.model import Event, Kind, Stamp, State
-from events.domain.registry import AGGREGATES
+from events.domain.registry import RULES
+from events.domain.upcasting import BLAME, STATE, Fields, upcast
 from events.errors import DamagedLog
 from events.store.crypto import StreamKey
 
 PLAIN, DEFLATED = b"\0", b"\1"
 DEFLATE_FROM_BYTES = 1024
-STATE_SCHEMA = 1
 FIRST_LINK = bytes(32)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -67,24 +67,34 @@ def seal_event(key: StreamKey, seq: int, event: Event) -> bytes:
     return key.seal("event", seq, _pack(event))
 
 
+def event_of(kind: Kind, type_: str, schema: int, fields: Fields) -> Event:
+    """An event from its stored fields, in today's shape."""
+    aggregate = RULES[kind].aggregate
+    if (cls := aggregate.events.get(type_)) is None:
+        raise DamagedLog(f"this memfold knows no such event of a {kind}")
+    event: Event = adapter(cls).validate_python(upcast(aggregate.upcasters, type_, fields, schema, cls.schema))
+    return event
+
+
+def state_of(kind: Kind, schema: int, fields: Fields, blame: Any) -> tuple[State, Any]:
+    """A state from its stored fields, and the blame that a file's base carries with it, in today's shape."""
+    aggregate = RULES[kind].aggregate
+    upcasters, current = aggregate.upcasters, aggregate.state.schema
+    state = adapter(aggregate.state).validate_python(upcast(upcasters, STATE, fields, schema, current))
+    return state, blame and upcast(upcasters, BLAME, blame, schema, current)
+
+
 def open_event(key: StreamKey, kind: Kind, envelope: Envelope, payload: bytes | None) -> Event:
-    cls = AGGREGATES[kind].events.get(envelope.type)
-    if cls is None or cls.schema != envelope.schema:
-        raise DamagedLog(f"event {envelope.seq} has the unknown type {envelope.type}/{envelope.schema}")
     if payload is None:
         raise DamagedLog(f"event {envelope.seq} has lost its payload")
-    event: Event = adapter(cls).validate_python(_unpack(key.open("event", envelope.seq, payload)))
-    return event
+    return event_of(kind, envelope.type, envelope.schema, _unpack(key.open("event", envelope.seq, payload)))
 
 
 def seal_state(key: StreamKey, seq: int, state: State, blame: Any = None) -> bytes:
     fields = adapter(type(state)).dump_python(state)
-    return key.seal("snapshot", seq, _pack({"schema": STATE_SCHEMA, "state": fields, "blame": blame}))
+    return key.seal("snapshot", seq, _pack({"schema": state.schema, "state": fields, "blame": blame}))
 
 
 def open_state(key: StreamKey, kind: Kind, seq: int, payload: bytes) -> tuple[State, Any]:
-    """The state, and the blame that a file's base carries with it."""
     stored = _unpack(key.open("snapshot", seq, payload))
-    if stored["schema"] != STATE_SCHEMA:
-        raise DamagedLog(f"snapshot {seq} has the unknown schema {stored['schema']}")
-    return adapter(AGGREGATES[kind].state).validate_python(stored["state"]), stored["blame"]
+    return state_of(kind, stored["schema"], stored["state"], stored["blame"])

@@ -9,7 +9,7 @@ import orjson
 from blake3 import blake3
 
 from events.domain.model import Actor, ById, Event, Stamp
-from events.domain.registry import AGGREGATES
+from events.domain.registry import RULES
 from events.store.codec import FIRST_LINK, Envelope, seal_event, seal_state
 from events.store.crypto import MasterKey
 from events.store.head import Head, fold_cost
@@ -74,7 +74,7 @@ class Draft:
         workspace, kind, stream = self.address
         last = self.head
         seq, at, previous = (last.seq + 1, max(now, last.at), last.hash) if last else (1, now, FIRST_LINK)
-        state = AGGREGATES[kind].evolve(last.state if last else None, event, Stamp(seq, at, actor.principal))
+        state = RULES[kind].aggregate.evolve(last.state if last else None, event, Stamp(seq, at, actor.principal))
         payload = seal_event(self.key, seq, event)
         envelope = Envelope(
             seq=seq,

@@ -7,6 +7,7 @@ from blake3 import blake3
 
 from events.domain.model import Kind, Place
 from events.store.database import Connection, records, rows
+from events.store.streams import StreamRow
 
 
 def scope_digest(workspace: UUID, value: str) -> bytes:
@@ -41,19 +42,19 @@ async def publish(conn: Connection, workspace: UUID, streams: Collection[UUID]) 
     )
 
 
-async def bury(conn: Connection, workspace: UUID, erased: Collection[tuple[UUID, Kind, str, str, bool]]) -> None:
-    """Blank the entries of streams (id, kind, partition, subject, withheld) and add a tombstone for each."""
+async def bury(conn: Connection, workspace: UUID, erased: Collection[StreamRow]) -> None:
+    """Blank the entries of streams and add a tombstone for each."""
     last = await lock(conn, workspace)
     tombstones = [
         {
             "position": position,
-            "stream": stream,
-            "kind": kind,
-            "withheld": withheld,
-            "partition_digest": scope_digest(workspace, partition),
-            "subject_digest": scope_digest(workspace, subject),
+            "stream": row.stream,
+            "kind": row.kind,
+            "withheld": row.withheld,
+            "partition_digest": scope_digest(workspace, row.place.partition),
+            "subject_digest": scope_digest(workspace, row.place.subject),
         }
-        for position, (stream, kind, partition, subject, withheld) in enumerate(erased, last + 1)
+        for position, row in enumerate(erased, last + 1)
     ]
     await conn.execute(
         """WITH blanked AS (
@@ -64,7 +65,7 @@ async def bury(conn: Connection, workspace: UUID, erased: Collection[tuple[UUID,
             RETURNING workspace, position
         )
         INSERT INTO feed (workspace, position) SELECT * FROM buried""",
-        {"workspace": workspace, "streams": [row[0] for row in erased], "tombstones": records(tombstones)},
+        {"workspace": workspace, "streams": [row.stream for row in erased], "tombstones": records(tombstones)},
     )
 
 

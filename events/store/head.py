@@ -1,6 +1,6 @@
 """A stream folded up to some event, and the cache of recent folds."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
@@ -41,6 +41,10 @@ class Head(Generic[S]):
         if isinstance(address, ById):
             return address == self.address
         return self.kind == address.kind and self.state.place == address.place and self.state.holds_name(self.kind)
+
+
+def states_of(heads: Mapping[UUID, Head[S]]) -> dict[UUID, S]:
+    return {stream: head.state for stream, head in heads.items()}
 
 
 def fold_cost(payload: bytes) -> int:

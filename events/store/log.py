@@ -1,11 +1,14 @@
 """The log as its users see it."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from uuid import UUID
 
-from events.domain.model import Actor, Address, Kind
+from events.domain.access import Caller
+from events.domain.model import Actor, Address, ById, Kind
+from events.domain.registry import RULES
 from events.errors import DamagedLog, VersionNotFound
 from events.store.backlog import Backlog
 from events.store.crypto import MasterKey
@@ -14,6 +17,7 @@ from events.store.draft import Idempotency
 from events.store.head import Head, S
 from events.store.pending import Lane, last_lane
 from events.store.reader import Reader
+from events.store.streams import Selection, StreamRow, count, find
 from events.store.transaction import Transaction
 from events.store.writer import Decide, Outcome, Writer
 
@@ -50,9 +54,25 @@ class Log:
         async with self.db.connection() as conn:
             return await self.reader.head(conn, address)
 
+    async def by_id(self, caller: Caller, kinds: Collection[Kind], stream: UUID) -> Head[Any] | None:
+        """From whichever of a caller's workspaces has it. Whether the caller may see it is for its kind to say."""
+        query = "SELECT workspace, kind FROM streams WHERE workspace = ANY(%s) AND stream = %s AND kind = ANY(%s)"
+        async with self.db.connection() as conn:
+            for workspace, kind in await rows(conn, query, (list(caller.workspaces), stream, [k.value for k in kinds])):
+                return await self.reader.head(conn, ById(workspace, Kind(kind), stream))
+        return None
+
     async def heads(self, workspace: UUID, streams: Collection[UUID]) -> dict[UUID, Head[Any]]:
         async with self.db.connection() as conn:
             return await self.reader.heads(conn, workspace, streams)
+
+    async def find(self, selection: Selection) -> list[StreamRow]:
+        async with self.db.connection() as conn:
+            return await find(conn, selection)
+
+    async def count(self, selection: Selection) -> Counter[Kind]:
+        async with self.db.connection() as conn:
+            return await count(conn, selection)
 
     async def sound_heads(
         self, workspace: UUID, streams: Collection[UUID], *, from_log_alone: bool = False
@@ -71,7 +91,9 @@ class Log:
 
     def oldest_version(self, head: Head[Any]) -> int:
         """The oldest version that callers may read."""
-        return 1 if head.kind is Kind.PROCEDURE else self.retention.oldest(head.state.version, head.base_version)
+        if RULES[head.kind].keeps_every_version:
+            return 1
+        return self.retention.oldest(head.state.version, head.base_version)
 
     async def version(self, head: Head[S], version: int) -> Head[S]:
         """The stream as it was when `version` was written; for the current version, as it is."""

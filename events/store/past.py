@@ -8,18 +8,17 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from events.commands import procedure_reads as procedures
 from events.domain.access import Caller, Verb
-from events.domain.memories.model import Memory, Revision
-from events.domain.model import FILE_KINDS, OWNER, Kind, Place, subject_id, subject_type
-from events.domain.procedures.model import Procedure
+from events.domain.model import OWNER, Kind, Place, subject_id, subject_type
+from events.domain.registry import LISTABLE_KINDS, RULES, TEACHES
 from events.errors import Conflict, HistoryPruned, Invalid, NotFound, VersionNotFound
 from events.store import conditions, feed
 from events.store.database import Connection, records, rows
 from events.store.head import Head
 from events.store.log import Log, first_seq
 from events.store.reader import Reader
-from events.store.scope import LISTABLE_KINDS, NO_SUCH_ITEM, ByName, ItemName, Scope
+from events.store.scope import NO_SUCH_ITEM, ByName, ItemName, Scope
+from events.store.streams import EITHER_INDEX
 
 # Joins each stream `s` to its last event `e` up to a time. With no time, that is its head.
 EVENT_AT = """LATERAL (
@@ -45,26 +44,17 @@ class Point(NamedTuple):
         return Place(self.partition, self.subject)
 
 
-def revision_of(memory: Memory, version: int) -> Revision | None:
-    """A version's text with the last verdict on it, unless it is too old to have been kept."""
-    return next((revision for revision in (memory.revision, *memory.earlier) if revision.version == version), None)
-
-
 def is_kept(head: Head[Any], seq: int, version: int) -> bool:
-    return seq >= head.base_seq and not (isinstance(head.state, Memory) and revision_of(head.state, version) is None)
+    return seq >= head.base_seq and version >= head.state.oldest_version
 
 
 def is_withheld(caller: Caller, head: Head[Any], version: int) -> bool:
-    """A key gets nothing of a withheld item, nor of a version that was still withheld when it was replaced."""
-    revision = revision_of(head.state, version) if isinstance(head.state, Memory) else None
-    return not caller.is_person and (head.state.withheld or bool(revision and revision.trust.withheld))
+    return not caller.is_person and head.state.withholds(version)
 
 
 def may_know(caller: Caller, head: Head[Any]) -> bool:
     """What holds for the whole of an item. Each of its events is also checked against the scope it had."""
-    if isinstance(head.state, Procedure):
-        return procedures.may_see(caller, head.state)
-    return caller.is_person or not head.state.withheld
+    return RULES[head.kind].aggregate.may_know(caller, head.state)
 
 
 def check_one_moment(at: datetime | None, version: int | None, prefix: str = "") -> None:
@@ -73,8 +63,7 @@ def check_one_moment(at: datetime | None, version: int | None, prefix: str = "")
 
 
 def pruned(head: Head[Any]) -> HistoryPruned:
-    oldest = head.state.earlier[0].version if isinstance(head.state, Memory) and head.state.earlier else 1
-    oldest = max(oldest, head.base_version)
+    oldest = max(head.state.oldest_version, head.base_version)
     return HistoryPruned(f"That far back has been pruned: the oldest version kept is {oldest}.", oldest_version=oldest)
 
 
@@ -107,7 +96,7 @@ class Past:
 
     async def names(self, points: Collection[Point]) -> dict[Point, str | None]:
         """The name that each file had at an event. None for other kinds, and where it has been pruned."""
-        files = [point for point in points if point.kind in FILE_KINDS]
+        files = [point for point in points if RULES[Kind(point.kind)].named]
         found = await rows(
             self.conn,
             """SELECT s.name, (
@@ -206,6 +195,37 @@ class Past:
         if not is_kept(head, point.seq, point.version):
             raise pruned(head)
         return (await self.fold([(head, point.seq)]))[head.stream]
+
+    async def changed_since(self, scope: Scope, kinds: Collection[Kind], at: datetime) -> list[UUID]:
+        here, parameters = scope.condition(self.caller, "s")
+        query = (
+            f"SELECT stream FROM streams s WHERE {here} AND {EITHER_INDEX} AND kind = ANY(%(kinds)s) AND at > %(at)s"
+        )
+        found = await rows(self.conn, query, {**parameters, "at": at, "kinds": [kind.value for kind in kinds]})
+        return [stream for (stream,) in found]
+
+    async def points_at(
+        self, streams: Collection[UUID], at: datetime, *, taught_in: Scope | None = None
+    ) -> list[tuple[UUID, int | None, int | None]]:
+        """Each stream's seq and version at a time, if it had begun.
+
+        Learning lags behind writing, and its events carry the write's task. So with `taught_in`, whatever was
+        written there by that time keeps what it taught, however late.
+        """
+        parameters = {"workspace": self.caller.workspace, "at": at, "changed": list(streams)}
+        if taught_in is None:
+            query = f"""SELECT s.stream, e.seq, e.version FROM streams s LEFT JOIN {EVENT_AT} ON true
+                WHERE s.workspace = %(workspace)s AND s.stream = ANY(%(changed)s)"""
+            return await rows(self.conn, query, parameters)
+        here, scope = taught_in.condition(self.caller, "s")
+        query = f"""WITH written AS MATERIALIZED (
+                SELECT e.task FROM streams s, {EVENT_AT} WHERE {here} AND {EITHER_INDEX} AND kind = ANY(%(teachers)s))
+            SELECT s.stream, e.seq, e.version FROM unnest(%(changed)s::uuid[]) s (stream) LEFT JOIN (
+                SELECT stream, max(seq) AS seq, max(version) AS version FROM events
+                WHERE workspace = %(workspace)s AND stream = ANY(%(changed)s)
+                  AND (at <= %(at)s OR task IN (SELECT task FROM written)) GROUP BY stream
+            ) e USING (stream)"""
+        return await rows(self.conn, query, {**scope, **parameters, "teachers": [kind.value for kind in TEACHES]})
 
     async def erased_since(self, scope: Scope, at: datetime) -> int:
         """How many of the scope's items have been erased since. Whether they existed then can no longer be told."""

@@ -6,7 +6,8 @@ from enum import StrEnum
 from typing import Any
 from uuid import UUID, uuid4
 
-from events.domain.model import TEACHES, Kind
+from events.domain.model import Kind
+from events.domain.registry import TEACHES
 from events.store.database import Connection, records, rows
 from events.store.head import Head
 

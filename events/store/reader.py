@@ -10,7 +10,7 @@ from uuid import UUID
 from blake3 import blake3
 
 from events.domain.model import Address, ById, Event, Kind
-from events.domain.registry import AGGREGATES
+from events.domain.registry import RULES
 from events.errors import DamagedLog
 from events.store.codec import ENVELOPE_COLUMNS, FIRST_LINK, Envelope, open_event, open_state
 from events.store.crypto import MasterKey
@@ -173,7 +173,7 @@ class Reader:
             raise DamagedLog("its key or its events are missing")
         kind = Kind(kind)
         key = known.key if known else self.master_key.unwrap(workspace, stream, wrapped)
-        evolve = AGGREGATES[kind].evolve
+        evolve = RULES[kind].aggregate.evolve
         state, seq, chain, cost = None, 0, FIRST_LINK, 0
         for row in found:
             stored_hash, snapshot, payload = row[6:9]

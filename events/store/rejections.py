@@ -12,8 +12,6 @@ from events.store.database import Connection, rows
 from events.store.head import Head
 from events.text.screen import fingerprint
 
-REPEATS_REJECTED = "it repeats text that was rejected"
-
 
 def _digest(kind: Kind, place: Place, text: str) -> bytes:
     return blake3("\0".join((kind, place.partition, place.subject, fingerprint(text))).encode()).digest(16)
@@ -29,9 +27,9 @@ async def note(conn: Connection, head: Head[Any], text: str, verdict: Verdict) -
         await conn.execute("DELETE FROM rejections WHERE workspace = %s AND digest = %s", (head.workspace, digest))
 
 
-async def flags(conn: Connection, workspace: UUID, kind: Kind, place: Place, texts: Iterable[str]) -> dict[str, str]:
-    """A reason to withhold each of these texts that was rejected for this subject and partition."""
+async def among(conn: Connection, workspace: UUID, kind: Kind, place: Place, texts: Iterable[str]) -> set[str]:
+    """Those of the texts that were rejected for this subject and partition."""
     digests = {text: _digest(kind, place, text) for text in texts}
     query = "SELECT digest FROM rejections WHERE workspace = %s AND digest = ANY(%s)"
     rejected = {digest for (digest,) in await rows(conn, query, (workspace, list(digests.values())))}
-    return {text: REPEATS_REJECTED for text, digest in digests.items() if digest in rejected}
+    return {text for text, digest in digests.items() if digest in rejected}

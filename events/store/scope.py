@@ -6,12 +6,8 @@ from uuid import UUID
 
 from events.domain.access import Caller
 from events.domain.model import Kind, Place
+from events.domain.registry import RESTORABLE_KINDS, RULES
 from events.store import conditions
-
-ITEM_KINDS = (Kind.MEMORY_FILE, Kind.PATH_FILE, Kind.MEMORY, Kind.FACT)
-READABLE_KINDS = (*ITEM_KINDS, Kind.DOCUMENT, Kind.NOTE)
-LISTABLE_KINDS = (*READABLE_KINDS, Kind.PROCEDURE)
-PARTITIONED_KINDS = (Kind.MEMORY_FILE, Kind.DOCUMENT)
 
 NO_SUCH_ITEM = "There is no such item."
 
@@ -23,10 +19,10 @@ class Scope:
     subject: str | None = None
     partition: str | None = None
     all_partitions: bool = False
-    kinds: tuple[Kind, ...] = ITEM_KINDS
+    kinds: tuple[Kind, ...] = RESTORABLE_KINDS
 
     def place(self, caller: Caller) -> Place:
-        if not self.all_partitions and set(self.kinds) & set(PARTITIONED_KINDS):
+        if not self.all_partitions and any(RULES[kind].partitioned for kind in self.kinds):
             caller.check_partition(self.partition)
         subject = caller.subject_named(None) if self.subject is None else self.subject
         return Place(self.partition or caller.own_partition, subject)
@@ -71,6 +67,12 @@ class ByName:
     @property
     def scope(self) -> Scope:
         return Scope(self.subject, self.partition, kinds=(self.kind,))
+
+
+def one_stream(workspace: UUID, stream: UUID) -> tuple[str, dict[str, Any]]:
+    """What `Scope.streams` gives, for one item."""
+    query = "SELECT * FROM streams WHERE (workspace, stream) = (%(workspace)s, %(id)s)"
+    return query, {"workspace": workspace, "id": stream}
 
 
 ItemName = UUID | int | ByName  # an integer is a fact's id in the path-files API

@@ -101,21 +101,6 @@ async def recent(db: Database, caller: Caller, *, status: Status | None, before:
     return [Task(*row) for row in found]
 
 
-async def memory_ids(db: Database, found: Collection[Task]) -> dict[UUID, list[UUID]]:
-    """For each task that stored a batch: the served memories that rest on it, in the order of its messages."""
-    batches = [
-        {"id": task.id, "workspace": task.workspace, "source": task.stream} for task in found if task.kind == Kind.BATCH
-    ]
-    query = """SELECT b.id, ARRAY(
-            SELECT l.stream FROM links l, LATERAL (
-                SELECT at FROM streams WHERE (workspace, stream) = (l.workspace, l.stream)
-                AND live AND NOT withheld OFFSET 0) s
-            WHERE l.workspace = b.workspace AND l.source = b.source AND l.active
-            GROUP BY l.stream ORDER BY min(split_part(l.part, ':', 1)::integer), min(s.at)
-        ) FROM json_to_recordset(%s) AS b (id uuid, workspace uuid, source uuid)"""
-    return dict(await db.rows(query, (records(batches),))) if batches else {}
-
-
 async def retry(db: Database, caller: Caller, task_id: UUID) -> None:
     """Queue a failed task again, along with the other failed tasks of its streams."""
     caller.require_write()
@@ -170,3 +155,10 @@ async def end(conn: Connection, workspace: UUID, endings: Collection[Ending], *,
 
 async def expire(conn: Connection) -> None:
     await conn.execute("DELETE FROM tasks WHERE finished_at < now() - %s * interval '1s'", (KEPT_SECONDS,))
+
+
+async def forget(conn: Connection, caller: Caller, subject: str) -> None:
+    """Drop the tasks of a subject that have succeeded: they hold no content, but they name it."""
+    scope, parameters = conditions.writable(caller, "t")
+    query = f"DELETE FROM tasks t WHERE {scope} AND subject = %(subject)s AND status = 'succeeded'"
+    await conn.execute(query, {**parameters, "subject": subject})

@@ -1,10 +1,12 @@
 """All-or-nothing changes to any number of streams of one workspace."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
-from typing import Any, NamedTuple
+from itertools import groupby
+from typing import Any
 from uuid import UUID, uuid4
 
+from events.domain.decisions import Decision
 from events.domain.model import Actor, Address, ById, Event, Kind, Place
 from events.errors import Busy, IdempotencyKeyReused
 from events.store import pending, tasks
@@ -13,19 +15,9 @@ from events.store.database import Connection, rows
 from events.store.draft import Draft, Idempotency
 from events.store.head import Head
 from events.store.reader import Reader, locate
+from events.store.streams import LOCK, Selection, StreamRow, find, find_where
 
-LOCK = "FOR NO KEY UPDATE"
 DRAFTS_A_STATEMENT = 500
-
-
-class StreamRow(NamedTuple):
-    """What is known of a stream without folding it."""
-
-    stream: UUID
-    live: bool
-    version: int
-    base_version: int
-    place: Place
 
 
 class Transaction:
@@ -49,11 +41,16 @@ class Transaction:
     async def lock_row(self, address: Address) -> StreamRow | None:
         await self.flush()
         condition, parameters = locate(address)
-        query = f"""SELECT stream, live, version, base_version, partition, subject, name
-            FROM streams WHERE {condition} {LOCK}"""
-        for stream, live, version, base_version, *place in await rows(self.conn, query, parameters):
-            return StreamRow(stream, live, version, base_version, Place(*place))
-        return None
+        return next(iter(await find_where(self.conn, f"{condition} {LOCK}", parameters)), None)
+
+    async def lock_rows(self, selection: Selection) -> list[StreamRow]:
+        """Without folding them, so that damaged streams can be locked too."""
+        await self.flush()
+        return await find(self.conn, selection, lock=True)
+
+    async def take_turn(self, name: str) -> None:
+        """Wait for the other transactions that have taken a turn under this name."""
+        await self.conn.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", (name,))
 
     async def lock_all(self, streams: Collection[UUID]) -> dict[UUID, Head[Any]]:
         await self.flush()
@@ -78,6 +75,25 @@ class Transaction:
         )
         part = self.next_task_part() if awaited else None
         return draft.add(events, self.actor, self.task, task_part=part, idempotency=idempotency, at=at)
+
+    def apply(
+        self,
+        decisions: Iterable[Decision],
+        locked: Mapping[UUID, Head[Any]],
+        *,
+        new: Kind | None = None,
+        awaited: bool = True,
+        at: datetime | None = None,
+    ) -> dict[UUID, Head[Any]]:
+        """Add what was decided for locked streams, and for `new` ones of a kind. Returns every head as it then is."""
+        heads = dict(locked)
+        for stream, run in groupby(decisions, key=lambda decision: decision.stream):
+            kind = heads[stream].kind if stream in heads else new
+            assert kind is not None
+            draft = self.draft(ById(self.workspace, kind, stream), heads.get(stream))
+            part = self.next_task_part() if awaited else None
+            heads[stream] = draft.add([event for _, event in run], self.actor, self.task, task_part=part, at=at)
+        return heads
 
     def next_task_part(self) -> int:
         self._task_parts += 1

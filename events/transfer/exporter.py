@@ -9,40 +9,21 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from events.commands.items import shows_text
 from events.domain.access import Caller, Verb
 from events.domain.files.model import File, Written
-from events.domain.model import MEMFOLD, MESSAGE_KINDS, Event, Kind, Place, State
-from events.domain.procedures.model import ProcedureCreated, Revised
-from events.domain.review import Reviewed
+from events.domain.model import MEMFOLD, Event, Kind, Place, State
+from events.domain.portability import Redaction
+from events.domain.registry import RULES
 from events.errors import DamagedLog, Forbidden
-from events.store import conditions
-from events.store.codec import ENVELOPE_COLUMNS, Envelope, open_event, open_state
-from events.store.database import Connection, rows
+from events.store import bases, bulk
+from events.store.codec import Envelope, open_event
+from events.store.database import Connection
 from events.store.head import Head
 from events.store.log import Log
 from events.store.past import may_know
 from events.transfer import archive, records, turns
-from events.transfer.redaction import Redaction, mentioned
 
-STREAMS_A_STEP = 32
-EVENTS_A_STEP = 64
 PIECE_BYTES = 2**18
-
-# A document's past may lie outside what is exported. The last column is where the write that brought it in ends.
-STREAMS = """
-SELECT stream, withheld AND NOT %(complete)s, learned_seq,
-    ARRAY(SELECT encode(digest, 'hex') FROM rejections r WHERE (r.workspace, r.stream) = (s.workspace, s.stream)),
-    CASE WHEN kind = 'document' THEN (
-        SELECT max(w.seq) FROM events w WHERE (w.workspace, w.stream) = (s.workspace, s.stream) AND w.task = (
-            SELECT task FROM events WHERE (workspace, stream) = (s.workspace, s.stream) AND seq = (
-                SELECT max(seq) + 1 FROM events e
-                WHERE (workspace, stream) = (s.workspace, s.stream) AND NOT ({then}))))
-    END
-FROM streams s WHERE {now} ORDER BY stream
-"""
-EVENTS = f"""SELECT e.stream, e.payload, {ENVELOPE_COLUMNS} FROM events e
-    WHERE workspace = %s AND stream = ANY(%s) ORDER BY stream, seq"""
 
 
 @dataclass
@@ -51,7 +32,7 @@ class _Item:
     learned_seq: int
     rejections: list[str]
     arrived_seq: int  # the events before it are outside what is exported
-    redaction: Redaction | None = None
+    redaction: Redaction[Any] | None = None
     base: State | None = None
     blame: Any = None
     content: bytes = field(default=b"", repr=False)  # of a file, as far as its events have been written out
@@ -65,6 +46,12 @@ class _Step(NamedTuple):
     item: _Item
     envelope: Envelope
     event: Event | None  # None up to the base
+
+    @property
+    def mentioned(self) -> list[UUID]:
+        portability = RULES[self.item.head.kind].aggregate.portability
+        values = filter(None, (self.event, self.item.base, self.item.head.state))
+        return [stream for value in values for stream in portability.mentioned(value)]
 
 
 async def export(log: Log, caller: Caller, subject: str | None = None) -> AsyncGenerator[bytes, None]:
@@ -96,25 +83,13 @@ class _Walk:
         self.withheld = 0
 
     async def pieces(self, subject: str | None) -> AsyncGenerator[bytes, None]:
-        now, parameters = self._scope("s", subject)
-        # Only its owner, or a caller that is bound to nobody, reads a procedure's versions.
-        now += " AND (s.kind <> 'procedure' OR s.subject = coalesce(%(bound_to)s, s.subject))"
-        parameters |= {"complete": self._caller.is_person, "bound_to": self._caller.subject}
-        async with self._conn.cursor("streams", binary=True) as streams:
-            await streams.execute(STREAMS.format(now=now, then=self._scope("e", subject)[0]), parameters)
-            while found := await streams.fetchmany(STREAMS_A_STEP):
+        async with aclosing(bulk.stream_steps(self._conn, self._caller, subject, [Kind.DOCUMENT])) as steps:
+            async for found in steps:
                 items = await self._items(found)
-                async with self._conn.cursor("events", binary=True) as events:
-                    await events.execute(EVENTS, (self._caller.workspace, list(items)))
-                    while some := await events.fetchmany(EVENTS_A_STEP):
+                async with aclosing(bulk.event_steps(self._conn, self._caller.workspace, items)) as events:
+                    async for some in events:
                         async for piece in self._written(await asyncio.to_thread(_opened, items, some)):
                             yield piece
-
-    def _scope(self, table: str, subject: str | None) -> tuple[str, dict[str, Any]]:
-        condition, parameters = conditions.readable(self._caller, table)
-        if subject is not None:
-            condition += f" AND {table}.subject = %(subject)s"
-        return condition, {**parameters, "subject": subject}
 
     async def _fold(self, streams: Collection[UUID]) -> dict[UUID, Head[Any]]:
         return await self._log.reader.at(self._conn, self._caller.workspace, dict.fromkeys(streams)) if streams else {}
@@ -133,10 +108,8 @@ class _Walk:
                 item.content = item.base.content if isinstance(item.base, File) else b""
             if not self._caller.is_person:
                 item.redaction, item.rejections = await self._redaction(item.head), []
-                if item.redaction.blank:
-                    item.content, item.blame = b"", None
-                if item.redaction.blank or item.head.kind in MESSAGE_KINDS:  # or the gaps would take back their facts
-                    item.learned_seq = item.head.seq
+                if RULES[item.head.kind].raw:  # without its words, learning again would take back its facts
+                    item.content, item.blame, item.learned_seq = b"", None, item.head.seq
         return items
 
     async def _base(self, item: _Item) -> tuple[State, Any]:
@@ -144,28 +117,18 @@ class _Walk:
         if item.arrived_seq > head.base_seq:
             then = (await self._log.reader.at(self._conn, head.workspace, {head.stream: item.base_seq}))[head.stream]
             return then.state, None  # who wrote its lines is outside the export too
-        query = "SELECT payload FROM snapshots WHERE workspace = %s AND stream = %s AND seq = %s"
-        for (payload,) in await rows(self._conn, query, (head.workspace, head.stream, head.base_seq)):
-            return open_state(head.key, head.kind, head.base_seq, payload)
-        raise DamagedLog(f"Stream {head.stream} is damaged: its base is missing.")
+        return await bases.read(self._conn, head)
 
-    async def _redaction(self, head: Head[Any]) -> Redaction:
-        if isinstance(head.state, File):
-            return Redaction(blank=not shows_text(self._caller, head.kind))
-        recorded = await self._log.reader.recorded(self._conn, head) if head.kind is Kind.PROCEDURE else []
-        verdicts = [event for _, event in recorded if isinstance(event, Reviewed)]
-        flagged = [
-            envelope.version
-            for envelope, event in recorded
-            if isinstance(event, ProcedureCreated | Revised) and event.trust.withheld
-        ]
-        return Redaction.of(head.state, verdicts, flagged)
+    async def _redaction(self, head: Head[Any]) -> Redaction[Any]:
+        rules = RULES[head.kind]
+        recorded = await self._log.reader.recorded(self._conn, head) if rules.keeps_every_version else []
+        events = [(envelope.version, event) for envelope, event in recorded if event]
+        return rules.aggregate.portability.redaction(head.state, events, raw=rules.raw)
 
     async def _written(self, steps: list[_Step]) -> AsyncIterator[bytes]:
         known: Collection[UUID] = ()
         if not self._caller.is_person:
-            values = (value for step in steps for value in (step.event, step.item.base, step.item.head.state))
-            others = await self._fold({stream for value in values for stream in mentioned(value)})
+            others = await self._fold({stream for step in steps for stream in step.mentioned})
             known = {stream for stream, head in others.items() if may_know(self._caller, head)}
         lines = (line for step in steps for line in self._lines(step, known))
         while piece := await asyncio.to_thread(_gather, lines):
@@ -178,8 +141,8 @@ class _Walk:
             shown = replace(head, state=redaction.state(head.state, known)) if redaction else head
             yield line("item", **records.summary(shown), learned_seq=item.learned_seq, rejections=item.rejections)
             if item.base:
-                state = records.dump_state(redaction.state(item.base, known) if redaction else item.base)
-                yield line("base", id=head.stream, events=item.base_seq, state=state, blame=item.blame)
+                base = redaction.state(item.base, known) if redaction else item.base
+                yield line("base", id=head.stream, events=item.base_seq, **records.dump_base(base, item.blame))
         if redaction:
             if redaction.drops(event, envelope.version):
                 return
@@ -190,6 +153,8 @@ class _Walk:
             envelope = envelope._replace(partition=place.partition, subject=place.subject, **MEMFOLD._asdict())
         if isinstance(event, Written):
             item.content = event.splice.apply(item.content)
+        if event:  # it is written out in today's shape
+            envelope = envelope._replace(schema=event.schema)
         is_served = envelope.version >= self._log.oldest_version(head)
         data = event and records.dump_event(event, item.content if is_served else None)
         yield line("event", id=head.stream, **records.dump_envelope(envelope), data=data)

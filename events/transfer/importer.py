@@ -14,26 +14,17 @@ from events.domain.access import Caller
 from events.domain.model import DEFAULT_PARTITION, OWNER, Kind, Place
 from events.errors import Conflict, Forbidden, Invalid, TooLarge, Unavailable
 from events.identity import workspaces
-from events.store.database import Connection, records, rows
+from events.store import bulk, streams
+from events.store.database import Connection, rows
 from events.store.log import Log
 from events.store.pending import Lane
+from events.store.streams import Selection
 from events.store.transaction import Transaction
 from events.transfer import archive, turns
 from events.transfer.loader import Loader
 from events.transfer.screening import Screening
 
 MAX_UPLOAD_BYTES = 4 * 2**30
-
-FINISH = """
-WITH item AS (
-    SELECT * FROM json_to_recordset(%(items)s) AS i (
-        stream uuid, base_seq bigint, base_version bigint, learned_seq bigint, rejections bytea[])
-), rejected AS (
-    INSERT INTO rejections SELECT %(workspace)s, unnest(rejections), stream FROM item ON CONFLICT DO NOTHING
-)
-UPDATE streams s SET (base_seq, base_version, learned_seq) = (i.base_seq, i.base_version, i.learned_seq) FROM item i
-WHERE s.workspace = %(workspace)s AND s.stream = ANY(%(streams)s) AND s.stream = i.stream
-"""
 
 
 @dataclass(frozen=True)
@@ -98,8 +89,7 @@ async def import_file(log: Log, caller: Caller, file: IO[bytes]) -> Imported:
 async def _write(tx: Transaction, finished: list[dict[str, object]]) -> None:
     try:
         await tx.flush()
-        streams = [row["stream"] for row in finished]
-        await tx.conn.execute(FINISH, {"items": records(finished), "workspace": tx.workspace, "streams": streams})
+        await bulk.finish(tx.conn, tx.workspace, finished)
     except errors.UniqueViolation:
         raise Conflict(
             "Two items have one id or name: in the export, or through a write during the import. Nothing was imported."
@@ -119,5 +109,5 @@ async def _check_target(log: Log, caller: Caller) -> None:
 
 
 async def _check_empty(conn: Connection, workspace: UUID) -> None:
-    if await rows(conn, "SELECT FROM streams WHERE workspace = %s LIMIT 1", (workspace,)):
+    if await streams.some(conn, Selection(workspace=workspace), 1):
         raise Conflict("The workspace is not empty; deleted items count too. Import into a new one.")

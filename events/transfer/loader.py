@@ -9,15 +9,13 @@ from uuid import UUID
 
 from pydantic import AwareDatetime, BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
 
-from events.commands import memory_files, path_files
-from events.domain.files import documents
 from events.domain.files.blame import Blame, Origin, split_lines
 from events.domain.files.model import File
 from events.domain.model import FILE_KINDS, MAX_ID_CHARACTERS, OWNER, Actor, ById, Kind, State, subject_id, subject_type
-from events.domain.registry import AGGREGATES
+from events.domain.registry import RULES
 from events.domain.review import Reviewed
 from events.errors import Invalid, MemfoldError
-from events.store.codec import FIRST_LINK, Envelope, seal_state
+from events.store.codec import FIRST_LINK, Envelope, adapter, seal_state
 from events.store.draft import Draft
 from events.store.head import Head
 from events.store.transaction import Transaction
@@ -29,12 +27,6 @@ BYTES_A_STEP = 8 * 2**20
 EVENT_OVERHEAD_BYTES = 4096
 CLOCK_SKEW = timedelta(hours=1)
 NO_DIGEST = bytes(32)
-MAX_BYTES = {
-    Kind.MEMORY_FILE: memory_files.MAX_BYTES,
-    Kind.DOCUMENT: documents.MAX_BYTES,
-    Kind.PATH_FILE: path_files.MAX_BYTES,
-    Kind.NOTE: path_files.MAX_BYTES,
-}
 
 
 class _ItemLine(BaseModel):
@@ -47,8 +39,9 @@ class _ItemLine(BaseModel):
 class _BaseLine(BaseModel):
     id: UUID
     events: PositiveInt
+    schema_: int = Field(1, alias="schema")
     state: Record
-    blame: Blame | None
+    blame: Record | None
 
 
 class _EventLine(BaseModel):
@@ -142,13 +135,16 @@ class Loader:
 
     def _base(self, line: _BaseLine) -> None:
         item = self._current(line.id, line.state)
-        if item.head or item.base or item.line.kind is Kind.PROCEDURE:
+        if item.head or item.base or RULES[item.line.kind].keeps_every_version:
             raise ValueError("no base belongs here")
-        state = records.load_state(item.line.kind, line.state)
+        state, blame = records.load_base(item.line.kind, line.schema_, line.state, line.blame)
         _check(item.line.kind, state)
-        item.base, item.base_seq = self._screening.base(state) if self._screening else state, line.events
+        item.base, item.base_seq = (
+            self._screening.base(item.line.kind, state) if self._screening else state,
+            line.events,
+        )
         if isinstance(state, File):
-            item.blame = line.blame or _by_one_write(state)
+            item.blame = adapter(Blame).validate_python(blame) if blame else _by_one_write(state)
 
     def _event(self, line: _EventLine) -> None:
         item = self._current(line.id, line.data or {})
@@ -163,7 +159,7 @@ class Loader:
             return
         before = item.head.state if item.head else None
         event = records.load_event(item.line.kind, line.type, line.schema_, line.data, before)
-        if kept := self._screening.event(str(line.id), event, before) if self._screening else event:
+        if kept := self._screening.event(item.line.kind, str(line.id), event, before) if self._screening else event:
             draft = self._draft(item)
             item.head = draft.add([kept], actor, line.task, task_part=None, at=line.at.astimezone(UTC))
             _check(item.line.kind, item.head.state)
@@ -177,7 +173,7 @@ class Loader:
         seq, at = (last.seq + 1, max(line.at, last.at)) if last else (1, line.at)
         is_last = seq == item.base_seq
         if (
-            line.type not in AGGREGATES[kind].events
+            line.type not in RULES[kind].aggregate.events
             or line.version > seq
             or (is_last and line.version != item.base.version)
         ):
@@ -218,14 +214,8 @@ def _check(kind: Kind, state: State) -> None:
         raise ValueError("its subject is neither a user nor an agent")
     if max(len(subject_id(place.subject) or ""), len(place.partition)) > MAX_ID_CHARACTERS:
         raise ValueError(f"its subject or partition is longer than {MAX_ID_CHARACTERS} characters")
-    if kind is Kind.MEMORY_FILE:
-        memory_files.check_name(place.name)
-    elif kind is Kind.PATH_FILE:
-        path_files.check_path(place.name)
-    if isinstance(state, File):
-        if len(state.content) > MAX_BYTES[kind]:
-            raise ValueError(f"its text is longer than {MAX_BYTES[kind]} bytes")
-        state.content.decode()
+    if check := RULES[kind].check:
+        check(state)
     _ = state.links
 
 

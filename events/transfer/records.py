@@ -1,17 +1,15 @@
 """Events and states as JSON that can be read without memfold, and back."""
 
 from base64 import b64decode, b64encode
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from blake3 import blake3
 
 from events.domain.files.model import File, Written
-from events.domain.memories.model import Memory
-from events.domain.messages.model import Messages
 from events.domain.model import Event, Kind, State
-from events.domain.registry import AGGREGATES
-from events.store.codec import Envelope, adapter
+from events.domain.registry import RULES
+from events.store.codec import Envelope, adapter, event_of, state_of
 from events.store.head import Head
 from events.text.splice import Splice
 from events.transfer.archive import Record
@@ -30,21 +28,8 @@ def summary(head: Head[Any]) -> Record:
         "version": state.version,
         "created_at": state.created_at,
         "updated_at": state.updated_at,
-        **_contents(state),
+        **RULES[head.kind].aggregate.portability.contents(state),
     }
-
-
-def _contents(state: Any) -> Record:
-    match state:
-        case File():
-            return {"content": state.content.decode(), "attributes": state.attributes}
-        case Messages():
-            return {"messages": state.messages, "attributes": state.attributes}
-        case Memory():
-            about = {"speaker": state.speaker, "category": state.category, "said_at": state.said_at}
-            return {"content": state.content, **about, **asdict(state.trust)}
-    edition = state.shown
-    return {**asdict(edition.wording), **asdict(edition.trust), "visibility": state.visibility}
 
 
 def dump_envelope(envelope: Envelope) -> Record:
@@ -62,12 +47,9 @@ def dump_event(event: Event, content: bytes | None) -> Record:
 
 
 def load_event(kind: Kind, type_: str, schema: int, data: Record, before: State | None) -> Event:
-    cls = AGGREGATES[kind].events.get(type_)
-    if cls is None or cls.schema != schema:
-        raise ValueError(f"this memfold knows no such event of a {kind}")
-    if not issubclass(cls, Written):
-        event: Event = adapter(cls).validate_python(data)
-        return event
+    """Its data is first put as the log holds it, so that upcasters see one form."""
+    if not issubclass(RULES[kind].aggregate.events.get(type_, Event), Written):
+        return event_of(kind, type_, schema, data)
     old = before.content if isinstance(before, File) else b""
     offset, length = int(data["offset"]), int(data["replaced_bytes"])
     if "content" in data:
@@ -78,16 +60,17 @@ def load_event(kind: Kind, type_: str, schema: int, data: Record, before: State 
         new = splice.apply(old)
     if not 0 <= offset <= offset + length <= len(old) or splice.apply(old) != new:
         raise ValueError("the change does not lead from the version before to this one")
-    derived = {"splice": splice, "size": len(new), "content_hash": blake3(new).digest()}
-    written: Written = adapter(cls).validate_python(data | derived)
-    return written
+    derived = {"splice": asdict(splice), "size": len(new), "content_hash": blake3(new).digest()}
+    return event_of(kind, type_, schema, data | derived)
 
 
-def dump_state(state: State) -> Record:
-    data: Record = adapter(type(state)).dump_python(state, mode="json", exclude=DERIVED)
-    return data
+def dump_base(state: State, blame: Any) -> Record:
+    fields = {"state": adapter(type(state)).dump_python(state, mode="json", exclude=DERIVED), "blame": blame}
+    return fields if state.schema == 1 else {"schema": state.schema, **fields}
 
 
-def load_state(kind: Kind, data: Record) -> State:
-    state: State = adapter(AGGREGATES[kind].state).validate_python({**data, "content_hash": b""})
-    return replace(state, content_hash=blake3(state.content).digest()) if isinstance(state, File) else state
+def load_base(kind: Kind, schema: int, data: Record, blame: Record | None) -> tuple[State, Any]:
+    if issubclass(RULES[kind].aggregate.state, File):
+        content = data["content"].encode()
+        data = data | {"content": content, "content_hash": blake3(content).digest()}
+    return state_of(kind, schema, data, blame)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from events.commands.documents import KINDS
-from events.commands.memory_files import doc_id
 from events.domain.access import Caller, Verb
+from events.domain.files.memory_files import doc_id
 from events.domain.files.model import File
 from events.domain.model import Kind
 from events.store import conditions

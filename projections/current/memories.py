@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from events.commands.memory_reads import may_see
 from events.domain.access import Caller, Verb
 from events.domain.memories.model import Memory
-from events.domain.model import Kind
+from events.domain.memories.rules import may_see
+from events.domain.model import Kind, subject_id
 from events.store import conditions
 from events.store.head import Head
 from events.store.log import Log

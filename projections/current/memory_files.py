@@ -7,12 +7,13 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from events.commands.memory_files import doc_id
 from events.domain.access import Caller, Verb
+from events.domain.files.memory_files import doc_id
 from events.domain.model import Kind
 from events.errors import Invalid
 from events.identity import audit
 from events.store import conditions
+from events.store.audit_trail import Shown
 from events.store.log import Log
 from events.text.markdown.grep import MAX_BYTES, MAX_FILES, Grep, Match
 from projections.runner import catch_up
@@ -110,6 +111,6 @@ async def grep_files(log: Log, caller: Caller, selection: Selection, grep: Grep)
         return matches
 
     matches = await asyncio.to_thread(scan)
-    shown = {audit.Shown(caller.workspace, file.stream, doc_id(file.stream, file.version)) for file, _ in matches}
+    shown = {Shown(caller.workspace, file.stream, doc_id(file.stream, file.version)) for file, _ in matches}
     await audit.record(log.db, caller, "read", shown)
     return matches

@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from events.commands.path_files import check_path
 from events.commands.space import Space
 from events.domain.access import Verb
+from events.domain.files.path_files import check_path
 from events.domain.model import Kind
 from projections.current.offset_pages import Page, page_of
 from projections.runner import catch_up

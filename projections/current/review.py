@@ -4,11 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from events.commands.verdicts import KINDS
 from events.domain.access import Caller
 from events.domain.memories.model import Memory
 from events.domain.model import Kind
 from events.domain.procedures.model import Procedure
+from events.domain.registry import REVIEWED_KINDS
 from events.domain.review import Trust
 from events.store import conditions
 from events.store.head import Head
@@ -64,7 +64,7 @@ async def list_cases(
     caller: Caller,
     *,
     standings: Collection[Standing] = HELD_BACK,
-    kinds: Collection[Kind] = KINDS,
+    kinds: Collection[Kind] = REVIEWED_KINDS,
     subject: str | None = None,
     after: Position | None = None,
     limit: int,

@@ -17,9 +17,9 @@ from events.store import conditions
 from events.store.database import rows
 from events.store.head import Head
 from events.store.log import Log
-from events.store.past import POINT_COLUMNS, Past, Point, is_withheld, looking_back, may_know, revision_of
+from events.store.past import POINT_COLUMNS, Past, Point, is_withheld, looking_back, may_know
 from events.store.reader import Recorded
-from events.store.scope import ItemName, Scope
+from events.store.scope import ItemName, Scope, one_stream
 from events.text.markdown.diff import Diff
 
 DIFF_BYTES = 4096
@@ -77,8 +77,8 @@ async def events(
         else:
             head = await past.find(of)
             visible, parameters = conditions.readable(caller, "e")
-            streams = "SELECT * FROM streams WHERE (workspace, stream) = (%(workspace)s, %(id)s)"
-            parameters |= {"workspace": head.workspace, "id": head.stream}
+            streams, its_own = one_stream(head.workspace, head.stream)
+            parameters |= its_own
         query = EVENTS.format(streams=streams, visible=visible)
         entries: list[Entry] = []
         heads: dict[UUID, Head[Any]] = {}
@@ -154,7 +154,7 @@ def _memory_diffs(caller: Caller, head: Head[Memory], recorded: list[Recorded]) 
     def text(version: int) -> bytes | None:
         if not version:
             return b""
-        shown = revision_of(head.state, version) and not is_withheld(caller, head, version)
+        shown = head.state.revision_of(version) and not is_withheld(caller, head, version)
         return memory_line(caller, head.state, version) if shown else None
 
     changes = {}

@@ -8,10 +8,12 @@ from typing import NamedTuple
 from uuid import UUID
 
 from events.domain.model import Actor, Kind
+from events.domain.registry import SHARED_KINDS
 from events.errors import Invalid, ResyncRequired
-from events.store import conditions, feed
+from events.store import feed_window
 from events.store.database import rows
-from events.store.past import POINT_COLUMNS, Past, Point, may_know
+from events.store.feed_window import Only
+from events.store.past import Past, Point, may_know
 
 ERASED, VERSIONS_ERASED = "erased", "versions_erased"
 SPOTS_A_STEP = 100_000  # each change has a cursor, and a master key's has a spot for each workspace
@@ -26,13 +28,6 @@ class Spot(NamedTuple):
 
 
 Cursor = Mapping[UUID, Spot]  # a workspace that is left out is read from its beginning
-
-
-class Only(NamedTuple):
-    """Narrows the feed to a subject or a partition."""
-
-    subject: str | None = None
-    partition: str | None = None
 
 
 EVERYTHING = Only()
@@ -69,27 +64,6 @@ class _Passed(NamedTuple):
     spot: Spot
     change: Change | None = None
     withheld: bool = False
-
-
-WINDOW = f"""
-SELECT f.position, f.mark, coalesce(t.withheld, s.withheld), t.stream, t.kind, t.at, t.version,
-       e.type, e.principal, e.key_id, e.task, {POINT_COLUMNS}
-FROM feed f
-LEFT JOIN LATERAL (SELECT * FROM streams WHERE (workspace, stream) = (f.workspace, f.stream) OFFSET 0) s ON true
-LEFT JOIN LATERAL (
-    SELECT * FROM events WHERE (workspace, stream, seq) = (f.workspace, f.stream, f.seq) OFFSET 0) e ON true
-LEFT JOIN LATERAL (
-    SELECT * FROM tombstones WHERE f.stream IS NULL AND (workspace, position) = (f.workspace, f.position) OFFSET 0
-) t ON true
-WHERE f.workspace = %(workspace)s AND f.position > %(after)s AND f.position <= %(until)s AND (
-    {{readable}} OR s.kind = 'procedure' OR t.stream IS NOT NULL
-    AND (%(subjects)s::bytea[] IS NULL OR t.subject_digest = ANY(%(subjects)s))
-    AND (%(partitions)s::bytea[] IS NULL OR t.partition_digest = ANY(%(partitions)s)))
-AND (%(subject)s::text IS NULL OR e.subject = %(subject)s OR t.subject_digest = ANY(%(only_subjects)s::bytea[]))
-AND (%(partition)s::text IS NULL OR e.partition = %(partition)s
-     OR t.partition_digest = ANY(%(only_partitions)s::bytea[]))
-ORDER BY f.position LIMIT %(limit)s
-"""
 
 
 async def end(past: Past) -> dict[UUID, Spot]:
@@ -141,26 +115,15 @@ async def _spot(past: Past, workspace: UUID, position: int) -> Spot | None:
 
 async def _window(past: Past, workspace: UUID, after: Spot, limit: int, only: Only) -> list[_Passed]:
     caller = past.caller
-    readable, parameters = conditions.readable(caller, "e")
-    parameters |= {
-        "workspace": workspace,
-        "after": after.position,
-        "until": after.position + POSITIONS_A_STEP,
-        "subjects": feed.scope_digests([workspace], caller.sole_readable_subject),
-        "partitions": feed.scope_digests([workspace], caller.partition),
-        "only_subjects": feed.scope_digests([workspace], only.subject),
-        "only_partitions": feed.scope_digests([workspace], only.partition),
-        **only._asdict(),
-        "limit": limit,
-    }
-    found = await rows(past.conn, WINDOW.format(readable=readable), parameters)
+    until = after.position + POSITIONS_A_STEP
+    found = await feed_window.read(past, workspace, after.position, until, limit, only)
     points = {row[0]: Point(*row[11:]) for row in found if row[7] is not None}
     names = await past.names(points.values())
-    procedures = await past.heads(point for point in points.values() if point.kind == Kind.PROCEDURE)
+    shared = await past.heads(point for point in points.values() if point.kind in SHARED_KINDS)
     window = []
     for position, mark, withheld, erased, erased_kind, erased_at, up_to, type_, principal, key_id, task, *_ in found:
         spot, point = Spot(position, mark), points.get(position)
-        if point and point.stream in procedures and not may_know(caller, procedures[point.stream]):
+        if point and point.stream in shared and not may_know(caller, shared[point.stream]):
             window.append(_Passed(workspace, spot, withheld=withheld and caller.may_read(point.place)))
         elif withheld and not caller.is_person:
             window.append(_Passed(workspace, spot, withheld=True))
@@ -192,6 +155,6 @@ async def _window(past: Past, workspace: UUID, after: Spot, limit: int, only: On
             window.append(_Passed(workspace, spot, change))
     if len(found) < limit:  # the rest of the window holds nothing for this caller
         query = "SELECT position, mark FROM feed WHERE workspace = %s AND position <= %s ORDER BY position DESC LIMIT 1"
-        [scanned] = await rows(past.conn, query, (workspace, parameters["until"]))
+        [scanned] = await rows(past.conn, query, (workspace, until))
         window.append(_Passed(workspace, Spot(*scanned)))
     return window

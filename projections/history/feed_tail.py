@@ -5,10 +5,11 @@ import time
 from dataclasses import replace
 
 from events.domain.access import Caller, Verb
+from events.store.feed_window import Only
 from events.store.log import Log
 from events.store.past import looking_back
 from projections.history import feed
-from projections.history.feed import EVERYTHING, Changes, Cursor, Only
+from projections.history.feed import EVERYTHING, Changes, Cursor
 from projections.runner import catch_up
 
 MAX_WAIT_SECONDS = 30

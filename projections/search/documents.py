@@ -9,6 +9,7 @@ from events.commands.documents import KINDS, id_of
 from events.domain.access import Caller, Verb
 from events.errors import Invalid
 from events.identity import audit
+from events.store.audit_trail import Shown
 from events.store.log import Log
 from projections.current.facets import DocumentFilter, facets_of
 from projections.search.finder import Finder, Found
@@ -45,7 +46,7 @@ class Timeliness:
 async def audit_hits(log: Log, caller: Caller, found: Iterable[Found]) -> None:
     """Record the documents among one search's hits."""
     heads = (one.head for one in found if one.head.kind in KINDS)
-    shown = [audit.Shown(head.workspace, head.stream, id_of(head)) for head in heads]
+    shown = [Shown(head.workspace, head.stream, id_of(head)) for head in heads]
     await audit.record(log.db, caller, "search_hit", shown, query_id=uuid4())
 
 

@@ -4,9 +4,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from events.commands import verdicts
 from events.domain.access import Caller
 from events.domain.model import FILE_KINDS, MEMORY_KINDS, Kind
+from events.domain.registry import REVIEWED_KINDS
 from events.store.log import Log
 from projections.current import review
 from projections.current.cursor_pages import Listing, Position, newest_first
@@ -101,8 +101,8 @@ async def items(
 
 async def count_waiting(log: Log, caller: Caller) -> int:
     """How many items are held back for want of a verdict, up to `MAX_COUNTED`."""
-    parameters = {**_scope(caller), "kinds": [kind.value for kind in verdicts.KINDS], "standings": list(review.WAITING)}
-    await catch_up(log, caller.workspaces, verdicts.KINDS)
+    parameters = {**_scope(caller), "kinds": [kind.value for kind in REVIEWED_KINDS], "standings": list(review.WAITING)}
+    await catch_up(log, caller.workspaces, REVIEWED_KINDS)
     # The last condition is implied by the standings, and lets Postgres use the index of withheld memories.
     query = f"""SELECT count(*) FROM (
         {review.REVIEWABLE} AND workspace = %(workspace)s AND (withheld OR pending) LIMIT {MAX_COUNTED}) waiting"""

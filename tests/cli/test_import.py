@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from events.commands.memory_files import check_name
+from events.domain.files.memory_files import check_name
 from memfold.folder_import import loader as loading
 from memfold.folder_import.targets import MemoryFiles, file_name
 from memfold_client import Memory

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import memfold_client
-from events.commands import memory_files, path_files
+from events.domain.files import memory_files, path_files
 from events.errors import InvalidName
 from memfold_client import (
     InvalidNameError,

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from aether import Memory
 
-from events.identity import audit
+from events.store import audit_trail as audit
 from tests.memory_files.support import refused, sdk
 
 

@@ -4,7 +4,7 @@ import random
 from uuid import uuid4
 
 from api.bodies import MAX_JSON_FIELDS, MAX_JSON_VALUES
-from events.commands.memory_files import MAX_BYTES
+from events.domain.files.memory_files import MAX_BYTES
 
 ROOM = 64  # bytes, for the edit
 

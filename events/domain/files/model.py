@@ -1,10 +1,10 @@
 """A file's events, and their fold."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, assert_never
 from uuid import UUID
 
-from events.domain.model import Aggregate, Event, Kind, Link, Place, Stamp, State, by_type
+from events.domain.model import Event, Kind, Link, Place, Stamp, State
 from events.text.markdown.headings import keeps_headings
 from events.text.markdown.outline import Outline, Section
 from events.text.splice import Splice
@@ -138,7 +138,21 @@ class File(State):
         return kind is Kind.MEMORY_FILE or super().holds_name(kind)
 
 
-def evolve(file: File | None, event: Event, stamp: Stamp) -> File:
+FileEvent = (
+    Created
+    | Written
+    | Appended
+    | SectionAppended
+    | SectionReplaced
+    | Restored
+    | Described
+    | Moved
+    | Deleted
+    | Undeleted
+)
+
+
+def evolve(file: File | None, event: FileEvent, stamp: Stamp) -> File:
     if isinstance(event, Written):
         return _written(file, event, stamp)
     assert file is not None
@@ -147,8 +161,12 @@ def evolve(file: File | None, event: Event, stamp: Stamp) -> File:
             return replace(file, attributes=event.attributes, revision=file.revision + 1, updated_at=stamp.at)
         case Moved():
             return replace(file, place=event.place, revision=file.revision + event.revises)
+        case Deleted():
+            return replace(file, live=False)
+        case Undeleted():
+            return replace(file, live=True)
         case _:
-            return replace(file, live=isinstance(event, Undeleted))
+            assert_never(event)
 
 
 def _written(file: File | None, event: Written, stamp: Stamp) -> File:
@@ -178,21 +196,3 @@ def _written(file: File | None, event: Written, stamp: Stamp) -> File:
     if file and file.is_parsed and keeps_headings(old, event.splice):
         vars(new)["_outline"] = file.outline.moved(old, event.splice)
     return new
-
-
-AGGREGATE = Aggregate(
-    File,
-    by_type(
-        Created,
-        Written,
-        Appended,
-        SectionAppended,
-        SectionReplaced,
-        Restored,
-        Described,
-        Moved,
-        Deleted,
-        Undeleted,
-    ),
-    evolve,
-)

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from blake3 import blake3
 
 from events.domain.files.model import Appended, Created, Described, File, SectionAppended, SectionReplaced, Written
 from events.domain.model import Event, Place
 from events.errors import Invalid, NotFound, PreconditionRequired, TooLarge, VersionConflict
-from events.store.transaction import StreamRow
 from events.text.markdown import edits
 from events.text.markdown.headings import has_mark, headings, keeps_headings
 from events.text.markdown.outline import MAX_HEADINGS, Outline
@@ -26,6 +25,13 @@ EVENT_OF: dict[str, type[Written]] = {
 NO_SUCH_FILE = "There is no such file."
 
 
+class Versioned(Protocol):
+    @property
+    def live(self) -> bool: ...
+    @property
+    def version(self) -> int: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Precondition:
     """What the caller believes of the live file. The default holds always."""
@@ -37,7 +43,7 @@ class Precondition:
     def given(self) -> bool:
         return self.exists is not None or self.version is not None
 
-    def check(self, file: File | StreamRow | None) -> None:
+    def check(self, file: Versioned | None) -> None:
         current = file.version if file and file.live else None
         if self.exists not in (None, current is not None) or self.version not in (None, current):
             found = "no such file exists" if current is None else f"the file is at version {current}"

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, assert_never
 from uuid import UUID
 
 from blake3 import blake3
 
-from events.domain.model import Aggregate, Event, Kind, Link, Place, Stamp, State, by_type
+from events.domain.model import Event, Kind, Link, Place, Stamp, State
 from events.domain.review import Reviewed, Trust
 from events.text.screen import fingerprint
 
@@ -184,6 +184,19 @@ class Memory(State):
     def weight(self) -> int:
         return len(self.content) * (1 + len(self.earlier)) + 400 * len(self.supports)
 
+    @property
+    def oldest_version(self) -> int:
+        return self.earlier[0].version if self.earlier else self.version
+
+    def revision_of(self, version: int) -> Revision | None:
+        """A version's text with the last verdict on it, unless it is too old to have been kept."""
+        return next((revision for revision in (self.revision, *self.earlier) if revision.version == version), None)
+
+    def withholds(self, version: int) -> bool:
+        """Also a version that was still withheld when it was replaced."""
+        revision = self.revision_of(version)
+        return self.withheld or bool(revision and revision.trust.withheld)
+
     def would_supersede(self, rival: "Memory") -> bool:
         """Whether approving it ends one that it `replaces`: not if that has been said again since."""
         return self.live and rival.live and rival.said_at <= self.said_at
@@ -193,7 +206,12 @@ class Memory(State):
         return bool(self.place.name) and (self.live or self.withheld)
 
 
-def evolve(memory: Memory | None, event: Event, stamp: Stamp) -> Memory:
+MemoryEvent = (
+    Learned | Supported | Retracted | SourcesErased | Updated | Reviewed | Superseded | Forgotten | Revived | RolledBack
+)
+
+
+def evolve(memory: Memory | None, event: MemoryEvent, stamp: Stamp) -> Memory:
     if isinstance(event, Learned):
         return Memory(
             place=event.place,
@@ -253,8 +271,10 @@ def evolve(memory: Memory | None, event: Event, stamp: Stamp) -> Memory:
                 ending=event.ending,
                 superseded_by=event.superseded_by,
             )
-        case _:
+        case Forgotten():
             return replace(memory, live=False, ending="deleted")
+        case _:
+            assert_never(event)
 
 
 def _resting_on(memory: Memory, supports: tuple[Support, ...], former_sources: tuple[UUID, ...]) -> Memory:
@@ -267,12 +287,3 @@ def _resting_on(memory: Memory, supports: tuple[Support, ...], former_sources: t
         live=memory.live and not ends,
         ending="retracted" if ends else memory.ending,
     )
-
-
-AGGREGATE = Aggregate(
-    Memory,
-    by_type(
-        Learned, Supported, Retracted, SourcesErased, Updated, Reviewed, Superseded, Forgotten, Revived, RolledBack
-    ),
-    evolve,
-)

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, assert_never
 
-from events.domain.model import Aggregate, Event, Kind, Place, Stamp, State, by_type
+from events.domain.model import Event, Kind, Place, Stamp, State
+
+Mode = Literal["chat", "agent"]
+
+LEARNED_ROLES: dict[Mode, tuple[str, ...]] = {"chat": ("user",), "agent": ("assistant",)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +71,10 @@ class Messages(State):
         return kind is not Kind.BATCH and super().holds_name(kind)
 
 
-def evolve(batch: Messages | None, event: Event, stamp: Stamp) -> Messages:
+MessagesEvent = MessagesStored | MessagesAppended | MessagesErased | MessagesDeleted
+
+
+def evolve(batch: Messages | None, event: MessagesEvent, stamp: Stamp) -> Messages:
     if isinstance(event, MessagesStored):
         return Messages(
             place=event.place,
@@ -93,12 +100,11 @@ def evolve(batch: Messages | None, event: Event, stamp: Stamp) -> Messages:
         case MessagesErased():
             kept = (None if index in event.indexes else message for index, message in enumerate(batch.messages))
             return replace(batch, messages=tuple(kept))
-        case _:
+        case MessagesDeleted():
             return replace(batch, live=False)
+        case _:
+            assert_never(event)
 
 
 def _dated(messages: tuple[Message | None, ...], stamp: Stamp) -> tuple[Message | None, ...]:
     return tuple(message and replace(message, said_at=message.said_at or stamp.at) for message in messages)
-
-
-AGGREGATE = Aggregate(Messages, by_type(MessagesStored, MessagesAppended, MessagesErased, MessagesDeleted), evolve)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, assert_never
 from uuid import UUID
 
-from events.domain.model import Aggregate, Event, Place, Stamp, State, by_type
+from events.domain.model import Event, Place, Stamp, State
 from events.domain.review import REPLACES_REJECTED, Reviewed, Trust
 
 Visibility = Literal["private", "team"]
@@ -20,6 +20,10 @@ class Wording:
     content: str = field(repr=False)
     includes: tuple[UUID, ...] = ()
     reason: str | None = None
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return self.name, self.description, self.content, self.reason or ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +100,10 @@ def edition_of(event: ProcedureCreated | Revised, version: int, stamp: Stamp) ->
     return Edition(version=version, wording=event.wording, trust=event.trust, principal=stamp.principal, at=stamp.at)
 
 
-def evolve(procedure: Procedure | None, event: Event, stamp: Stamp) -> Procedure:
+ProcedureEvent = ProcedureCreated | Revised | Reviewed | VisibilityChanged | Retired
+
+
+def evolve(procedure: Procedure | None, event: ProcedureEvent, stamp: Stamp) -> Procedure:
     if isinstance(event, ProcedureCreated):
         return Procedure(
             place=event.place,
@@ -115,8 +122,10 @@ def evolve(procedure: Procedure | None, event: Event, stamp: Stamp) -> Procedure
             return _reviewed(procedure, event)
         case VisibilityChanged():
             return replace(procedure, visibility=event.visibility)
-        case _:
+        case Retired():
             return replace(procedure, live=False)
+        case _:
+            assert_never(event)
 
 
 def _reviewed(procedure: Procedure, event: Reviewed) -> Procedure:
@@ -130,6 +139,3 @@ def _reviewed(procedure: Procedure, event: Reviewed) -> Procedure:
         if not newest.trust.withheld:  # a pending version must not be served for want of an approved one
             newest = replace(newest, trust=Trust(flag=REPLACES_REJECTED))
     return replace(procedure, newest=newest, approved=approved)
-
-
-AGGREGATE = Aggregate(Procedure, by_type(ProcedureCreated, Revised, Reviewed, VisibilityChanged, Retired), evolve)

@@ -1,0 +1,87 @@
+"""What a correction, a deletion or a verdict does to a memory."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, assert_never
+
+from events.domain.access import Caller
+from events.domain.decisions import Decision
+from events.domain.memories.model import Forgotten, Memory, Revived, Superseded, Updated, name_of
+from events.domain.model import Event, Place
+from events.domain.review import Case, Reviewed, Ruling, Scrutiny, Trust, assess, check_version
+from events.errors import NotFound
+from events.text.screen import screen
+
+NO_SUCH_MEMORY = "There is no such memory."
+
+
+class Namesake(NamedTuple):
+    """The memory that already says a text."""
+
+    trust: Trust
+    is_another: bool
+
+
+@dataclass(frozen=True)
+class Correct:
+    content: str
+    scrutiny: Scrutiny
+    namesake: Namesake | None = None
+    expected_version: int | None = None
+
+
+@dataclass(frozen=True)
+class Forget:
+    pass
+
+
+Command = Correct | Forget
+
+
+def may_see(caller: Caller, memory: Memory) -> bool:
+    return caller.may_read(memory.place) and (caller.is_person or not memory.withheld)
+
+
+def place_of(memory: Memory, content: str) -> Place:
+    """Where it would be if it said that."""
+    return replace(memory.place, name=name_of(memory.speaker, content))
+
+
+def decide(memory: Memory, command: Command, caller: Caller) -> list[Event]:
+    match command:
+        case Correct():
+            if not memory.live:
+                raise NotFound(NO_SUCH_MEMORY)
+            check_version(command.expected_version, memory.version)
+            return [revised(memory, command.content, command.namesake, command.scrutiny)]
+        case Forget():
+            if not may_see(caller, memory) or memory.is_gone:
+                raise NotFound(NO_SUCH_MEMORY)
+            return [Forgotten()]
+        case _:
+            assert_never(command)
+
+
+def revised(memory: Memory, content: str, namesake: Namesake | None, scrutiny: Scrutiny) -> Updated:
+    """The event that gives a memory new text. It never grants approval or lifts withholding."""
+    inherited = namesake.trust if namesake and not memory.withheld else memory.trust
+    trust = assess(screen(content) or scrutiny.flag(content), scrutiny.policy, inherited)
+    name = place_of(memory, content).name
+    if memory.withheld:
+        name = memory.place.name  # so that the text which was held back still finds it
+    elif namesake and namesake.is_another:
+        name = ""
+    return Updated(content=content, trust=trust, name=name)
+
+
+def decide_verdict(case: Case, reviewed: Reviewed) -> Ruling:
+    """Approval ends the memories that it replaces. Rejection brings them back, unless they were learned afresh."""
+    memory: Memory = case.state
+    check_version(reviewed.version, memory.version)
+    decisions = [Decision(case.stream, reviewed)]
+    for stream, rival in case.related.items():
+        if reviewed.verdict == "approved":
+            if memory.would_supersede(rival):
+                decisions.append(Decision(stream, Superseded(by=case.stream)))
+        elif rival.ending == "superseded" and rival.superseded_by == case.stream and stream not in case.displaced:
+            decisions.append(Decision(stream, Revived(name=rival.place.name)))
+    return Ruling(memory.content, decisions)
