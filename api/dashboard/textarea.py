@@ -7,7 +7,7 @@ import re
 from codecs import BOM_UTF8
 
 from events.domain.files.blame import split_lines
-from events.text.markdown.diff import matching_lines
+from events.text.markdown.alignment import matching_lines
 
 MAX_BYTES = 2**20
 LONE_CR = re.compile(rb"\r(?!\n)")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from events.domain.access import Caller, Verb
 from events.domain.memories.model import Memory
 from events.domain.memories.rules import may_see
-from events.domain.model import Kind, subject_id
+from events.domain.model import Kind
 from events.store import conditions
 from events.store.head import Head
 from events.store.log import Log

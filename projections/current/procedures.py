@@ -4,7 +4,7 @@ from typing import Any
 
 from events.domain.access import Caller, Verb
 from events.domain.model import Kind
-from events.domain.procedures.model import Procedure, Wording
+from events.domain.procedures.model import Procedure
 from events.domain.procedures.rules import may_see
 from events.store import conditions
 from events.store.head import Head

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import LCSseq
 
 from events.text.markdown import alignment
-from events.text.markdown.diff import MAX_DIFF_BYTES, Diff, matching_lines, unified_diff
+from events.text.markdown.alignment import matching_lines
+from events.text.markdown.diff import MAX_DIFF_BYTES, Diff, unified_diff
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 contents = st.lists(

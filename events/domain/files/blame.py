@@ -7,7 +7,7 @@ from io import BytesIO
 
 from events.domain.files.model import Created, Written
 from events.domain.model import Event, Stamp
-from events.text.markdown.diff import matching_lines
+from events.text.markdown.alignment import matching_lines
 from events.text.splice import Splice
 
 

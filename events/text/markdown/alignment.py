@@ -20,6 +20,11 @@ _MAX_SEARCH_STEPS = 300_000
 _WINDOW_LINES = 2048
 
 
+def matching_lines(old_lines: Sequence[bytes], new_lines: Sequence[bytes]) -> list[Run]:
+    """Ascending runs of unchanged lines as (old index, new index, count), however long it takes."""
+    return align(old_lines, new_lines, lambda: True)[0]
+
+
 def align(
     old_lines: Sequence[bytes], new_lines: Sequence[bytes], in_time: Callable[[], bool]
 ) -> tuple[list[Run], bool]:

@@ -1,7 +1,7 @@
 """Line-based unified diffs."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from io import BytesIO
 from typing import NamedTuple
@@ -29,11 +29,6 @@ class _Change(NamedTuple):
     old_end: int
     new_start: int
     new_end: int
-
-
-def matching_lines(old_lines: Sequence[bytes], new_lines: Sequence[bytes]) -> list[Run]:
-    """Ascending runs of unchanged lines as (old index, new index, count). Never reads the clock."""
-    return align(old_lines, new_lines, lambda: True)[0]
 
 
 def unified_diff(
