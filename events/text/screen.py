@@ -6,6 +6,8 @@ from typing import Literal
 import re2
 import regex
 
+from events.text.named_secrets import PASSWORD_NAMES, TOKEN_NAMES, named_values
+
 MARKER = "[unverified] "
 
 # The screen's patterns are RE2, so linear in time, and see only lower-case text from `_as_read`.
@@ -27,15 +29,8 @@ _ASSIGNED = r"""["'`*]{0,2}(?: is:? | was | ?[:=] ?)[*]{0,2} ?["'`]?"""
 _SLOTS = {
     "password in a URL": r"://[^\s:/@]{0,64}:([^\s/@]{6,128})@",
     "authorization header": r"\b(?:bearer|authorization: basic) ([\w.~+/=-]{20,200})",
-    "password": (
-        r"(?:pass(?:word|wd|phrase|code|wort)|contraseña|mot de passe|пароль)"
-        + r"(?: (?:for|to|on)(?: \S+){1,3}?)?"
-        + _ASSIGNED
-        + r"""([^\s"'`]{6,200})"""
-    ),
-    "secret or token": (
-        r"(?:(?:api|access|secret|private)[ _-]?key|secret|token)" + _ASSIGNED + r"([\w.~+/=-]{16,200})"
-    ),
+    "password": (PASSWORD_NAMES + r"(?: (?:for|to|on)(?: \S+){1,3}?)?" + _ASSIGNED + r"""([^\s"'`]{6,200})"""),
+    "secret or token": (TOKEN_NAMES + _ASSIGNED + r"([\w.~+/=-]{16,200})"),
 }
 _PLACEHOLDER = regex.compile(r"xxxx|\*\*\*|\.\.\.|^[$%<{\[]|[(\[{]|your[_-]|[_-]here\b|placeholder|redacted")
 _SECRET_VALUE = regex.compile(r"\d|\w[!@#$%^&*]+\w")
@@ -94,6 +89,9 @@ def screen(text: str) -> str | None:
             return f"looks like a credential ({kind})"
     for kind, pattern in _SLOT_PATTERNS.items():
         if any(_is_secret(found.group(1)) for found in pattern.finditer(read)):
+            return f"looks like a credential ({kind})"
+    for kind, value in named_values(read):
+        if _is_secret(value):
             return f"looks like a credential ({kind})"
     return "addresses the reading model" if _INSTRUCTION.search(read) else None
 
