@@ -4,9 +4,9 @@ import re
 import threading
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 from events.errors import Unavailable
+from projections.search.cross_encoder import CrossEncoder
 
 DEFAULT_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 THRESHOLD = -4.0  # a logit of the default model; docs/extraction.md says how it was chosen
@@ -22,7 +22,7 @@ _TO_FIRST_PERSON = [
         ("has I", "have I"),
     )
 ]
-_lock = threading.Lock()  # one load, and one caller at a time in a tokenizer that is not thread-safe
+_lock = threading.Lock()  # one load, and one caller at a time, which bounds memory
 
 
 def best_supported(question: str, statements: Sequence[str], model: str = DEFAULT_MODEL) -> int | None:
@@ -37,7 +37,7 @@ def best_supported(question: str, statements: Sequence[str], model: str = DEFAUL
     wordings = dict.fromkeys((question, _in_first_person(question)))
     pairs = [(wording, statement) for wording in wordings for statement in statements]
     with _lock:
-        logits = _load(model).predict(pairs, activation_fn=lambda logit: logit, show_progress_bar=False)
+        logits = _load(model).logits(pairs)
     scores = logits.reshape(len(wordings), len(statements)).max(axis=0)
     return int((scores >= max(scores.max() - TIE, THRESHOLD)).argmax()) if scores.max() >= THRESHOLD else None
 
@@ -49,13 +49,8 @@ def _in_first_person(question: str) -> str:
 
 
 @cache
-def _load(model: str) -> Any:
+def _load(model: str) -> CrossEncoder:
     try:
-        from sentence_transformers import CrossEncoder  # brings in torch, which takes seconds
-
-        try:
-            return CrossEncoder(model, local_files_only=True)
-        except OSError:  # not cached yet
-            return CrossEncoder(model)
-    except Exception as error:  # the hub, the files and torch each fail in ways of their own
+        return CrossEncoder(model)
+    except Exception as error:  # the hub and each file's reader fail in ways of their own
         raise Unavailable(f"The model {model} cannot be loaded ({type(error).__name__}).") from error

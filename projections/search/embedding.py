@@ -71,18 +71,14 @@ class Embedder(ABC):
 class _Int8MiniLM(Embedder):
     def __init__(self) -> None:
         import onnxruntime
-        from huggingface_hub import hf_hub_download
 
-        def fetch(file: str) -> str:
-            return _cache_first(lambda cached: hf_hub_download(_INT8_BUILD, file, local_files_only=cached))
-
-        super().__init__(DEFAULT_MODEL, 384, 256, Tokenizer.from_file(fetch("tokenizer.json")))
+        super().__init__(DEFAULT_MODEL, 384, 256, Tokenizer.from_file(hub_file(_INT8_BUILD, "tokenizer.json")))
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         # A run stays on its caller's thread, so there is no pool to spin while idle.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(
-            fetch("onnx/model_quantized.onnx"), options, providers=["CPUExecutionProvider"]
+            hub_file(_INT8_BUILD, "onnx/model_quantized.onnx"), options, providers=["CPUExecutionProvider"]
         )
         self._threads = ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1), "embed")
 
@@ -145,10 +141,23 @@ def _has_gpu() -> bool:
     return bool(torch.cuda.is_available())
 
 
-def _open(name: str) -> Embedder:
+def hub_file(model: str, file: str) -> str:
+    """The path of one of a model's files, which is downloaded only if it is not in the cache."""
+    _quieten_libraries()
+    from huggingface_hub import hf_hub_download
+
+    return _cache_first(lambda cached: hf_hub_download(model, file, local_files_only=cached))
+
+
+def _quieten_libraries() -> None:
+    """They read these when they are imported."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
+def _open(name: str) -> Embedder:
+    _quieten_libraries()
     return _Int8MiniLM() if name == DEFAULT_MODEL and not _has_gpu() else _SentenceTransformer(name)
 
 

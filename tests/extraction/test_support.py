@@ -9,6 +9,7 @@ import pytest
 from events.errors import Unavailable
 from projections.search import answers as support
 from projections.search.answers import best_supported
+from projections.search.cross_encoder import CrossEncoder
 from tests.extraction.support_cases import HELD_OUT, TUNING
 
 
@@ -52,9 +53,17 @@ def test_a_model_that_cannot_load_is_unavailable(tmp_path):
         best_supported("Where?", ["Here."], str(tmp_path))
 
 
-def test_torch_is_not_imported_until_there_is_something_to_judge():
+def test_judging_needs_no_torch():
     program = (
         "import sys; from projections.search.answers import best_supported;"
-        "assert best_supported('Where?', []) is None and 'torch' not in sys.modules"
+        "assert best_supported('Where do I work?', ['I work at Acme.']) == 0 and 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
+
+
+def test_the_logits_are_those_of_the_publishers_own_library():
+    library = pytest.importorskip("sentence_transformers")
+    statements, questions = TUNING
+    pairs = [*zip(questions, statements, strict=False), ("Hvor bor jeg? 住在哪里", ""), ("Why? " * 400, "So. " * 150)]
+    expected = library.CrossEncoder(support.DEFAULT_MODEL).predict(pairs, activation_fn=lambda logit: logit)
+    assert CrossEncoder(support.DEFAULT_MODEL).logits(pairs) == pytest.approx(expected, abs=0.03)
