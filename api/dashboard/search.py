@@ -12,6 +12,7 @@ from api.dashboard.wording import area_of, visible
 from api.fields import Storable
 from events.commands import file_reads
 from events.domain.files.model import File
+from projections.kinds.registry import SEARCHED_KINDS
 from projections.search import all_kinds
 from projections.search.finder import MAX_QUERY_CHARACTERS, Found
 from projections.search.highlight import highlight
@@ -42,7 +43,7 @@ async def search(
 ) -> Response:
     found = []
     if q.strip():
-        kinds = [kind for kind in all_kinds.KINDS if tab in ("all", area_of(kind))]
+        kinds = [kind for kind in SEARCHED_KINDS if tab in ("all", area_of(kind))]
         found = await all_kinds.search_everything(
             visit.services.finder, visit.caller, q, kinds=kinds, subject=subject or None, limit=HITS
         )

@@ -18,6 +18,7 @@ from events.domain.files.model import File
 from events.domain.memories.model import Memory
 from events.domain.model import Kind
 from events.domain.review import Verification
+from projections.kinds.registry import SEARCHED_KINDS
 from projections.search import all_kinds
 from projections.search.finder import Found, Method
 
@@ -27,7 +28,7 @@ SearchedKind = Literal["memory_file", "document", "path_file", "memory", "fact",
 
 
 class SearchEverything(OneSubject, Question):
-    kinds: Annotated[list[SearchedKind], Field(min_length=1, max_length=len(all_kinds.KINDS))] | None = None
+    kinds: Annotated[list[SearchedKind], Field(min_length=1, max_length=len(SEARCHED_KINDS))] | None = None
     partition: Identifier | None = None
     explain: bool = False
 
@@ -110,7 +111,7 @@ async def search_everything(call: Call, body: SearchEverything) -> Reply[AnyHits
         call.services.finder,
         call.caller,
         body.query,
-        kinds=list(map(Kind, body.kinds or all_kinds.KINDS)),
+        kinds=list(map(Kind, body.kinds or SEARCHED_KINDS)),
         subject=body.subject,
         partition=body.partition,
         limit=body.top_k,

@@ -7,9 +7,9 @@ from typing import Any
 import orjson
 
 from events.domain.files.documents import is_metadata_value
-from events.domain.model import MEMORY_KINDS, Kind
 from events.errors import Invalid
 from events.store.head import Head
+from projections.kinds.registry import VIEWS
 
 Condition = tuple[str, dict[str, Any]]
 
@@ -18,29 +18,7 @@ MAX_METADATA_TERMS = 32
 
 
 def facets_of(head: Head[Any]) -> dict[str, Any]:
-    state = head.state
-    if head.kind is Kind.MEMORY_FILE:  # each version is a document, created when it was written
-        tags = ["kind:memory_file", f"memfile:{state.place.name}"]
-        return _document({"tags": tags, "content_type": "text/markdown"}, state.updated_at)
-    if head.kind is Kind.DOCUMENT:
-        return _document(state.attributes, state.created_at)
-    if head.kind in MEMORY_KINDS:
-        return {
-            "category": state.category,
-            "sources": sorted({support.source.hex for support in state.supports}),
-            "sessions": sorted({support.session for support in state.supports if support.session}),
-        }
-    return {}
-
-
-def _document(attributes: dict[str, Any], created_at: datetime) -> dict[str, Any]:
-    return {
-        "tags": attributes.get("tags", []),
-        "content_type": attributes["content_type"],
-        "source": attributes.get("source"),
-        "metadata": attributes.get("metadata", {}),
-        "created": created_at.timestamp(),
-    }
+    return VIEWS[head.kind].facets(head)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 from events.domain.access import Caller
 from events.domain.memories.model import Memory
-from events.domain.model import Kind
-from events.domain.procedures.model import Procedure
-from events.domain.registry import REVIEWED_KINDS
+from events.domain.model import Kind, State
+from events.domain.registry import REVIEWED_KINDS, RULES
 from events.domain.review import Trust
 from events.store import conditions
 from events.store.head import Head
 from events.store.log import Log
 from projections.current.cursor_pages import Position, newest_first
+from projections.kinds.registry import REVIEWED
 from projections.runner import catch_up
 
 Standing = Literal["flagged", "rejected", "pending", "unverified", "approved"]
@@ -22,13 +22,14 @@ WAITING: tuple[Standing, ...] = ("flagged", "pending")
 HELD_BACK: tuple[Standing, ...] = ("flagged", "rejected", "pending")
 AWAITS_APPROVAL = "it is newer than the approved version"
 
+_VIEW_OF_STATE = {RULES[view.kinds[0]].aggregate.state: view for view in REVIEWED}
+_TABLES = " UNION ALL ".join(
+    f"""SELECT workspace, stream, created_at, {view.kind_sql} AS kind, partition, subject, live, withheld, verification,
+    {view.pending_sql} AS pending FROM current.{view.table} t"""
+    for view in REVIEWED
+)
 # `standing_of` in SQL.
-REVIEWABLE = """SELECT workspace, stream, created_at FROM (
-    SELECT workspace, stream, created_at, kind, partition, subject, live, withheld, verification, false AS pending
-    FROM current.memories UNION ALL
-    SELECT workspace, stream, created_at, 'procedure', partition, subject, live, withheld, verification,
-        pending_version IS NOT NULL FROM current.procedures
-) r WHERE live AND kind = ANY(%(kinds)s) AND CASE
+REVIEWABLE = f"""SELECT workspace, stream, created_at FROM ({_TABLES}) r WHERE live AND kind = ANY(%(kinds)s) AND CASE
     WHEN verification <> 'unverified' THEN verification WHEN pending THEN 'pending' WHEN withheld THEN 'flagged'
     ELSE 'unverified' END = ANY(%(standings)s)"""
 
@@ -39,21 +40,21 @@ class Case:
     replaces: list[Head[Memory]]  # the memories that approving it would supersede
 
 
-def trust_of(state: Memory | Procedure) -> Trust:
+def trust_of(state: State) -> Trust:
     """In the newest version, which is the one under review."""
-    return state.newest.trust if isinstance(state, Procedure) else state.trust
+    return _VIEW_OF_STATE[type(state)].trust(state)
 
 
-def standing_of(state: Memory | Procedure) -> Standing:
+def standing_of(state: State) -> Standing:
     verification = trust_of(state).verification
     if verification != "unverified":
         return verification
-    if isinstance(state, Procedure) and state.pending_version:
+    if _VIEW_OF_STATE[type(state)].is_pending(state):
         return "pending"
     return "flagged" if state.withheld else "unverified"
 
 
-def reason_of(state: Memory | Procedure) -> str | None:
+def reason_of(state: State) -> str | None:
     """Why keys are not served its newest version."""
     usual = {"rejected": "a person rejected it", "pending": AWAITS_APPROVAL}
     return trust_of(state).flag or usual.get(standing_of(state))

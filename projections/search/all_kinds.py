@@ -4,13 +4,12 @@ from collections.abc import Collection
 
 from events.commands import documents
 from events.domain.access import Caller
-from events.domain.model import MEMORY_KINDS, Kind
+from events.domain.model import Kind
 from events.store.log import Log
-from projections.current import memories, procedures
+from projections.current.live_items import count_withheld
+from projections.kinds.registry import REVIEWED, SEARCHED_KINDS
 from projections.search.finder import Finder, Found, Method
 from projections.search.retrieval import retrieve
-
-KINDS = (*documents.KINDS, Kind.PATH_FILE, *MEMORY_KINDS, Kind.PROCEDURE)
 
 
 async def search_everything(
@@ -18,7 +17,7 @@ async def search_everything(
     caller: Caller,
     query: str,
     *,
-    kinds: Collection[Kind] = KINDS,
+    kinds: Collection[Kind] = SEARCHED_KINDS,
     subject: str | None = None,
     partition: str | None = None,
     limit: int,
@@ -33,5 +32,4 @@ async def search_everything(
 
 async def withheld_count(log: Log, caller: Caller, subject: str | None) -> int:
     """Of every kind and partition, whichever were searched."""
-    hidden = await memories.count_withheld(log, caller, MEMORY_KINDS, subject)
-    return hidden + await procedures.withheld_count(log, caller, subject)
+    return sum([await count_withheld(log, caller, view.kinds, subject) for view in REVIEWED])

@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from events.domain.access import Caller, Verb
 from events.domain.model import Kind
+from projections.kinds.registry import VIEWS
 from projections.search.documents import audit_hits
 from projections.search.finder import Finder, Found, Method
 from projections.search.query import Scope
-from projections.search.searchable import TEAM
 
 
 async def retrieve(
@@ -22,9 +22,10 @@ async def retrieve(
     subject_prefix: str = "",
     partition: str | None = None,
 ) -> list[Found]:
-    """One ranking of the served items of these kinds. Shared procedures belong to every subject."""
+    """One ranking of the served items of these kinds."""
     caller.require(Verb.READ)
-    corpora = {kind.value: subjects for kind in kinds if (subjects := _subjects(caller, kind, subject)) != []}
+    subjects = {kind: VIEWS[kind].searched_subjects(caller, subject) for kind in kinds}
+    corpora = {kind.value: some for kind, some in subjects.items() if some != []}
     if not corpora or (partition and caller.partition not in (None, partition)):
         return []
     found: list[Found] = []
@@ -35,10 +36,3 @@ async def retrieve(
     best = sorted(found, key=lambda one: -one.hit.relevance)[:limit]
     await audit_hits(finder.log, caller, best)
     return best
-
-
-def _subjects(caller: Caller, kind: Kind, subject: str | None) -> list[str] | None:
-    if kind is not Kind.PROCEDURE:
-        return caller.readable_subjects([subject] if subject else None)
-    owner = caller.subject or subject
-    return None if owner is None else [TEAM, owner] if subject in (None, owner) else [TEAM]

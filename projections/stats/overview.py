@@ -10,6 +10,7 @@ from events.domain.registry import REVIEWED_KINDS
 from events.store.log import Log
 from projections.current import review
 from projections.current.cursor_pages import Listing, Position, newest_first
+from projections.kinds.registry import ALL
 from projections.runner import catch_up
 
 MAX_COUNTED = 100
@@ -91,11 +92,13 @@ async def items(
     """A subject's live items or its ended ones, newest first."""
     parameters = {**_scope(caller), "subject": subject, "kinds": [kind.value for kind in kinds], "live": live}
     await catch_up(log, caller.workspaces, kinds, [subject])
-    source = """SELECT workspace, stream, created_at FROM (
-        SELECT workspace, stream, created_at, kind, subject, live FROM current.files UNION ALL
-        SELECT workspace, stream, created_at, kind, subject, live FROM current.memories UNION ALL
-        SELECT workspace, stream, created_at, 'procedure', subject, live FROM current.procedures
-    ) i WHERE workspace = %(workspace)s AND kind = ANY(%(kinds)s) AND subject = %(subject)s AND live = %(live)s"""
+    tables = " UNION ALL ".join(
+        f"SELECT workspace, stream, created_at, {view.kind_sql} AS kind, subject, live FROM current.{view.table} t"
+        for view in ALL
+        if view.browsed
+    )
+    source = f"""SELECT workspace, stream, created_at FROM ({tables}) i
+        WHERE workspace = %(workspace)s AND kind = ANY(%(kinds)s) AND subject = %(subject)s AND live = %(live)s"""
     return await newest_first(log, source, parameters, lambda head: head.state.live == live, after=after, limit=limit)
 
 

@@ -7,16 +7,8 @@ from events.identity import workspaces
 from events.identity.allowances import Meter, Standing
 from events.store import conditions
 from events.store.log import Log
+from projections.kinds.registry import ALL
 from projections.runner import catch_up
-
-STORED = """
-SELECT coalesce(sum(size), 0)::bigint FROM (
-    SELECT v.size FROM current.files t JOIN history.versions v USING (workspace, stream) WHERE {readable}
-    UNION ALL SELECT size FROM current.messages t WHERE {readable}
-    UNION ALL SELECT octet_length(content) FROM current.memories t WHERE {readable}
-    UNION ALL SELECT size FROM current.procedures t WHERE {readable}
-) stored
-"""
 
 
 @dataclass(frozen=True)
@@ -32,7 +24,10 @@ async def usage(log: Log, meter: Meter, caller: Caller) -> Usage:
     caller.require(Verb.READ)
     await catch_up(log, caller.workspaces, subjects=caller.readable_subjects(None))
     readable, parameters = conditions.readable(caller, "t")
-    [(stored,)] = await log.db.rows(STORED.format(readable=readable), parameters)
+    sizes = " UNION ALL ".join(
+        f"SELECT {view.stored_bytes_sql} AS size FROM current.{view.table} t WHERE {readable}" for view in ALL
+    )
+    [(stored,)] = await log.db.rows(f"SELECT coalesce(sum(size), 0)::bigint FROM ({sizes}) stored", parameters)
     async with log.db.connection() as conn:
         policies = {workspace: await workspaces.policy(conn, workspace) for workspace in caller.workspaces}
     standings = [await meter.standing(one) for id_, policy in policies.items() for one in policy.allowances(id_)]

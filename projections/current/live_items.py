@@ -1,0 +1,35 @@
+"""Selecting and counting the live items of kinds that share a table."""
+
+from collections.abc import Sequence
+
+from events.domain.access import Caller, Verb
+from events.domain.model import Kind
+from events.domain.registry import RULES
+from events.store.conditions import Condition
+from events.store.log import Log
+from projections.kinds.registry import VIEWS
+from projections.runner import catch_up
+
+
+async def selection(
+    log: Log, caller: Caller, kinds: Sequence[Kind], subject: str | None = None, prefix: str = ""
+) -> Condition:
+    """`FROM ... WHERE ...` for those that a read covers, on a table that is first brought up to date."""
+    caller.require(Verb.READ)
+    view, shared = VIEWS[kinds[0]], any(RULES[kind].shared for kind in kinds)
+    subjects = None if shared else caller.readable_subjects([subject] if subject else None)
+    await catch_up(log, caller.workspaces, kinds, subjects)
+    condition, parameters = view.listed(caller, subject)
+    if prefix and not subject:
+        condition += " AND starts_with(subject, %(prefix)s)"
+    of_kind = "%(kind)s" if len(kinds) == 1 else "ANY(%(kinds)s)"  # an equality keeps the index's order
+    parameters |= {"kind": kinds[0].value, "kinds": [kind.value for kind in kinds], "prefix": prefix}
+    return f"FROM current.{view.table} t WHERE {condition} AND live AND {view.kind_sql} = {of_kind}", parameters
+
+
+async def count_withheld(
+    log: Log, caller: Caller, kinds: Sequence[Kind], subject: str | None = None, prefix: str = ""
+) -> int:
+    """It takes no query and no filter, so that asking again cannot narrow it."""
+    source, parameters = await selection(log, caller, kinds, subject, prefix)
+    return int((await log.db.rows(f"SELECT count(*) {source} AND withheld", parameters))[0][0])

@@ -1,0 +1,1 @@
+"""What the read models make of each kind of stream."""
