@@ -8,9 +8,9 @@ from math import isnan
 import numpy as np
 from numpy.typing import NDArray
 
+from events.text.words import is_identifier, terms
 from projections.search.cues import asks_past, tells_change
 from projections.search.ranking import Question
-from projections.search.words import is_identifier, terms
 
 DEPTH = 20
 """How many of the best hits are compared."""

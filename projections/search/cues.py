@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import regex
 
-from projections.search.english import STOP_WORDS
-from projections.search.words import MAX_TERM_LENGTH, fold
+from events.text.english import STOP_WORDS
+from events.text.words import MAX_TERM_LENGTH, fold
 
 _SENTENCE = re.compile(r"[^.!?？؟。！\n]*+[.!?？؟。！\n]*+")
 _QUESTION_MARK = re.compile(r"[?？؟](?![A-Za-z])")

@@ -5,7 +5,7 @@ from html import escape
 
 import regex
 
-from projections.search.words import query_terms, terms
+from events.text.words import query_terms, terms
 
 EXCERPT_CHARACTERS = 300
 LEAD_CHARACTERS = 60  # kept before the first match

@@ -9,6 +9,7 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import NDArray
 
+from events.text.words import terms
 from projections.search import corrections
 from projections.search.candidates import Detail, Filter, Reader, Row, Scope, pool_of
 from projections.search.cues import possible_names, without_names
@@ -24,7 +25,6 @@ from projections.search.ranking import (
 )
 from projections.search.shortlist import shortlist
 from projections.search.store import Connection, as_vector
-from projections.search.words import terms
 
 __all__ = ["EXACT_LIMIT", "Hit", "Method", "Scope", "rank", "topic"]
 

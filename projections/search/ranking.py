@@ -11,10 +11,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from events.text.words import is_identifier, query_terms
 from projections.search.conversations import Conversations
 from projections.search.cues import asks_when, named_speakers
 from projections.search.periods import Period, named_periods, nearness
-from projections.search.words import is_identifier, query_terms
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]

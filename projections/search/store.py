@@ -14,9 +14,9 @@ from pgvector import HalfVector
 from pgvector.psycopg import register_vector_async
 from psycopg import AsyncConnection, sql
 
+from events.text.words import terms
 from projections.search.cues import asking_share, name_terms, tells_time
 from projections.search.entries import Entry, Passage
-from projections.search.words import terms
 
 Vector: TypeAlias = HalfVector
 Connection: TypeAlias = AsyncConnection[Any]

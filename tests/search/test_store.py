@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from events.text.words import terms
 from projections.search import store
 from projections.search.candidates import Reader
 from projections.search.chunking import passages
 from projections.search.embedding import DEFAULT_MODEL, load_embedder
-from projections.search.words import terms
 
 pytestmark = pytest.mark.anyio
 

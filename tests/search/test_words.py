@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from projections.search.words import MAX_TERM_LENGTH, is_identifier, query_terms, terms
+from events.text.words import MAX_TERM_LENGTH, is_identifier, query_terms, terms
 
 
 @pytest.mark.parametrize(

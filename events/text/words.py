@@ -9,7 +9,7 @@ from itertools import pairwise
 import regex
 import Stemmer
 
-from projections.search.english import BASE_FORMS, STOP_WORDS
+from events.text.english import BASE_FORMS, STOP_WORDS
 
 MAX_TERM_LENGTH = 120
 _PATH_DEPTH = 4
