@@ -6,6 +6,7 @@ import pytest
 
 from tests.harness import ROOT
 
+# By version, its commit. A line here runs all of test_upgrade.py against that release.
 RELEASES = {
     "0.1.0": "91c8c960d22b33025ded13b8829dc389f7e75f18",
 }
