@@ -1,9 +1,10 @@
 """What a route is given: the process's services, and who is calling."""
 
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 
 from events.domain.access import Caller
 from events.identity.accounts import Accounts
@@ -13,6 +14,8 @@ from events.store.log import Log
 from projections.search.finder import Finder
 from workers.extraction.llm import LanguageModel
 from workers.wake import Waker
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,8 +18,8 @@ from starlette.convertors import PathConvertor, StringConvertor
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from api.context import context_of
-from api.routing import Handler, KeyRoute
+from api.context import Handler, context_of
+from api.routing import KeyRoute
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from fastapi import Request, Response
 
-from api.context import services_of
+from api.context import Handler, services_of
 from events.domain.access import Use
-
-if TYPE_CHECKING:
-    from api.routing import Handler
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
@@ -28,7 +25,7 @@ def retrieves(endpoint: Endpoint) -> Endpoint:
     return endpoint
 
 
-def metered(endpoint: Callable[..., Any], handler: "Handler") -> "Handler":
+def metered(endpoint: Callable[..., Any], handler: Handler) -> Handler:
     """The handler of an authenticated request, counted if its endpoint is marked and it succeeds."""
     if (use := METERED.get(endpoint)) is None:
         return handler

@@ -1,6 +1,5 @@
 """The route class of every API: it authenticates first, and only then reads a body, within a limit."""
 
-from collections.abc import Callable, Coroutine
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,13 +8,11 @@ from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 
 from api.bodies import media_type, parse_json, read_body
-from api.context import services_of
+from api.context import Handler, services_of
 from api.errors import UnsupportedMediaType
 from api.metering import metered
 from events.domain.access import Caller
 from events.errors import Forbidden, Invalid, Unauthenticated
-
-Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 ELSEWHERE = (params.Path, params.Header, params.Cookie)
 

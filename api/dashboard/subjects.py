@@ -8,17 +8,14 @@ from pydantic import TypeAdapter
 
 from api.dashboard.visits import PAGE_SIZE, Subject, Visiting, new_router
 from api.fields import Storable, Text, decode_cursor, encode_cursor
-from events.domain.model import FILE_KINDS, MAX_ID_CHARACTERS, MEMORY_KINDS, Kind
+from events.domain.model import MAX_ID_CHARACTERS
 from projections.current.cursor_pages import Position
+from projections.kinds.registry import BROWSED, BROWSED_KINDS
 from projections.stats import overview
 
 Tab = Literal["files", "memories", "procedures", "ended"]
 
-KINDS = {
-    "memories": MEMORY_KINDS,
-    "procedures": (Kind.PROCEDURE,),
-    "ended": (*FILE_KINDS, *MEMORY_KINDS, Kind.PROCEDURE),
-}
+KINDS = {**BROWSED, "ended": BROWSED_KINDS}
 BY_NAME = TypeAdapter(tuple[Text, UUID])
 BY_TIME = TypeAdapter(Position)
 
@@ -38,7 +35,8 @@ async def list_subjects(
 async def show_subject(visit: Visiting, subject: Subject, tab: Tab | None = None, after: str | None = None) -> Response:
     log, caller = visit.log, visit.caller
     holdings = await overview.holdings(log, caller, subject)
-    tab = tab or next((filled for filled in get_args(Tab) if getattr(holdings, filled)), "files")
+    counts = {**holdings.live, "ended": holdings.ended}
+    tab = tab or next((filled for filled in get_args(Tab) if counts[filled]), "files")
     items: list[Any]
     following: tuple[Any, UUID] | None
     if tab == "files":
@@ -52,5 +50,5 @@ async def show_subject(visit: Visiting, subject: Subject, tab: Tab | None = None
         )
         items, following = listing.heads, listing.next
     return await visit.page(
-        "subject", holdings=holdings, tab=tab, items=items, after=following and encode_cursor(following)
+        "subject", holdings=holdings, counts=counts, tab=tab, items=items, after=following and encode_cursor(following)
     )

@@ -8,12 +8,12 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from api.context import Services, services_of
+from api.context import Handler, Services, services_of
 from api.dashboard.errors import status_of
 from api.dashboard.forms import STALE_FORM, TOKEN_FIELD, Form
 from api.dashboard.templating import html
 from api.fields import MAX_INTEGER, Storable
-from api.routing import Handler, KeyRoute
+from api.routing import KeyRoute
 from api.v2.envelope import parse_id
 from api.v2.sessions import sends_key, session_of
 from events.domain.access import Caller

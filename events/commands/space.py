@@ -59,13 +59,6 @@ class Space:
     def parameters(self, **others: Any) -> dict[str, Any]:
         return {"workspace": self.workspace, "partition": self.partition, "subject": self.subject, **others}
 
-    def sources(self, kinds: Sequence[Kind] = SOURCE_KINDS, *, deleted_too: bool = False) -> str:
-        """`condition` for the sources in `streams s`. One index covers those that hold a name, another the rest."""
-        state = "(s.holds_name OR NOT s.holds_name)" + ("" if deleted_too else " AND s.live")
-        if not deleted_too and list(kinds) == [Kind.PATH_FILE]:
-            state = "s.holds_name"
-        return f"{self.condition('s')} AND s.kind IN ({', '.join(repr(kind.value) for kind in kinds)}) AND {state}"
-
     def streams(self, kinds: Sequence[Kind] = SOURCE_KINDS, *, deleted_too: bool = False, **more: Any) -> Selection:
         if not deleted_too:  # a path file holds its name for just as long as it lives
             more |= {"holds_name": True} if list(kinds) == [Kind.PATH_FILE] else {"live": True}

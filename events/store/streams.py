@@ -100,6 +100,12 @@ async def find(conn: Connection, selection: Selection, *, lock: bool = False) ->
     return await find_where(conn, f"{condition} ORDER BY stream {LOCK}" if lock else condition, parameters)
 
 
+def as_subquery(selection: Selection) -> Condition:
+    """The `workspace`, `stream`, `name`, `seq` and `version` of each, for a read model to join in its own snapshot."""
+    condition, parameters = selection.condition()
+    return f"(SELECT workspace, stream, name, seq, version FROM streams WHERE {condition})", parameters
+
+
 async def some(conn: Connection, selection: Selection, limit: int, *, last: Collection[Kind] = ()) -> list[UUID]:
     """Streams of the kinds that are to come `last` are given only if there are too few others."""
     condition, parameters = selection.condition()

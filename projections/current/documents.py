@@ -10,7 +10,7 @@ from events.domain.access import Caller, Verb
 from events.domain.files.memory_files import doc_id
 from events.domain.files.model import File
 from events.domain.model import Kind
-from events.store import conditions
+from events.store import conditions, streams
 from events.store.database import Connection, rows
 from events.store.head import Head
 from events.store.log import Log
@@ -134,20 +134,17 @@ async def totals(log: Log, caller: Caller) -> tuple[int, int]:
 
 async def indexed(log: Log, workspace: UUID, documents: Sequence[Record]) -> dict[UUID, Indexed]:
     """By stream, what the search index holds of these documents so far. Of a past version it holds nothing."""
+    ids, versions = [document.stream for document in documents], [document.version for document in documents]
+    heads, parameters = streams.as_subquery(streams.Selection(workspace=workspace, streams=ids))
 
     async def count(conn: Connection) -> list[Any]:
         await progress.hold(conn, ["search"], "read")
         return await rows(
             conn,
-            """SELECT d.stream, p.* FROM unnest(%(streams)s::uuid[], %(versions)s::bigint[]) AS d (stream, version),
-            LATERAL (SELECT count(*), count(embedding) FROM search.passages
-                     WHERE workspace = %(workspace)s AND stream = d.stream) p
-            WHERE d.version = (SELECT version FROM streams WHERE workspace = %(workspace)s AND stream = d.stream)""",
-            {
-                "workspace": workspace,
-                "streams": [document.stream for document in documents],
-                "versions": [document.version for document in documents],
-            },
+            f"""SELECT d.stream, p.* FROM unnest(%(streams)s::uuid[], %(versions)s::bigint[]) AS d (stream, version)
+            JOIN {heads} s USING (stream, version), LATERAL (SELECT count(*), count(embedding) FROM search.passages
+                WHERE workspace = %(workspace)s AND stream = d.stream) p""",
+            parameters | {"versions": versions},
         )
 
     return {stream: Indexed(*counts) for stream, *counts in await log.db.transact(count)}

@@ -12,28 +12,15 @@ from events.commands import source_removals
 from events.commands.source import NO_SUCH_SOURCE, Source, Wanted, named_by
 from events.commands.space import SOURCE_KINDS, Space
 from events.domain.access import Caller, Verb
+from events.domain.model import Kind
 from events.errors import Invalid, NotFound
-from events.store import conditions, tasks
+from events.store import census, tasks
 from events.store.log import Log
 from projections.current.offset_pages import Page, page_of
 from projections.runner import catch_up
 
 COLUMNS = "stream, kind, name, attributes, size, created_at"
 NEWEST_FIRST = "created_at DESC, stream"
-
-PROGRESS = """
-SELECT s.stream, CASE WHEN t.queued THEN 'reading' WHEN t.error IS NOT NULL THEN 'failed' ELSE 'learned' END,
-    CASE WHEN NOT t.queued THEN t.error END,
-    CASE WHEN t.queued IS NULL THEN (
-        SELECT count(DISTINCT l.stream) FROM links l, LATERAL (
-            SELECT FROM streams WHERE (workspace, stream) = (l.workspace, l.stream) AND live AND NOT withheld OFFSET 0
-        ) fact WHERE (l.workspace, l.source) = (s.workspace, s.stream) AND l.active) END,
-    (SELECT principal FROM events WHERE (workspace, stream, seq) = (s.workspace, s.stream, 1))
-FROM streams s, LATERAL (
-    SELECT bool_or(status = 'queued') AS queued, min(error) AS error FROM tasks
-    WHERE (workspace, stream) = (s.workspace, s.stream) AND status <> 'succeeded'
-) t WHERE s.workspace = %s AND s.stream = ANY(%s)
-"""
 
 
 class Progress(NamedTuple):
@@ -81,8 +68,13 @@ async def among(space: Space, streams: Collection[UUID]) -> dict[UUID, Source]:
 
 
 async def tracked(space: Space, sources: Sequence[Source]) -> list[Tracked]:
-    found = await space.log.db.rows(PROGRESS, (space.workspace, [source.stream for source in sources]))
-    progress = {stream: Progress(*fields) for stream, *fields in found}
+    found = await census.learned_from(space.log.db, space.workspace, [source.stream for source in sources])
+    progress = {
+        stream: Progress("reading", added_by=added_by)
+        if queued
+        else Progress("learned" if error is None else "failed", error, facts, added_by)
+        for stream, queued, error, facts, added_by in found
+    }
     # One that has just been erased has nothing left to learn.
     return [Tracked(source, progress.get(source.stream, Progress("learned"))) for source in sources]
 
@@ -127,18 +119,4 @@ async def delete_labelled(space: Space, labels: Wanted, *, hard: bool = False) -
 async def list_spaces(log: Log, caller: Caller) -> list[SpaceRow]:
     """The spaces that hold a source and that the caller can name, busiest first."""
     caller.require(Verb.READ)
-    readable, parameters = conditions.readable(caller, "s")
-    found = await log.db.rows(
-        f"""SELECT subject, count(*) FILTER (WHERE kind <> 'fact') AS sources,
-            count(*) FILTER (WHERE kind = 'fact') AS facts, max(at) FILTER (WHERE kind <> 'fact')
-        FROM streams s WHERE {readable} AND partition = %(partition)s AND kind = ANY(%(kinds)s)
-            AND live AND NOT withheld AND (starts_with(subject, 'user:') OR subject = %(own)s)
-        GROUP BY subject HAVING bool_or(kind <> 'fact') ORDER BY facts DESC, sources DESC, subject""",
-        {
-            **parameters,
-            "partition": caller.own_partition,
-            "kinds": ["fact", *(kind.value for kind in SOURCE_KINDS)],
-            "own": caller.subject,
-        },
-    )
-    return [SpaceRow(*row) for row in found]
+    return [SpaceRow(*row) for row in await census.sources_by_subject(log.db, caller, SOURCE_KINDS, Kind.FACT)]

@@ -11,4 +11,5 @@ ALL: tuple[View[Any], ...] = (files.Files(), memories.Memories(), messages.Messa
 VIEWS = {kind: view for view in ALL for kind in view.kinds}
 REVIEWED = tuple(view for view in ALL if isinstance(view, ReviewedView))
 SEARCHED_KINDS: tuple[Kind, ...] = tuple(kind for view in ALL for kind in view.searched)
-BROWSED_KINDS: tuple[Kind, ...] = tuple(kind for view in ALL if view.browsed for kind in view.kinds)
+BROWSED = {view.table: view.kinds for view in ALL if view.browsed}
+BROWSED_KINDS = tuple(kind for kinds in BROWSED.values() for kind in kinds)

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from events.domain.access import Caller
-from events.domain.model import FILE_KINDS, MEMORY_KINDS, Kind
+from events.domain.model import FILE_KINDS, Kind
 from events.domain.registry import REVIEWED_KINDS
+from events.store import census
 from events.store.log import Log
 from projections.current import review
 from projections.current.cursor_pages import Listing, Position, newest_first
-from projections.kinds.registry import ALL
+from projections.kinds.registry import ALL, BROWSED, BROWSED_KINDS
 from projections.runner import catch_up
 
 MAX_COUNTED = 100
@@ -18,9 +19,7 @@ MAX_COUNTED = 100
 
 class Holdings(NamedTuple):
     subject: str
-    files: int = 0
-    memories: int = 0
-    procedures: int = 0
+    live: dict[str, int]  # by the name that `BROWSED` gives them
     withheld: int = 0
     ended: int = 0  # deleted, superseded or retired
     changed_at: datetime | None = None
@@ -38,40 +37,31 @@ class FileRow(NamedTuple):
 
 def _scope(caller: Caller) -> dict[str, Any]:
     caller.require_person()
-    return {
-        "workspace": caller.workspace,
-        "file_kinds": [kind.value for kind in FILE_KINDS],
-        "memory_kinds": [kind.value for kind in MEMORY_KINDS],
-    }
+    return {"workspace": caller.workspace}
 
 
-async def _holdings(log: Log, caller: Caller, condition: str, limit: int, **parameters: Any) -> list[Holdings]:
-    found = await log.db.rows(
-        f"""SELECT subject, count(*) FILTER (WHERE live AND kind = ANY(%(file_kinds)s)),
-            count(*) FILTER (WHERE live AND kind = ANY(%(memory_kinds)s)),
-            count(*) FILTER (WHERE live AND kind = 'procedure'), count(*) FILTER (WHERE live AND withheld),
-            count(*) FILTER (WHERE NOT live AND kind NOT IN ('batch', 'conversation')), max(at)
-        FROM streams WHERE workspace = %(workspace)s AND (holds_name OR NOT holds_name) AND {condition}
-        GROUP BY subject ORDER BY subject LIMIT %(limit)s""",  # either half of the OR has an index by subject
-        {**_scope(caller), **parameters, "limit": limit},
-    )
-    return [Holdings(*row) for row in found]
+async def _holdings(log: Log, caller: Caller, **which: Any) -> list[Holdings]:
+    caller.require_person()
+    groups = list(BROWSED.values())
+    found = await census.by_subject(log.db, caller.workspace, live=groups, ended=BROWSED_KINDS, **which)
+    return [
+        Holdings(subject, dict(zip(BROWSED, live, strict=True)), withheld, ended, at)
+        for subject, live, withheld, ended, at in found
+    ]
 
 
 async def subjects(log: Log, caller: Caller, *, containing: str, start: str, limit: int) -> list[Holdings]:
     """In order, from `start` on."""
-    condition = """subject >= %(start)s
-        AND strpos(lower(substr(subject, strpos(subject, ':') + 1) COLLATE "default"), lower(%(containing)s)) > 0"""
-    return await _holdings(log, caller, condition, limit, start=start, containing=containing)
+    return await _holdings(log, caller, start=start, containing=containing, limit=limit)
 
 
 async def holdings(log: Log, caller: Caller, subject: str) -> Holdings:
-    return next(iter(await _holdings(log, caller, "subject = %(subject)s", 1, subject=subject)), Holdings(subject))
+    return next(iter(await _holdings(log, caller, only=subject, limit=1)), Holdings(subject, dict.fromkeys(BROWSED, 0)))
 
 
 async def files(log: Log, caller: Caller, subject: str, *, start: tuple[str, UUID] | None, limit: int) -> list[FileRow]:
     """A subject's live files of every kind and partition, by name, from `start` on."""
-    scope = _scope(caller)
+    scope = {**_scope(caller), "file_kinds": [kind.value for kind in FILE_KINDS]}
     await catch_up(log, caller.workspaces, FILE_KINDS, [subject])
     name, stream = start or ("", UUID(int=0))
     found = await log.db.rows(

@@ -7,8 +7,8 @@ from uuid import uuid4
 
 import pytest
 
-from events.commands.learning import parts_of, parts_read, statement_part
 from events.domain.files.model import File
+from events.domain.memories.parts import parts_of, parts_read, statement_part
 from events.text.blobs import blob_spans, without_blobs
 from events.text.logs import is_log
 from events.text.statements.notes import statements_of, statements_with_pastes

@@ -9,6 +9,7 @@ from blake3 import blake3
 from projections import progress, registry
 from tests import hooked
 from tests.harness import environment, eventually, run_to_end
+from tests.operations.store_sample import STORED
 from tests.pipeline.next_release import COMMAND
 
 PETS = "Our puppy chews slippers."
@@ -133,3 +134,14 @@ def test_a_rebuild_that_cannot_be_done_says_why_and_is_tried_again(older, tmp_pa
     eventually(lambda: not outdated(older), "the second try")
     assert older.sql("SELECT count(embedding) FROM search.passages") == [(1,)]
     assert hooked.embedded(older.folder) == []
+
+
+def test_a_released_backup_is_restored_at_the_new_versions(deploy):
+    target = deploy(retain_versions=3)
+    next_cli(target, "restore-backup", str(STORED / "0.1.0.backup"), "--no-wait")
+    target.spawn([*COMMAND, "worker", "--queue", "index", "--queue", "learn"])
+    eventually(lambda: not target.sql("SELECT FROM pending WHERE lane <> 'project'"), "workers")
+    assert outdated(target) == []
+    assert target.sql("SELECT bool_and(shouted = upper(name)) FROM current.files") == [(True,)]
+    assert target.sql("SELECT DISTINCT facets->>'release' FROM search.entries") == [("next",)]
+    next_cli(target, "verify")
