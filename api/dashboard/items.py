@@ -11,7 +11,7 @@ from api.dashboard import diffs, prose, timelines
 from api.dashboard.visits import Number, Visiting, new_router
 from api.dashboard.wording import area_of
 from api.fields import Version
-from events.commands import procedure_reads as procedures
+from events.commands import procedure_reads
 from events.commands.restore import restore
 from events.domain.model import MEMORY_KINDS, Kind
 from events.domain.registry import RESTORABLE_KINDS
@@ -52,7 +52,7 @@ async def show_procedure(visit: Visiting, procedure: str, version: Number | None
     if version > state.version:
         raise VersionNotFound(f"Version {version} does not exist.")
     before = version + EDITIONS_LISTED // 2
-    listed = await procedures.history(visit.log, visit.caller, head.stream, before=before, limit=EDITIONS_LISTED)
+    listed = await procedure_reads.history(visit.log, visit.caller, head.stream, before=before, limit=EDITIONS_LISTED)
     editions = {edition.version: edition for edition in listed.editions}
     edition = editions[version]
     base = state.approved if version == state.pending_version else editions.get(version - 1)

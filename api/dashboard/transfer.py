@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from api.dashboard.visits import Subject, Visit, Visiting, new_router
 from api.dashboard.wording import subject_name
 from api.downloads import ExportDownload
-from events.commands import erase_subject
+from events.commands import subject_erasure
 from events.errors import Invalid, MemfoldError
 from events.transfer import exporter
 from projections.stats import overview
@@ -40,5 +40,5 @@ async def erase(visit: Visiting, subject: Subject = "") -> Response:
     # As the page shows it, so that an id with a line break or an unseen character can be confirmed too.
     if visit.form.parse(Confirmation).typed.split() != subject_name(subject).split():
         return await _page(visit, subject, Invalid("That is not this subject's id, so nothing was erased."))
-    await erase_subject.erase_subject(visit.log, visit.caller, subject)
+    await subject_erasure.erase_subject(visit.log, visit.caller, subject)
     return visit.go("subjects", done="erased")

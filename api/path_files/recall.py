@@ -14,7 +14,7 @@ from api.path_files.shapes import FactInfo, fact_info
 from events.commands.source import Wanted
 from events.domain.memories.categories import FactKind
 from projections.current.facts import Fact
-from projections.search import facts as recall
+from projections.search import facts
 from projections.search.finder import MAX_QUERY_CHARACTERS
 
 router = new_router("Path files: recall")
@@ -38,7 +38,7 @@ class Ranked(Filtered):
 
     async def search(self, scope: Scope, query: str, limit: int) -> list[Fact]:
         finder, kind = scope.call.services.finder, None if self.kind == "all" else self.kind
-        return await recall.search(finder, scope.space(self.space), query, limit=limit, kind=kind, labels=self.wanted)
+        return await facts.search(finder, scope.space(self.space), query, limit=limit, kind=kind, labels=self.wanted)
 
 
 class SearchBody(Ranked):
@@ -85,13 +85,13 @@ async def search_space(scope: Scope, body: SearchBody) -> Response:
 @metering.retrieves
 async def write_context(scope: Scope, body: ContextBody) -> Response:
     """The same, written out for a prompt."""
-    facts = await body.search(scope, body.question, body.limit)
+    found = await body.search(scope, body.question, body.limit)
     reply = PromptContext(
         question=body.question,
-        context=recall.as_context(facts, with_sources=body.with_sources),
-        memories=list(map(fact_info, facts)),
-        used=len(facts),
-        empty=not facts,
+        context=facts.as_context(found, with_sources=body.with_sources),
+        memories=list(map(fact_info, found)),
+        used=len(found),
+        empty=not found,
     )
     return json_reply(reply)
 
@@ -103,7 +103,7 @@ async def ask_space(scope: Scope, body: AskBody) -> Response:
     services = scope.call.services
     write = services.language_model.answer if services.language_model else None
     space = scope.space(body.space)
-    answer = await recall.ask(services.finder, space, body.question, labels=body.wanted, write_answer=write)
+    answer = await facts.ask(services.finder, space, body.question, labels=body.wanted, write_answer=write)
     reply = Answered(
         question=body.question,
         answer=answer.text,

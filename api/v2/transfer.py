@@ -11,7 +11,7 @@ from api.downloads import JSON_LINES, ExportDownload
 from api.v2.envelope import Reply, new_router
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import STRING, OneSubject, Written, announce, having
-from events.commands import erase_subject as erasing
+from events.commands import subject_erasure
 from events.domain.model import Kind
 from events.transfer import exporter, importer
 
@@ -43,7 +43,7 @@ class Imported(Written):
 async def erase_subject(call: Call, body: EraseSubject, response: Response) -> Reply[SubjectErased]:
     """Hard-delete all that one subject has, in every API and partition. It answers once all of it is gone."""
     assert body.subject is not None
-    done = await erasing.erase_subject(call.log, call.caller, body.subject)
+    done = await subject_erasure.erase_subject(call.log, call.caller, body.subject)
     erased = SubjectErased(erased=done.counts, task_id=announce(response, done.task))
     return Reply(request_id=call.request_id, data=erased)
 

@@ -15,7 +15,7 @@ import httpx
 import pytest
 
 from memfold import cli
-from memfold.cli import tail as tailing
+from memfold.cli import tail
 from memfold.cli.item_names import parse_time
 from memfold_client import Memory
 from tests.harness import MEMFOLD, PATIENCE, environment
@@ -233,7 +233,7 @@ def test_tail_follows_until_ctrl_c_and_resumes_from_a_cursor(run, spawn, terms, 
 
 
 def test_tail_outlasts_an_outage_and_misses_nothing(api, terms, memory, monkeypatch, capsys):
-    monkeypatch.setattr(tailing, "RECONNECT_SECONDS", 0)
+    monkeypatch.setattr(tail, "RECONNECT_SECONDS", 0)
     outage = []
 
     def refuse(request):
@@ -242,7 +242,7 @@ def test_tail_outlasts_an_outage_and_misses_nothing(api, terms, memory, monkeypa
 
     with httpx.Client(event_hooks={"request": [refuse]}, trust_env=False) as http:
         flaky = Memory(url=api.url, api_key=api.key, http_client=http, max_retries=0)
-        changes = tailing._following(flaky, None)
+        changes = tail._following(flaky, None)
         assert [next(changes).version, next(changes).version] == [1, 2]
         outage += ["refused"] * 3
         memory.files.append("memory.md", "Meanwhile.")

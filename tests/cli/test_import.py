@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from events.domain.files.memory_files import check_name
-from memfold.folder_import import loader as loading
+from memfold.folder_import import loader
 from memfold.folder_import.targets import MemoryFiles, file_name
 from memfold_client import Memory
 from tests.harness import MEMFOLD, environment
@@ -105,11 +105,11 @@ def test_each_skipped_file_is_named_with_its_cause(memfold, api, tmp_path):
 
 
 def test_it_does_not_hang_without_a_worker(workerless, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(loading, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(loader, "PATIENCE_SECONDS", 0.05)
     write_tree(tmp_path, TREE)
     api = workerless.workspace()
     with Memory("acme", url=api.url, api_key=api.key) as memory:
-        assert loading.import_folder(tmp_path, MemoryFiles(memory), overwrite=False, wait=True)
+        assert loader.import_folder(tmp_path, MemoryFiles(memory), overwrite=False, wait=True)
     assert "No worker seems to be running" in capsys.readouterr().err
 
 

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from aether import Memory
 
-from events.store import audit_trail as audit
+from events.store import audit_trail
 from tests.memory_files.support import refused, sdk
 
 
@@ -96,7 +96,7 @@ def test_records_expire_after_ninety_days(audited, api, server):
 
     async def expire():
         async with await psycopg.AsyncConnection.connect(server.database_url) as conn:
-            await audit.expire(conn)
+            await audit_trail.expire(conn)
 
     asyncio.run(expire())
     assert [record.actor for record in audited.audit.access()] == ["aged 89"]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from events.errors import Unavailable
-from projections.search import answers as support
+from projections.search import answers
 from projections.search.answers import best_supported
 from projections.search.cross_encoder import CrossEncoder
 from tests.extraction.support_cases import HELD_OUT, TUNING
@@ -35,7 +35,7 @@ def test_a_speaker_in_front_lets_a_question_name_them():
 
 def test_a_cached_model_loads_without_the_network(monkeypatch):
     best_supported("Where?", ["Here."])
-    support._load.cache_clear()
+    answers._load.cache_clear()
     attempts = []
 
     def refuse(*args, **_):
@@ -65,5 +65,5 @@ def test_the_logits_are_those_of_the_publishers_own_library():
     library = pytest.importorskip("sentence_transformers")
     statements, questions = TUNING
     pairs = [*zip(questions, statements, strict=False), ("Hvor bor jeg? 住在哪里", ""), ("Why? " * 400, "So. " * 150)]
-    expected = library.CrossEncoder(support.DEFAULT_MODEL).predict(pairs, activation_fn=lambda logit: logit)
-    assert CrossEncoder(support.DEFAULT_MODEL).logits(pairs) == pytest.approx(expected, abs=0.03)
+    expected = library.CrossEncoder(answers.DEFAULT_MODEL).predict(pairs, activation_fn=lambda logit: logit)
+    assert CrossEncoder(answers.DEFAULT_MODEL).logits(pairs) == pytest.approx(expected, abs=0.03)

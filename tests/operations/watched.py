@@ -9,7 +9,7 @@ COMMAND = [sys.executable, "-P", __file__]
 
 
 def main():
-    from events.commands import file_reads as reading
+    from events.commands import file_reads
     from events.domain.files.model import LARGE_BYTES
     from events.text.markdown import headings
     from memfold import cli
@@ -27,7 +27,7 @@ def main():
         setattr(module, name, watched)
 
     watch(headings, "body_start")  # every scan for headings begins with it
-    watch(reading, "unified_diff")
+    watch(file_reads, "unified_diff")
     cli.main()
 
 

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from projections import registry
-from projections import verify as verifying
+from projections.verify import verify
 from workers import maintenance
 from workers.replay import replay
 from workers.turn import sole_turn
@@ -131,7 +131,7 @@ def test_any_history_reads_as_the_model_says(deploy, in_process):
                 subject.check(name)
 
     async def faults():
-        return [fault async for _, found in verifying.verify(core.log) for fault in found]
+        return [fault async for _, found in verify(core.log) for fault in found]
 
     run()
     assert deployment.sql("SELECT count(*) FROM streams WHERE base_seq > 0")[0][0] > 0

@@ -1,5 +1,4 @@
-from projections import progress
-from projections import runner as projecting
+from projections import progress, runner
 from workers import maintenance
 
 
@@ -16,6 +15,6 @@ def test_a_prune_in_the_middle_of_projecting_loses_no_retained_version(deploy, i
 
     monkeypatch.setattr(progress, "advance", prune_first)
     for _ in range(2):  # the prune leaves the file marked
-        core.run(projecting.catch_up(core.log, [api.workspace]))
+        core.run(runner.catch_up(core.log, [api.workspace]))
 
     assert deployment.sql("SELECT version FROM history.versions ORDER BY version") == [(4,), (5,), (6,)]
