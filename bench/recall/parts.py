@@ -24,10 +24,10 @@ from projections.search import store
 from projections.search.candidates import Reader, Scope, pool_of
 from projections.search.embedding import DEFAULT_MODEL, load_embedder
 from projections.search.query import topic
-from projections.search.ranking import Question, Statistics, Weights, score
+from projections.search.ranking import Question, Statistics, Weights, match
 from tests.harness import Api
 
-DEFAULTS = {name: weight for name, weight in asdict(Weights()).items() if name != "newer"}
+DEFAULTS = {name: weight for name, weight in asdict(Weights()).items() if name not in ("doubt", "assistant")}
 CONTEXT = ("nearby_keywords", "nearby_meaning", "answer", "first_mention", "thread_keywords", "thread_meaning")
 
 
@@ -69,7 +69,7 @@ async def cases_of(url: str, api: Api, conversation: Conversation) -> list[Case]
             vector = store.as_vector(model.embed_query(await topic(conn, scope, asked.text)))
             rows = sorted(await Reader(conn, scope, None, (), question.terms, vector).rows())
             pool = pool_of(rows, question.terms)
-            parts = score(question, pool, Statistics.of(pool), Weights(**dict.fromkeys(DEFAULTS, 1)))
+            parts = match(question, pool, Statistics.of(pool)).parts
             columns = np.column_stack([parts[name] for name in DEFAULTS])
             memories = [row.stream for row in rows]
             cases.append(Case(columns, memories, np.array([message_of[one] for one in memories]), asked.evidence))

@@ -8,12 +8,15 @@ from uuid import UUID
 
 import numpy as np
 
+from projections.search.corrections import Statements
 from projections.search.ranking import Floats, Pool, Statistics
 from projections.search.store import Connection, Vector
+from projections.search.traits import UNKNOWN_TRAITS
 
 Filter = tuple[str, Mapping[str, Any]]
 
 _COUNTED_TERM = re.compile(r"'([^']+)':(\d+)")
+_NO_TRAITS = UNKNOWN_TRAITS.astype("<f2").tobytes()
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,9 @@ class Row(NamedTuple):
     said_at: float | None
     thread: int
     position: int
+    assistant: bool
+    told: bytes
+    traits: bytes
 
 
 class Detail(NamedTuple):
@@ -50,13 +56,15 @@ class Detail(NamedTuple):
     start: int
     vector: Vector | None
     indexed_seq: int
+    notability: float
 
 
 DISTANCE = "embedding <#> %(_vector)b::halfvec"
 MATCHED = """ts_filter(setweight(words, 'A', %(_terms)s::text[]), ARRAY['a']::"char"[])"""
 _ROW = f"""
     uuid_send(stream), key, {MATCHED}::text,
-    length, -({DISTANCE}), asking, tells_time, speaker, date_part('epoch', said_at), thread, position
+    length, -({DISTANCE}), asking, tells_time, speaker, date_part('epoch', said_at), thread, position,
+    assistant, told, traits
 """
 # OFFSET 0, here and elsewhere, keeps a lookup by key, whatever the planner believes of a growing table.
 _FILTER = """ AND EXISTS (
@@ -79,12 +87,15 @@ class Reader:
         exclude: Sequence[UUID],
         terms: Sequence[str] = (),
         vector: Vector | None = None,
+        superseded: bool = False,
     ) -> None:
         self.scope, self.terms, self.vector = scope, terms, vector
         self._conn = conn
         self._scope, self._parameters = _condition(scope)
         self._parameters |= {"_exclude": list(exclude), "_terms": list(terms), "_vector": vector}
         self._visible = self._scope + (" AND stream <> ALL(%(_exclude)b::uuid[])" if exclude else "")
+        if not superseded:
+            self._visible += " AND NOT superseded"
         if where:
             self._visible += _FILTER.format(where[0])
             self._parameters |= where[1]
@@ -129,7 +140,7 @@ class Reader:
         statement = """
             SELECT place, found.* FROM unnest(%(_streams)b::uuid[], %(_keys)b::bytea[])
             WITH ORDINALITY hit (s, k, place), LATERAL (
-                SELECT corpus, partition, subject, text, starts[array_position(keys, key)], embedding, seq
+                SELECT corpus, partition, subject, text, starts[array_position(keys, key)], embedding, seq, notability
                 FROM search.passages JOIN search.entries USING (workspace, stream)
                 JOIN search.progress USING (workspace, stream)
                 WHERE workspace = %(_workspace)s AND stream = s AND key = k OFFSET 0
@@ -182,4 +193,32 @@ def pool_of(rows: Sequence[Row], terms: Sequence[str]) -> Pool:
         said_at=np.array(column["said_at"], float),
         thread=np.array(column["thread"], np.int64),
         position=np.array(column["position"], np.int64),
+        assistant=np.array(column["assistant"], bool),
+        traits=_traits(column["traits"]),
+        told=_told(column["told"]),
     )
+
+
+def statements_of(rows: Sequence[Row], details: Sequence[Detail]) -> Statements:
+    vectors = [detail.vector.to_numpy() if detail.vector else None for detail in details]
+    blank = np.zeros(max((len(vector) for vector in vectors if vector is not None), default=0))
+    return Statements(
+        texts=[detail.text.decode() for detail in details],
+        authors=[(*detail[:3], row.speaker, row.assistant) for row, detail in zip(rows, details, strict=True)],
+        said_at=np.array([row.said_at for row in rows], float),
+        thread=np.array([row.thread for row in rows], np.int64),
+        position=np.array([row.position for row in rows], np.int64),
+        traits=_traits([row.traits for row in rows]),
+        vectors=np.array([blank if vector is None else vector for vector in vectors], float),
+    )
+
+
+def _traits(packed: Sequence[bytes]) -> Floats:
+    joined = b"".join([traits or _NO_TRAITS for traits in packed])
+    return np.frombuffer(joined, "<f2").reshape(len(packed), -1).astype(float)
+
+
+def _told(packed: Sequence[bytes]) -> Floats:
+    spans = np.frombuffer(b"".join(packed), "<f8").reshape(-1, 2)
+    owners = np.repeat(np.arange(len(packed)), [len(told) // 16 for told in packed])
+    return np.column_stack([owners, spans])

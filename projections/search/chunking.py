@@ -82,7 +82,7 @@ def _readable(entry: Entry) -> Iterator[tuple[int, str, str]]:
 def _sections(entry: Entry) -> Iterator[tuple[int, str, str]]:
     """The byte offset, context and own text of each section."""
     if not entry.markdown:
-        yield 0, "", entry.text
+        yield 0, entry.hints, entry.text
         return
     content = entry.text.encode()
     outline = Outline.of(content)

@@ -1,87 +1,93 @@
-"""Puts a newer statement above an older one that it corrects or restates."""
+"""Signals of whether one statement gives a later value for what another said."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from math import isnan
 
 import numpy as np
 from numpy.typing import NDArray
 
-from events.text.words import is_identifier, terms
-from projections.search.cues import asks_past, tells_change
-from projections.search.ranking import Question
+from events.text.english import STOP_WORDS
+from events.text.words import is_identifier, query_terms
+from projections.search.cues import tells_addition, tells_change
+from projections.search.fitted import Floats, Sense, Signals
+from projections.search.periods import DAY
+from projections.search.traits import Trait
 
-DEPTH = 20
-"""How many of the best hits are compared."""
-
-# A ratio of cosine distances, so that it means the same for models whose cosines bunch together.
-_NEAR = 1.45
-# Statements with no word of the question in common must both be among the few nearest to it.
-_NEAREST = 4
-_SAME_WORDING = 0.6
-# In a longer message, a word such as "now" may be about anything.
-ONE_FACT = 160
-_MARGIN = 1e-3
+_NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
+_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 
 
 @dataclass(frozen=True)
-class Statement:
-    text: str
-    author: tuple[str, ...]
-    """Only statements of one author correct each other."""
-    said_at: float
-    thread: int
-    position: int
-    matched: frozenset[str]
-    """The question's terms that it has, apart from its speaker's name."""
-    similarity: float
-    vector_rank: int
-    vector: NDArray[np.float32] | None
+class Statements:
+    """One row, or item, for each."""
 
-    @cached_property
-    def words(self) -> set[str]:
-        return set(terms(self.text))
+    texts: Sequence[str]
+    authors: Sequence[tuple[object, ...]]
+    """Only statements of one author replace each other."""
+    said_at: Floats
+    thread: NDArray[np.int64]
+    position: NDArray[np.int64]
+    traits: Floats
+    vectors: Floats
+    """Zeros where there is none."""
 
-    @cached_property
-    def tells_change(self) -> bool:
-        return tells_change(self.text)
-
-
-def is_one_dated_fact(text: str, said_at: float) -> bool:
-    """Only such a passage corrects, or is corrected."""
-    return not isnan(said_at) and len(text) <= ONE_FACT
+    def may_replace(self) -> NDArray[np.bool_]:
+        """Whether the row's statement came after the column's, from the same author."""
+        known: dict[object, int] = {}
+        author = np.array([known.setdefault(author, len(known)) for author in self.authors])
+        follows = _same(self.thread) & (_difference(self.position) > 0)
+        gap = _difference(self.said_at)
+        later: NDArray[np.bool_] = _same(author) & ((gap > 0) | ((gap == 0) & follows))
+        return later
 
 
-def lifts(question: Question, statements: Sequence[Statement], scores: Sequence[float]) -> list[float]:
-    """What to add to each score. Statements come best first."""
-    lifted = list(scores)
-    if not (question.periods or asks_past(question.text)):
-        dated = sorted(range(len(statements)), key=lambda i: (statements[i].said_at, statements[i].position))
-        for count, new in enumerate(dated):
-            for old in dated[:count]:
-                if lifted[old] >= lifted[new] and _corrects(statements[new], statements[old]):
-                    lifted[new] = lifted[old] + _MARGIN
-    return [after - before for after, before in zip(lifted, scores, strict=True)]
+def pair_signals(statements: Statements, sense: Sense) -> Signals:
+    """A row for each statement as the newer, and a column for it as the older."""
+    texts = statements.texts
+    words = [set(query_terms(text)) for text in texts]
+    numbers = [set(_NUMBER.findall(text)) for text in texts]
+    names = [{name.lower() for name in _NAME.findall(text)} - STOP_WORDS for text in texts]
+    identifiers = [set(filter(is_identifier, some)) for some in words]
+    signals = {
+        "same_words": _likeness([{word for word in some if not word[0].isdigit()} for some in words]),
+        "same_thread": (_same(statements.thread) & (statements.thread != 0)).astype(float),
+        "gap": np.log1p(np.abs(_difference(statements.said_at)).clip(max=365 * DAY) / DAY),
+    }
+    for name, sets in {"numbers": numbers, "names": names, "identifiers": identifiers}.items():
+        has = np.array([bool(some) for some in sets], float)
+        signals[f"same_{name}"] = _likeness(sets)
+        signals[f"both_{name}"] = np.outer(has, has)
+        signals[f"neither_{name}"] = np.outer(1 - has, 1 - has)
+    own = {trait.name.lower(): statements.traits[:, trait].clip(-6, 6) for trait in Trait} | {
+        "tells_change": np.array(list(map(tells_change, texts)), float),
+        "tells_addition": np.array(list(map(tells_addition, texts)), float),
+        "length": np.log1p([len(text) for text in texts]),
+    }
+    signals |= of_each_side(own)
+    if sense is Sense.KNOWN_MODEL:
+        signals["alike"] = statements.vectors @ statements.vectors.T
+    return signals
 
 
-def _corrects(new: Statement, old: Statement) -> bool:
-    follows = new.thread == old.thread and new.position > old.position
-    if new.author != old.author or not (new.said_at > old.said_at or follows):
-        return False
-    missing = old.matched - new.matched
-    if any(map(is_identifier, missing)):
-        return False
-    same_topic = bool(old.matched) and not missing
-    if new.vector is None or old.vector is None:
-        return same_topic and (new.tells_change or _same_wording(new, old))
-    if not same_topic and max(new.vector_rank, old.vector_rank) > _NEAREST:
-        return False
-    reach = _NEAR * (1 - old.similarity)
-    if new.tells_change and 1 - float(new.vector @ old.vector) <= reach:
-        return True
-    return not missing and 1 - new.similarity <= reach and _same_wording(new, old)
+def of_each_side(signals: Signals) -> Signals:
+    newer = {f"newer_{name}": values[:, np.newaxis] for name, values in signals.items()}
+    return newer | {f"older_{name}": values[np.newaxis, :] for name, values in signals.items()}
 
 
-def _same_wording(one: Statement, other: Statement) -> bool:
-    return 2 * len(one.words & other.words) >= _SAME_WORDING * (len(one.words) + len(other.words))
+def _likeness(sets: Sequence[set[str]]) -> Floats:
+    """The cosine of each two sets."""
+    columns: dict[str, int] = {}
+    places = [(row, columns.setdefault(item, len(columns))) for row, some in enumerate(sets) for item in some]
+    table = np.zeros((len(sets), len(columns)))
+    table[[row for row, _ in places], [column for _, column in places]] = 1
+    table /= np.sqrt(table.sum(axis=1, keepdims=True)).clip(min=1)
+    return table @ table.T
+
+
+def _difference(values: NDArray[np.int64] | Floats) -> Floats:
+    return np.subtract.outer(values, values).astype(float)
+
+
+def _same(values: NDArray[np.int64]) -> NDArray[np.bool_]:
+    return np.equal.outer(values, values)

@@ -27,6 +27,7 @@ _CHANGE = re.compile(
     r"\b(?:now|nowadays|these days|no longer|any ?more|actually|instead|correction|update[d:]"
     r"|moved|changed|switched|rescheduled|quit|stopped)(?!\w)"
 )
+_ADDITION = re.compile(r"\b(?:also|too|as well|another|second|third|on top of|in addition|alongside|plus|both)\b")
 _ASKS_PAST = re.compile(
     r"\b(?:when did|used to|did \w+ use to|before|previous(?:ly)?|former(?:ly)?|original(?:ly)?|first|old)\b"
 )
@@ -47,6 +48,10 @@ def tells_time(text: str) -> bool:
 
 def tells_change(text: str) -> bool:
     return _CHANGE.search(text.lower()) is not None
+
+
+def tells_addition(text: str) -> bool:
+    return _ADDITION.search(text.lower()) is not None
 
 
 def asks_when(query: str) -> bool:

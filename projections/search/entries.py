@@ -48,7 +48,7 @@ class Passage:
     start: int
     """Where `text` begins in the entry's text, in UTF-8 bytes."""
     context: str = ""
-    """What the text must be read with: its heading path."""
+    """What the text must be read with: its heading path, or a memory's hints."""
 
     @property
     def embedded_text(self) -> str:

@@ -11,7 +11,6 @@ from events.domain.memories.categories import FactKind
 from events.domain.model import Kind
 from projections.current.facts import Fact, filter_for, sourced
 from projections.search.answers import best_supported
-from projections.search.corrections import ONE_FACT
 from projections.search.cues import tells_change
 from projections.search.finder import Finder
 from projections.search.query import Scope
@@ -19,6 +18,7 @@ from projections.search.query import Scope
 WriteAnswer = Callable[[str, Sequence[str]], Awaitable[str | None]]  # from a question and statements
 
 FACTS_AN_ANSWER = 12
+ONE_FACT = 160  # characters; in a longer statement, a word such as "now" may be about anything
 NOTHING_STORED = "Nothing is stored about this. Say that you do not know, and do not guess."
 
 

@@ -83,7 +83,7 @@ async def index(
         pinned = await lag.pin(conn, workspace, [cut.head for cut in cuts])
         written = {head.stream for head in await progress.advance(conn, schema, workspace, pinned, shortfalls)}
         items = [(workspace, cut.head.stream, cut.entry, cut.passages) for cut in cuts if cut.head.stream in written]
-        await store.write(conn, schema, items, vectors)
+        await store.write(conn, schema, items, vectors, model)
         return written
 
     written = await db.transact(commit)

@@ -2,36 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any, Literal
 from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
 
-from events.text.words import terms
-from projections.search import corrections
-from projections.search.candidates import Detail, Filter, Reader, Row, Scope, pool_of
+from projections.search.candidates import Filter, Reader, Scope
 from projections.search.cues import possible_names, without_names
-from projections.search.ranking import (
-    MAX_QUERY_TERMS,
-    Floats,
-    Pool,
-    Question,
-    Statistics,
-    Weights,
-    bm25,
-    score,
-)
+from projections.search.embedding import DEFAULT_MODEL
+from projections.search.fitted import Sense, fitted
+from projections.search.gist import gist_of
+from projections.search.ordering import Asking, ByCosine, Ordering, Placed, looks_back
+from projections.search.ranking import MAX_QUERY_TERMS, Floats, Pool, Question, Statistics, Weights, bm25
+from projections.search.reranking import DEPTH
 from projections.search.shortlist import shortlist
 from projections.search.store import Connection, as_vector
+from projections.search.traits import intents_of
 
-__all__ = ["EXACT_LIMIT", "Hit", "Method", "Scope", "rank", "topic"]
+__all__ = ["EXACT_LIMIT", "PLAINLY", "Asking", "Hit", "Method", "Scope", "rank", "topic"]
 
 Method = Literal["hybrid", "vector", "lexical"]
 
 EXACT_LIMIT = 3000
 """A scope of up to so many passages is ranked whole."""
+
+PLAINLY = Asking()
 
 _DEFAULT_WEIGHTS = Weights()
 _RELEVANCE_SCALE = 10.0
@@ -43,12 +39,22 @@ class Hit:
     stream: UUID
     corpus: str
     text: str
+    gist: str
+    """The run of sentences in `text` that is most worth showing. It is all of a short one."""
     start: int
     indexed_seq: int
     """The stream's last event that the index has."""
     score: float
     relevance: float
     """From 0 to 1, for display. It never rises down the list."""
+    fit: float
+    """The chance that it, or a hit below it, speaks of what was asked. It is low for all when nothing does."""
+    doubt: float
+    """The chance that it is chatter, or not meant seriously."""
+    worth_telling: bool
+    """Whether it should take room in a prompt."""
+    followed_by: UUID | None
+    """The item that likely replaced it. That one ranks higher, unless the query is about the past."""
     similarity: float | None
     vector_rank: int | None
     lexical_rank: int | None
@@ -75,9 +81,11 @@ async def rank(
     vector: NDArray[np.floating[Any]] | None,
     *,
     limit: int,
+    model: str | None = DEFAULT_MODEL,
     method: Method = "hybrid",
     where: Filter | None = None,
     exclude: Sequence[UUID] = (),
+    asking: Asking = PLAINLY,
     exact: bool | None = None,
     weights: Weights = _DEFAULT_WEIGHTS,
 ) -> list[Hit]:
@@ -88,9 +96,11 @@ async def rank(
     """
     by_vector = as_vector(vector) if vector is not None and method != "lexical" else None
     cosine_only = by_vector is not None and method == "vector"
-    question = Question.of("" if cosine_only else query)
-    reader = Reader(conn, scope, where, exclude, question.terms, by_vector)
-    wanted = max(limit, corrections.DEPTH)
+    sense = Sense.of(model if by_vector else None)
+    question = Question.of("" if cosine_only else query, asking.now, asking.zone)
+    intents = intents_of(fitted(), query, vector if sense is Sense.KNOWN_MODEL else None)
+    superseded = asking.past and looks_back(question, intents)
+    reader = Reader(conn, scope, where, exclude, question.terms, by_vector, superseded)
     for _ in range(_ATTEMPTS):
         size, length = await reader.size()
         if not size or (size <= EXACT_LIMIT if exact is None else exact):
@@ -98,21 +108,13 @@ async def rank(
         else:
             kept = await reader.statistics(size, length)
             async with conn.transaction(force_rollback=True):  # which undoes its planner settings
-                rows = await shortlist(reader, question, kept, weights, wanted)
+                rows = await shortlist(reader, question, kept, weights, max(limit, DEPTH))
         if not rows:
             return []
-        pool = pool_of(rows, question.terms)
-        # Counted from the rows themselves, so that not even a filtered-out passage has a say.
-        statistics = kept or Statistics.of(pool)
-        if cosine_only:
-            parts = {"meaning": np.nan_to_num(pool.similarity, nan=-1)}
-        else:
-            parts = score(question, pool, statistics, weights)
-        scores = np.sum(list(parts.values()), axis=0)
-        order = np.lexsort((-np.nan_to_num(pool.said_at), -scores))
-        if by_vector is None:
-            order = order[pool.counts[order].any(axis=1)]
-        best = _first_of_each_stream(rows, order.tolist(), wanted)
+        ordering = (ByCosine if cosine_only else Ordering)(
+            question, intents, rows, kept, asking, sense, fitted(), weights
+        )
+        best = ordering.candidates(limit)
         found = await reader.details([rows[index] for index in best])
         details = {index: detail for index, detail in zip(best, found, strict=True) if detail}
         if len(details) == len(best):  # or else a passage was replaced meanwhile, and its stream is still due
@@ -120,65 +122,38 @@ async def rank(
     if not details:
         return []
 
-    best = list(details)
-    if weights.newer and not cosine_only:
-        compared = [
-            index
-            for index in best[: corrections.DEPTH]
-            if corrections.is_one_dated_fact(details[index].text.decode(), pool.said_at[index])
-        ]
-        statements = [_statement(question, pool, index, details[index]) for index in compared]
-        parts["newer"] = np.zeros(len(rows))
-        parts["newer"][compared] = corrections.lifts(question, statements, scores[compared].tolist())
-        scores += parts["newer"]
-        best.sort(key=lambda index: -scores[index])
+    pool, placed = ordering.pool, ordering.placed(details)[:limit]
+    scores = np.array([one.score for one in placed])
     if cosine_only:
         relevance = scores.clip(0, 1)
     else:
-        below_best = (scores - scores[best[0]]) / _RELEVANCE_SCALE
-        relevance = _confidence(pool, statistics, best[0]) * np.exp(below_best)
-    keywords = bm25(pool.counts, pool.length, statistics).sum(axis=1)
-    return [
-        Hit(
-            stream=UUID(bytes=rows[index].stream),
-            corpus=details[index].corpus,
-            text=details[index].text.decode(),
-            start=details[index].start,
-            indexed_seq=details[index].indexed_seq,
-            score=float(scores[index]),
-            relevance=float(relevance[index]),
-            similarity=None if rows[index].similarity is None else max(-1.0, min(1.0, float(pool.similarity[index]))),
-            vector_rank=None if rows[index].similarity is None else _place(pool.similarity, index),
-            lexical_rank=_place(keywords, index) if keywords[index] else None,
-            parts={name: float(part[index]) for name, part in parts.items() if part[index]},
+        below_best = (scores - scores[0]) / _RELEVANCE_SCALE
+        relevance = _confidence(pool, ordering.statistics, placed[0].row) * np.exp(below_best)
+    keywords = bm25(pool.counts, pool.length, ordering.statistics).sum(axis=1)
+    rarity = dict(zip(question.terms, ordering.statistics.rarity.tolist(), strict=True))
+
+    def hit(one: Placed, relevance: float) -> Hit:
+        row, detail = rows[one.row], details[one.row]
+        return Hit(
+            stream=UUID(bytes=row.stream),
+            corpus=detail.corpus,
+            text=detail.text.decode(),
+            gist=gist_of(detail.text.decode(), rarity),
+            start=detail.start,
+            indexed_seq=detail.indexed_seq,
+            score=one.score,
+            relevance=relevance,
+            fit=one.fit,
+            doubt=one.doubt,
+            worth_telling=one.worth_telling,
+            followed_by=None if one.followed_by is None else UUID(bytes=rows[one.followed_by].stream),
+            similarity=None if row.similarity is None else max(-1.0, min(1.0, row.similarity)),
+            vector_rank=None if row.similarity is None else _place(pool.similarity, one.row),
+            lexical_rank=_place(keywords, one.row) if keywords[one.row] else None,
+            parts=one.parts,
         )
-        for index in best[:limit]
-    ]
 
-
-def _first_of_each_stream(rows: Sequence[Row], order: Sequence[int], count: int) -> list[int]:
-    first: dict[bytes, int] = {}
-    for index in order:
-        first.setdefault(rows[index].stream, index)
-        if len(first) == count:
-            break
-    return list(first.values())
-
-
-def _statement(question: Question, pool: Pool, index: int, detail: Detail) -> corrections.Statement:
-    return corrections.Statement(
-        text=detail.text.decode(),
-        author=(detail.corpus, detail.partition, detail.subject, pool.speaker[index]),
-        said_at=float(pool.said_at[index]),
-        thread=int(pool.thread[index]),
-        position=int(pool.position[index]),
-        matched=frozenset(compress(question.terms, pool.counts[index])).difference(terms(pool.speaker[index])),
-        vector_rank=_place(pool.similarity, index),
-        similarity=float(pool.similarity[index]),
-        vector=detail.vector.to_numpy().astype(np.float32)
-        if detail.vector and not np.isnan(pool.similarity[index])
-        else None,
-    )
+    return list(map(hit, placed, relevance.tolist()))
 
 
 def _confidence(pool: Pool, statistics: Statistics, index: int) -> float:

@@ -6,6 +6,7 @@ its mean, so a pool of good candidates ranks as the whole scope would.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
 from typing import TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from events.text.words import is_identifier, query_terms
 from projections.search.conversations import Conversations
 from projections.search.cues import asks_when, named_speakers
-from projections.search.periods import Period, named_periods, nearness
+from projections.search.periods import Period, named_periods, nearness, overlap
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
@@ -61,8 +62,10 @@ class Weights:
     """It tells a time, as reports of events do. This counts in full only if the query asks when."""
     substance: float = 0.6
     """It is long enough to tell something, and tells rather than asks."""
-    newer: bool = True
-    """A statement goes above an older one that it corrects."""
+    doubt: float = 1.0
+    """Taken off for what seems chatter, or not meant seriously."""
+    assistant: float = 6.0
+    """Taken off for an assistant's words, unless the query asks about them."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,9 @@ class Question:
     periods: list[Period]
 
     @classmethod
-    def of(cls, query: str) -> "Question":
+    def of(cls, query: str, now: datetime | None = None, zone: tzinfo = UTC) -> "Question":
         terms = sorted(query_terms(query), key=lambda term: not is_identifier(term))
-        return cls(query, terms[:MAX_QUERY_TERMS], named_periods(query))
+        return cls(query, terms[:MAX_QUERY_TERMS], named_periods(query, now, zone))
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,24 @@ class Pool:
     thread: Integers
     """0 outside a conversation."""
     position: Integers
+    assistant: NDArray[np.bool_]
+    traits: Floats
+    """The log-odds of each trait (a column)."""
+    told: Floats
+    """The times that passages speak of: a row of (passage, start, end) for each."""
+
+
+@dataclass(frozen=True)
+class Matches:
+    """How each passage of a pool meets a question."""
+
+    parts: dict[str, Floats]
+    """Not yet weighted."""
+    rarity: Floats
+    around: Conversations
+
+    def weighted(self, weights: Weights) -> dict[str, Floats]:
+        return {name: part * getattr(weights, name) for name, part in self.parts.items()}
 
 
 @dataclass(frozen=True)
@@ -120,8 +141,7 @@ def bm25(counts: Floats, length: Floats, statistics: Statistics) -> Floats:
     return statistics.rarity * counts * (_SATURATION + 1) / (counts + _SATURATION * stretch[:, np.newaxis])
 
 
-def score(question: Question, pool: Pool, statistics: Statistics, weights: Weights) -> dict[str, Floats]:
-    """Each part of each passage's score, weighted."""
+def match(question: Question, pool: Pool, statistics: Statistics) -> Matches:
     by_term = bm25(pool.counts, pool.length, statistics)
     keywords = by_term.sum(axis=1)
     # When even the best match has little of the query, its words are more likely to be chance.
@@ -147,7 +167,7 @@ def score(question: Question, pool: Pool, statistics: Statistics, weights: Weigh
         "when": pool.tells_time * (1.0 if asks_when(question.text) else _TIME_UNASKED * (pool.thread != 0)),
         "substance": _substance(pool),
     }
-    return {name: np.asarray(part, float) * getattr(weights, name) for name, part in parts.items()}
+    return Matches({name: np.asarray(part, float) for name, part in parts.items()}, statistics.rarity, around)
 
 
 def _standing(similarity: Floats) -> Floats:
@@ -177,8 +197,9 @@ def _speakers(question: Question, pool: Pool) -> Floats:
 
 def _dates(question: Question, pool: Pool) -> Floats:
     near = nearness(question.periods, pool.said_at)
+    np.maximum.at(near, pool.told[:, 0].astype(int), overlap(question.periods, pool.told[:, 1], pool.told[:, 2]))
     for period in question.periods:
-        wording = set(query_terms(period.wording))
+        wording = () if period.relative else query_terms(period.wording)
         if columns := [column for column, term in enumerate(question.terms) if term in wording]:
             near[pool.counts[:, columns].all(axis=1)] = 1
     return near

@@ -32,6 +32,11 @@ CREATE TABLE passages (
     embedding public.halfvec,
     digest bytea NOT NULL,
     text bytea NOT NULL,
+    assistant boolean NOT NULL,  -- whether an assistant said it
+    superseded boolean NOT NULL,
+    told bytea NOT NULL,  -- the spans of time that it speaks of, as pairs of float8
+    traits bytea NOT NULL,  -- the log-odds of each `Trait` as float2, or empty for a file
+    notability real NOT NULL,  -- above 0 if the profile needs to see it
     PRIMARY KEY (workspace, stream, key),
     FOREIGN KEY (workspace, stream) REFERENCES entries ON DELETE CASCADE
 ) WITH (toast_tuple_target = 8160);  -- a scan reads every vector, so they stay in the row
@@ -43,6 +48,7 @@ CREATE INDEX passages_by_scope ON passages (workspace, corpus, subject, partitio
     WHERE corpus <> '';
 CREATE INDEX passages_by_thread ON passages (workspace, thread, position) WHERE thread <> 0;
 CREATE INDEX passages_outside_graph ON passages (workspace) WHERE NOT in_graph AND embedding IS NOT NULL;
+CREATE INDEX passages_for_profile ON passages (workspace, corpus, subject) WHERE notability > 0;
 -- As arrays, workspace and subject fit in a GIN index, which then skips other people's postings.
 CREATE INDEX passages_by_word ON passages USING gin ((ARRAY[workspace]), (ARRAY[subject]), words)
     WITH (gin_pending_list_limit = 512);

@@ -9,7 +9,7 @@ from psycopg.types.json import Json
 
 from projections.search.candidates import DISTANCE, MATCHED, Reader, Row, pool_of
 from projections.search.conversations import REACH
-from projections.search.ranking import Question, Statistics, Weights, score
+from projections.search.ranking import Question, Statistics, Weights, match
 
 CANDIDATES = 200
 """The nearest so many vectors are candidates, and the closest so many passages of each period that the query names."""
@@ -49,7 +49,7 @@ async def shortlist(
     rows += await _by_date(reader, question)
     rows = _distinct(rows)
     for count, reach in _CONTEXT_ROUNDS if question.text and any(row.thread for row in rows) else ():
-        parts = score(question, pool_of(rows, reader.terms), statistics, weights)
+        parts = match(question, pool_of(rows, reader.terms), statistics).weighted(weights)
         best = np.argsort(-np.sum(list(parts.values()), axis=0))[:count]
         rows = _distinct(rows + await _around(reader, [rows[index] for index in best], reach))
     return rows
@@ -69,9 +69,13 @@ async def _by_vector(reader: Reader, size: int, streams: int) -> list[Row]:
         rows += await _nearest(reader, "NOT in_graph AND embedding IS NOT NULL", DISTANCE)
     else:  # also when HNSW gave up among rows outside the scope or the filter
         rows = await _nearest(reader, "true", DISTANCE)
-    if len({row.stream for row in rows}) < streams:  # a few long files took every place
+    if 2 * sum(row.assistant for row in rows) > len(rows):  # long replies crowd out the user's words
+        graph = size > SCAN_LIMIT
+        rows += await _nearest(reader, "in_graph AND NOT assistant", graph_distance) if graph else []
+        rows += await _nearest(reader, "NOT in_graph AND NOT assistant" if graph else "NOT assistant", DISTANCE)
+    if len({row.stream for row in rows if not row.assistant}) < streams:  # a few long files took every place
         source = f"""(
-            SELECT DISTINCT ON (stream) * FROM search.passages p WHERE {{visible}}
+            SELECT DISTINCT ON (stream) * FROM search.passages p WHERE {{visible}} AND NOT assistant
             ORDER BY stream, {DISTANCE}, key
         ) best ORDER BY {DISTANCE}, stream LIMIT {streams:d}"""
         rows += await reader.rows(source)

@@ -15,8 +15,12 @@ from pgvector.psycopg import register_vector_async
 from psycopg import AsyncConnection, sql
 
 from events.text.words import terms
+from events.text.zones import zone_of
 from projections.search.cues import asking_share, name_terms, tells_time
 from projections.search.entries import Entry, Passage
+from projections.search.fitted import Fitted, Sense, fitted
+from projections.search.periods import told_periods
+from projections.search.traits import MARKED, PINNED, notability_of, traits_of
 
 Vector: TypeAlias = HalfVector
 Connection: TypeAlias = AsyncConnection[Any]
@@ -45,6 +49,11 @@ _PASSAGE_COLUMNS = {
     "embedding": "halfvec",
     "digest": "bytea",
     "text": "bytea",
+    "assistant": "bool",
+    "superseded": "bool",
+    "told": "bytea",
+    "traits": "bytea",
+    "notability": "float4",
     "in_graph": "bool",
 }
 
@@ -92,7 +101,9 @@ async def stored_digests(conn: Connection, schema: str, workspace: UUID, stream:
     return {digest for (digest,) in await _of_streams(conn, schema, "digest", [(workspace, stream)])}
 
 
-async def write(conn: Connection, schema: str, items: Sequence[Item], vectors: Mapping[bytes, Vector]) -> None:
+async def write(
+    conn: Connection, schema: str, items: Sequence[Item], vectors: Mapping[bytes, Vector], model: str | None
+) -> None:
     """Makes each stream's rows exactly these, inside the caller's transaction. No entry removes them.
 
     The caller keeps other writers off these streams, and has given each a row in `progress`.
@@ -110,7 +121,7 @@ async def write(conn: Connection, schema: str, items: Sequence[Item], vectors: M
         for key, passage in keyed.items():
             wanted.add(address := (entry.workspace, entry.stream, key))
             if address not in stored:
-                new_rows.append(_passage_row(entry, key, passage, vectors.get(passage.digest)))
+                new_rows.append(_passage_row(entry, key, passage, vectors.get(passage.digest), model))
     removed = [stream for stream, (entry, _) in entries.items() if entry is None]
 
     if stored != wanted:
@@ -167,7 +178,8 @@ def _hash(size: int, *parts: object) -> bytes:
 def _key(entry: Entry, passage: Passage, embedded: bool) -> bytes:
     scope = (entry.corpus, entry.partition, entry.subject)
     said = (entry.speaker, entry.said_at and entry.said_at.timestamp(), entry.thread, entry.position)
-    return _hash(12, scope, said, entry.name, passage.context, passage.text, embedded)
+    standing = (entry.role, entry.zone, entry.superseded, entry.pinned, entry.standing)
+    return _hash(12, scope, said, standing, entry.name, passage.context, passage.text, embedded)
 
 
 def _entry_row(entry: Entry, passages: Mapping[bytes, Passage]) -> dict[str, Any]:
@@ -180,8 +192,28 @@ def _entry_row(entry: Entry, passages: Mapping[bytes, Passage]) -> dict[str, Any
     }
 
 
-def _passage_row(entry: Entry, key: bytes, passage: Passage, vector: Vector | None) -> dict[str, Any]:
-    words = Counter(terms(f"{entry.name}\n{entry.speaker}\n{passage.context}\n{passage.text}"))
+def words_of(entry: Entry, passage: Passage) -> Counter[str]:
+    return Counter(terms(f"{entry.name}\n{entry.speaker}\n{passage.context}\n{passage.text}"))
+
+
+def guesses_of(entry: Entry, passage: Passage, vector: Vector | None, models: Fitted) -> dict[str, Any]:
+    """The columns that only a statement fills. The vector must be the known model's."""
+    if entry.said_at is None:
+        return {"told": b"", "traits": b"", "notability": 0.0}
+    by_assistant = entry.role == "assistant"
+    traits = traits_of(models, passage.text, by_assistant, vector.to_numpy() if vector else None)
+    guessed = 0.0 if by_assistant else notability_of(traits)
+    return {
+        "told": np.array(told_periods(passage.text, entry.said_at, zone_of(entry.zone)), "<f8").tobytes(),
+        "traits": traits.astype("<f2").tobytes(),
+        "notability": PINNED if entry.pinned else MARKED if entry.standing else guessed,
+    }
+
+
+def _passage_row(
+    entry: Entry, key: bytes, passage: Passage, vector: Vector | None, model: str | None
+) -> dict[str, Any]:
+    words = words_of(entry, passage)
     length = words.total()
     words.update(name_terms(entry.speaker))
     thread = _hash(8, entry.corpus, entry.partition, entry.subject, entry.thread)
@@ -203,6 +235,9 @@ def _passage_row(entry: Entry, key: bytes, passage: Passage, vector: Vector | No
         "embedding": vector,
         "digest": passage.digest,
         "text": passage.text.encode(),
+        "assistant": entry.role == "assistant",
+        "superseded": entry.superseded,
+        **guesses_of(entry, passage, vector if Sense.of(model) is Sense.KNOWN_MODEL else None, fitted()),
     }
 
 

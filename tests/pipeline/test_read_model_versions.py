@@ -17,7 +17,7 @@ PETS = "Our puppy chews slippers."
 TABLES = {
     "current": (1, "95103d0d1d1e"),
     "history": (1, "398f689fc537"),
-    "search": (1, "3b7d1623f393"),
+    "search": (2, "4edf6f467aa4"),
 }
 
 

@@ -56,7 +56,7 @@ class Index:
                 "INSERT INTO search.progress SELECT *, 1 FROM unnest(%s, %s) ON CONFLICT DO NOTHING",
                 [[entry.workspace for entry in entries], [entry.stream for entry in entries]],
             )
-            await store.write(self.conn, "search", items, vectors)
+            await store.write(self.conn, "search", items, vectors, DEFAULT_MODEL)
         return entries
 
     async def erase(self, *entries):

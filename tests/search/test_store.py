@@ -69,7 +69,7 @@ async def test_removal_leaves_nothing(index, by_cascade):
         await index.erase(entry)
     else:
         async with index.conn.transaction():
-            await store.write(index.conn, "search", [(index.workspace, entry.stream, None, [])], {})
+            await store.write(index.conn, "search", [(index.workspace, entry.stream, None, [])], {}, None)
     for table in ("entries", "passages", "terms", "sizes"):
         assert await index.rows("1", table) == []
 
@@ -107,7 +107,7 @@ async def test_vectors_can_follow_later_and_be_reused(index):
 
     renamed = replace(entry, name="walrus.md")
     async with index.conn.transaction():
-        await store.write(index.conn, "search", [(*stream, renamed, passages(renamed, None))], known)
+        await store.write(index.conn, "search", [(*stream, renamed, passages(renamed, None))], known, DEFAULT_MODEL)
     assert (await index.search("note 4"))[0].similarity == hit.similarity
     assert len(await index.search("walrus", method="lexical")) == 1
 

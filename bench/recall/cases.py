@@ -1,0 +1,141 @@
+"""A labelled question put to the ranking, and what each of its steps should make of it."""
+
+import random
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from bench.recall.descent import Group, Text
+from bench.recall.labelled import Asked, Chat
+from bench.recall.offline import Indexed, Piece, Vectors
+from projections.search.candidates import Detail, statements_of
+from projections.search.corrections import pair_signals
+from projections.search.fitted import Fitted, Sense
+from projections.search.ordering import Asking, Ordering
+from projections.search.ranking import Question, Weights
+from projections.search.reranking import DEPTH, Reranking
+from projections.search.traits import intents_of, marks_of
+
+WHOLE, USER_ONLY, NOTES = "whole", "without the assistant's words", "as a few notes"
+_FORMER = 0.15  # how right a former value is: it should come next
+_PLAIN = ("cosine", "covered", "terms", "length")
+
+
+def statement_texts(chat: Chat, pieces: Sequence[Piece], role: str) -> Iterator[Text]:
+    """With a label for each `Trait`."""
+    telling = {id_ for pair in chat.replaces + chat.adds for id_ in pair} | chat.labels["constraints"]
+    for asked in chat.questions:
+        ids = asked.evidence if asked.kind == "assistant" else asked.evidence + asked.outdated
+        telling |= {id_ for id_ in ids if (chat.by_id[id_].role == "assistant") == (asked.kind == "assistant")}
+    newer = [{new for new, _ in pairs} for pairs in (chat.replaces, chat.adds)]
+    for piece in pieces:
+        message = piece.message
+        if message.role == role:
+            said = chat.sessions[message.session][message.position - (role == "assistant")].id
+            labels = [said in ids for ids in (*chat.labels.values(), *newer)]
+            labels.append(message.id in telling - chat.labels["unserious"])
+            yield Text(chat.name, marks_of(piece.passage.text), piece.vector, labels)
+
+
+def query_texts(chat: Chat, vectors: Vectors) -> Iterator[Text]:
+    """With a label for each `Intent`."""
+    for asked in chat.questions:
+        labels = [asked.kind == kind for kind in ("assistant", "past", "request", "changed")]
+        yield Text(chat.name, marks_of(asked.question), vectors[asked.question], labels)
+
+
+def outdating(chat: Chat, indexed: Indexed, sense: Sense) -> Iterator[Group]:
+    """For each message that belongs in the profile, which later one makes it outdated."""
+    said = [at for at, piece in enumerate(indexed.pieces) if piece.message.role == "user"]
+    ids, rows = [indexed.pieces[at].message.id for at in said], indexed.rows()
+    statements = statements_of([rows[at] for at in said], [indexed.details[at] for at in said])
+    notable = np.array([indexed.details[at].notability > 0 for at in said])
+    target = np.array([[(new, old) in chat.outdates for old in ids] for new in ids])
+    among = statements.may_replace() & np.outer(notable, notable | target.any(axis=0))
+    if among.any():
+        yield Group.of(pair_signals(statements, sense), target, among)
+
+
+class Case:
+    def __init__(
+        self, chat: Chat, asked: Asked, indexed: Indexed, form: str, vector: np.ndarray, sense: Sense, models: Fitted
+    ) -> None:
+        self.chat, self.asked, self.form, self.indexed, self.sense = chat, asked, form, indexed, sense
+        question = Question.of(asked.question, chat.now)
+        rows = indexed.rows(question.terms, None if sense is Sense.WORDS else vector)
+        kept = [at for at, row in enumerate(rows) if form == WHOLE or not row.assistant]
+        if form == NOTES:
+            chance = random.Random(asked.question)
+            share, labelled = chance.random() ** 2, asked.evidence + asked.outdated
+            kept = [at for at in kept if indexed.pieces[at].message.id in labelled or chance.random() < share] or kept
+            rows = [row._replace(thread=0, position=0) for row in rows]
+        self._kept = kept
+        self.pieces = [indexed.pieces[at] for at in kept]
+        intents = intents_of(models, asked.question, vector if sense is Sense.KNOWN_MODEL else None)
+        asking = Asking(chat.now, assistant=True, by_message=True)
+        self.ordering = Ordering(question, intents, [rows[at] for at in kept], None, asking, sense, models, Weights())
+
+    @cached_property
+    def details(self) -> dict[int, Detail]:
+        return {row: self.indexed.details[self._kept[row]] for row in self.ordering.candidates(DEPTH)}
+
+    @cached_property
+    def closer(self) -> Reranking:
+        return self.ordering.reranking(list(self.details), self.details)
+
+    @cached_property
+    def _right(self) -> np.ndarray:
+        """The assistant's words are right only if the user's do not say it, and of a long message only one piece is."""
+        asked = self.asked
+        evidence = [piece.message.id in asked.evidence for piece in self.pieces]
+        telling = np.array(
+            [is_one and asked.is_answered_by(p.passage.text) for is_one, p in zip(evidence, self.pieces, strict=True)]
+        )
+        told = {piece.message.id for piece, tells in zip(self.pieces, telling, strict=True) if tells}
+        right = telling | [is_one and p.message.id not in told for is_one, p in zip(evidence, self.pieces, strict=True)]
+        preferred = right & (self.ordering.pool.assistant == (asked.kind == "assistant"))
+        return preferred if preferred.any() else right
+
+    @cached_property
+    def _former(self) -> np.ndarray:
+        ids = set(self.asked.outdated) - self.chat.labels["unserious"]
+        if self.asked.kind == "past":
+            ids |= {new for new, old in self.chat.outdates if old in self.asked.evidence}
+        return (
+            np.array([piece.message.id in ids for piece in self.pieces]) & ~self.ordering.pool.assistant & ~self._right
+        )
+
+    @cached_property
+    def _on_topic(self) -> np.ndarray:
+        ids = set(self.asked.evidence + self.asked.outdated) - self.chat.labels["unserious"]
+        return self._former | [piece.message.id in ids for piece in self.pieces]
+
+    def topic(self) -> Group | None:
+        target, among = self._right + 0.7 * self._former, self.ordering.servable
+        return Group.of(self.ordering.signals, target, among) if target[among].any() else None
+
+    def match(self) -> Group | None:
+        plain = {name: values for name, values in self.ordering.signals.items() if name in _PLAIN}
+        best = np.zeros(len(self.pieces), bool)
+        best[np.argsort(-plain.get("cosine", plain["covered"]))[:10]] = True
+        return Group.of(plain, self._on_topic, best)
+
+    def replaces(self) -> Group | None:
+        rows = list(self.details)
+        if not rows:
+            return None
+        ids, on_topic = [self.pieces[row].message.id for row in rows], (self._right | self._former)[rows]
+        target = np.array([[(new, old) in self.chat.outdates for old in ids] for new in ids])
+        if self.asked.kind == "changed":
+            target |= np.outer(self._right[rows], self._former[rows])
+        target &= np.outer(on_topic, on_topic)
+        among = self.closer.statements.may_replace() & self.closer.contested
+        return Group.of(self.closer.pair_signals, target, among) if among.any() else None
+
+    def answers(self) -> Group | None:
+        right, former = self._right[list(self.details)], self._former[list(self.details)]
+        return Group.of(self.closer.signals, right + _FORMER * former) if right.any() else None
+
+    def fit(self) -> Group | None:
+        return Group.of(self.closer.fit_signals, self._on_topic[list(self.details)]) if self.details else None

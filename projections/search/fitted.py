@@ -1,0 +1,100 @@
+"""The small models that `python -m bench.recall.fit` fits, and the file that holds their weights."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from projections.search.embedding import DEFAULT_MODEL
+
+Floats: TypeAlias = NDArray[np.float64]
+Signals: TypeAlias = dict[str, Floats]
+
+WEIGHTS_FILE = Path(__file__).with_name("weights.npz")
+
+
+class Sense(StrEnum):
+    """What a search has to go by. Each has weights of its own."""
+
+    KNOWN_MODEL = "known"
+    """The vectors that the weights were fitted to."""
+    OTHER_MODEL = "other"
+    """Vectors of which only the order of their cosines means something."""
+    WORDS = "words"
+
+    @classmethod
+    def of(cls, model: str | None) -> "Sense":
+        return cls.WORDS if model is None else cls.KNOWN_MODEL if model == DEFAULT_MODEL else cls.OTHER_MODEL
+
+
+class Network(NamedTuple):
+    """A weighted sum of named signals, plus one hidden layer for what they mean together."""
+
+    signals: NDArray[np.str_]
+    direct: Floats
+    hidden: Floats
+    hidden_bias: Floats
+    output: Floats
+    bias: Floats
+
+    def __call__(self, signals: Mapping[str, Floats]) -> Floats:
+        table = np.stack(np.broadcast_arrays(*(signals[name] for name in self.signals)), axis=-1)
+        scores: Floats = table @ self.direct + np.tanh(table @ self.hidden + self.hidden_bias) @ self.output
+        return scores + self.bias
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """Logistic regressions, a column each, over the marks of a text and perhaps its vector."""
+
+    marks: NDArray[np.str_]
+    by_mark: Floats
+    by_vector: Floats
+    """It has no rows if it was fitted without vectors."""
+    bias: Floats
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {mark: row for row, mark in enumerate(self.marks.tolist())}
+
+    def __call__(self, marks: Iterable[str], vector: NDArray[np.floating[Any]] | None) -> Floats:
+        """The log-odds of each column."""
+        rows = sorted(self._rows[mark] for mark in marks if mark in self._rows)
+        odds: Floats = self.bias + self.by_mark[rows].sum(axis=0) / np.sqrt(len(rows) or 1)
+        return odds if vector is None else odds + vector @ self.by_vector
+
+
+@dataclass(frozen=True)
+class Fitted:
+    networks: Mapping[str, Network]
+    classifiers: Mapping[str, Classifier]
+
+    def network(self, name: str, sense: Sense) -> Network:
+        return self.networks[f"{name}.{sense}"]
+
+    def classifier(self, name: str, with_vector: bool) -> Classifier:
+        return self.classifiers[f"{name}.{Sense.KNOWN_MODEL if with_vector else Sense.WORDS}"]
+
+
+@cache
+def fitted() -> Fitted:
+    models: dict[str, dict[str, dict[str, Any]]] = {"network": {}, "classifier": {}}
+    with np.load(WEIGHTS_FILE) as arrays:
+        for key, array in arrays.items():
+            kind, name, field = key.split(":")
+            models[kind].setdefault(name, {})[field] = array.astype(float) if array.dtype.kind == "f" else array
+    return Fitted(
+        {name: Network(**fields) for name, fields in models["network"].items()},
+        {name: Classifier(**fields) for name, fields in models["classifier"].items()},
+    )
+
+
+def chance(odds: Floats) -> Floats:
+    """A probability from its log-odds."""
+    probability: Floats = 0.5 + 0.5 * np.tanh(odds / 2)
+    return probability

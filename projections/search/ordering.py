@@ -1,0 +1,225 @@
+"""Puts a pool in order. Pure: no database, model or clock.
+
+Every passage gets the score of `ranking`, which sets statements (memories and facts) against files. The statements
+then trade those places among themselves, in the order that the fitted networks give them.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from functools import cached_property
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from events.text.words import terms
+from projections.search import rewordings
+from projections.search.candidates import Detail, Row, pool_of, statements_of
+from projections.search.exchanges import signals_of
+from projections.search.fitted import Fitted, Floats, Sense, Signals, chance
+from projections.search.ranking import Question, Statistics, Weights, match
+from projections.search.reranking import DEPTH, Reranking
+from projections.search.traits import Intent, doubt_of
+
+_LIKELY = 0.5
+_SHORT_QUERY = 8  # terms
+_PASSING_IDENTIFIER = 0.03
+_DOUBTED = 0.35
+_FAINT = 0.01
+_MARGIN = 1e-3
+
+
+@dataclass(frozen=True)
+class Asking:
+    """The circumstances of a query."""
+
+    now: datetime | None = None
+    """What "yesterday" is counted from. `Finder` takes the clock's."""
+    zone: tzinfo = UTC
+    assistant: bool = False
+    """Whether an assistant's words may be hits. They shed light on their neighbours either way."""
+    past: bool = False
+    """Whether superseded memories may be hits, when the query asks about the past."""
+    by_message: bool = False
+    """Whether the memories of one message share one hit."""
+
+
+class Placed(NamedTuple):
+    row: int
+    score: float
+    parts: dict[str, float]
+    fit: float
+    doubt: float
+    worth_telling: bool
+    followed_by: int | None
+
+
+def looks_back(question: Question, intents: Floats) -> bool:
+    return bool(question.periods) or intents[Intent.PAST] > _LIKELY
+
+
+class Ordering:
+    """`candidates` names the rows whose details `placed` then needs."""
+
+    def __init__(
+        self,
+        question: Question,
+        intents: Floats,
+        rows: list[Row],
+        statistics: Statistics | None,
+        asking: Asking,
+        sense: Sense,
+        models: Fitted,
+        weights: Weights,
+    ) -> None:
+        self._question, self._intents, self._rows, self._asking = question, intents, rows, asking
+        self._sense, self._models, self._weights = sense, models, weights
+        self.pool = pool = pool_of(rows, question.terms)
+        # Counted from the rows themselves, so that not even a filtered-out passage has a say.
+        self.statistics = statistics or Statistics.of(pool)
+        self._matches = match(question, pool, self.statistics)
+        self._stated = ~np.isnan(pool.said_at)
+        self._doubt = doubt_of(pool.traits) * (self._stated & ~pool.assistant)
+        self._parts = self._matches.weighted(weights) | {
+            "doubt": -weights.doubt * self._doubt,
+            "assistant": -weights.assistant * (1 - intents[Intent.ASSISTANT]) * pool.assistant,
+        }
+        self._scores = np.sum(list(self._parts.values()), axis=0)
+
+    @cached_property
+    def signals(self) -> Signals:
+        return signals_of(self._question, self.pool, self._matches, self._intents, self._sense)
+
+    @cached_property
+    def servable(self) -> NDArray[np.bool_]:
+        servable = ~self.pool.assistant | self._asking.assistant
+        return servable & self.pool.counts.any(axis=1) if self._sense is Sense.WORDS else servable
+
+    def candidates(self, limit: int) -> list[int]:
+        return self._statements(limit) + self._best(self._scores, ~self._stated, limit)
+
+    def reranking(self, compared: list[int], details: Mapping[int, Detail]) -> Reranking:
+        first_look = {name: values[compared] for name, values in (self.signals | {"topic": self._topic}).items()}
+        statements = statements_of([self._rows[row] for row in compared], [details[row] for row in compared])
+        return Reranking(self._models, self._sense, statements, first_look)
+
+    def placed(self, details: Mapping[int, Detail]) -> list[Placed]:
+        """The candidates that have details, best first."""
+        statements = [row for row in details if self._stated[row]]
+        compared = statements[:DEPTH]
+        scores, fit = self._scores.copy(), np.zeros(len(self._rows))
+        fit[list(details)] = self._plain_fit(list(details))
+        followers: dict[int, int] = {}
+        if compared and not self._with_assistant:
+            followers = self._reworded(compared, details)
+        elif compared:
+            closer = self.reranking(compared, details)
+            for old, new in enumerate(closer.replaces.argmax(axis=0).tolist()):
+                if closer.replaces[new, old] > _LIKELY:
+                    followers[compared[old]] = compared[new]
+            order = np.argsort(-(closer.scores + self._named[compared]), kind="stable")
+            statements[:DEPTH] = [compared[place] for place in order]
+            places = self._scores[self._best(self._scores, self._stated, len(statements))]
+            scores[statements] = places - _MARGIN * np.arange(len(places))
+            fit[compared] = closer.fit
+        fitted = scores - self._scores
+        if not looks_back(self._question, self._intents):
+            for old in sorted(followers, key=lambda row: (self.pool.said_at[row], self.pool.position[row])):
+                scores[followers[old]] = max(scores[followers[old]], scores[old] + _MARGIN / DEPTH)
+        parts = self._parts | {"fitted": fitted, "newer": scores - self._scores - fitted}
+        best = sorted(details, key=lambda row: -scores[row])
+        # So that a floor on it never keeps a former value and drops the one above it.
+        rising = np.maximum.accumulate(fit[best][::-1])[::-1]
+        return [
+            Placed(
+                row=row,
+                score=float(scores[row]),
+                parts={name: float(part[row]) for name, part in parts.items() if abs(part[row]) > 1e-9},
+                fit=float(rising[place]),
+                doubt=float(self._doubt[row]),
+                worth_telling=self._is_worth_telling(row, place, fit[row]),
+                followed_by=followers.get(row),
+            )
+            for place, row in enumerate(best)
+        ]
+
+    def _is_worth_telling(self, row: int, place: int, fit: float) -> bool:
+        return bool(place == 0 or fit > _LIKELY or self._doubt[row] < _DOUBTED)
+
+    def _plain_fit(self, rows: list[int]) -> Floats:
+        return chance(self._models.network("match", self._sense)(self.signals)[rows])
+
+    @cached_property
+    def _with_assistant(self) -> bool:
+        """The networks were fitted to one person and an assistant, and the plain score to people in conversation."""
+        return bool(self.pool.assistant.any())
+
+    def _reworded(self, compared: list[int], details: Mapping[int, Detail]) -> dict[int, int]:
+        pool, statements = self.pool, {}
+        for row in compared[: rewordings.DEPTH]:
+            detail, speaker = details[row], pool.speaker[row]
+            if rewordings.is_one_dated_fact(text := detail.text.decode(), pool.said_at[row]):
+                statements[row] = rewordings.Statement(
+                    text=text,
+                    author=(*detail[:3], speaker),
+                    said_at=float(pool.said_at[row]),
+                    thread=int(pool.thread[row]),
+                    position=int(pool.position[row]),
+                    matched=frozenset(compress(self._question.terms, pool.counts[row])).difference(terms(speaker)),
+                    vector_rank=1 + int((pool.similarity > pool.similarity[row]).sum()),
+                    similarity=float(pool.similarity[row]),
+                    vector=detail.vector.to_numpy().astype(np.float32)
+                    if detail.vector and self._sense is not Sense.WORDS
+                    else None,
+                )
+        dated = sorted(statements, key=lambda row: (pool.said_at[row], pool.position[row]))
+        return {old: new for new in dated for old in dated if rewordings.corrects(statements[new], statements[old])}
+
+    @cached_property
+    def _topic(self) -> Floats:
+        return self._models.network("topic", self._sense)(self.signals)
+
+    @cached_property
+    def _named(self) -> Floats:
+        """Whom or what a query names counts as it does for a file, unless it is one detail of a long request."""
+        stress = 1.0 if len(self._question.terms) <= _SHORT_QUERY else _PASSING_IDENTIFIER
+        return self._parts["speaker"] + stress * self._parts["identifier"]
+
+    def _statements(self, limit: int) -> list[int]:
+        if not self._stated.any():
+            return []
+        scores = self._topic + self._named if self._with_assistant else self._scores
+        return self._best(scores, self._stated, max(limit, DEPTH))
+
+    def _best(self, scores: Floats, among: NDArray[np.bool_], count: int) -> list[int]:
+        order = np.lexsort((-np.nan_to_num(self.pool.said_at), -scores))
+        return _best_of_each(self._rows, order[(among & self.servable)[order]].tolist(), count, self._asking)
+
+
+class ByCosine(Ordering):
+    def candidates(self, limit: int) -> list[int]:
+        return self._best(np.nan_to_num(self.pool.similarity, nan=-1), self.servable, limit)
+
+    def placed(self, details: Mapping[int, Detail]) -> list[Placed]:
+        cosines = np.nan_to_num(self.pool.similarity, nan=-1).tolist()
+        fit = np.maximum.accumulate(self._plain_fit(list(details))[::-1])[::-1].tolist()
+        return [
+            Placed(row, cosines[row], {"meaning": cosines[row]}, fit[place], float(self._doubt[row]), True, None)
+            for place, row in enumerate(details)
+        ]
+
+
+def _best_of_each(rows: list[Row], order: Iterable[int], count: int, asking: Asking) -> list[int]:
+    """The first row of each of the first so many items, or messages."""
+    first: dict[Hashable, int] = {}
+    streams = set()
+    for index in order:
+        row = rows[index]
+        if row.stream not in streams:
+            streams.add(row.stream)
+            first.setdefault((row.thread, row.position) if asking.by_message and row.thread else row.stream, index)
+            if len(first) == count:
+                break
+    return list(first.values())

@@ -1,0 +1,68 @@
+"""What applies whatever the question: pinned memories, standing constraints, and who the subject is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+from uuid import UUID
+
+import numpy as np
+
+from projections.search.candidates import Detail, Filter, Reader, Row, Scope, statements_of
+from projections.search.corrections import pair_signals
+from projections.search.fitted import Fitted, Sense, chance, fitted
+from projections.search.store import Connection
+from projections.search.traits import MARKED, PINNED, STANDS_OUT, Trait, doubt_of
+
+Sort = Literal["pinned", "constraint", "identity"]
+
+_CHANGES = 48  # of the latest statements that tell of one, so many are checked against the profile
+_COMPARED = 48
+_REPLACED = 0.4
+_REPEATED = 0.85  # the share of words
+
+
+@dataclass(frozen=True)
+class Line:
+    stream: UUID
+    sort: Sort
+    strength: float
+    """From 0 to 1. It is 1 for what is pinned, or marked by a language model."""
+    text: str
+    start: int
+    indexed_seq: int
+
+
+async def profile(
+    conn: Connection, scope: Scope, model: str | None, *, where: Filter | None, exclude: Sequence[UUID], limit: int
+) -> list[Line]:
+    """Pinned lines first, then constraints, then identity, the surest of each first."""
+    reader = Reader(conn, scope, where, exclude)
+    notable = "SELECT * FROM search.passages p WHERE {visible} AND notability > 0"
+    source = f"""(
+        ({notable} AND notability >= {STANDS_OUT} ORDER BY notability DESC, said_at DESC, key LIMIT %(_most)s)
+        UNION ALL ({notable} AND notability < {STANDS_OUT} ORDER BY said_at DESC, key LIMIT {_CHANGES:d})
+    ) p"""
+    rows = await reader.rows(source, _most=max(2 * limit, _COMPARED))
+    found = [(row, detail) for row, detail in zip(rows, await reader.details(rows), strict=True) if detail]
+    if not found:
+        return []
+    sense = Sense.of(model if all(detail.vector for _, detail in found) else None)
+    return lines_of([row for row, _ in found], [detail for _, detail in found], sense, fitted())[:limit]
+
+
+def lines_of(rows: Sequence[Row], details: Sequence[Detail], sense: Sense, models: Fitted) -> list[Line]:
+    statements = statements_of(rows, details)
+    signals, later = pair_signals(statements, sense), statements.may_replace()
+    serious = 1 - doubt_of(statements.traits)
+    replaces = chance(models.network("outdates", sense)(signals)) * serious[:, np.newaxis]
+    repeats = (signals["same_words"] > _REPEATED) & (signals["same_numbers"] + signals["neither_numbers"] > _REPEATED)
+    gone = (((replaces > _REPLACED) | repeats) & later).sum(axis=0) > 0
+    lines: dict[bytes, Line] = {}
+    for row, detail, traits, is_gone in zip(rows, details, statements.traits, gone, strict=True):
+        if detail.notability >= PINNED or (detail.notability >= STANDS_OUT and not is_gone):
+            constrains = detail.notability >= MARKED or traits[Trait.CONSTRAINT] >= traits[Trait.IDENTITY]
+            sort: Sort = "pinned" if detail.notability >= PINNED else "constraint" if constrains else "identity"
+            strength = min(detail.notability, 1.0)
+            line = Line(UUID(bytes=row.stream), sort, strength, detail.text.decode(), detail.start, detail.indexed_seq)
+            lines.setdefault(row.stream, line)
+    return sorted(lines.values(), key=lambda line: (line.sort != "pinned", line.sort, -line.strength))
