@@ -11,6 +11,7 @@ from api.bodies import media_type, parse_json, read_body
 from api.context import Handler, services_of
 from api.errors import UnsupportedMediaType
 from api.metering import metered
+from api.parties import act_for_sender
 from events.domain.access import Caller
 from events.errors import Forbidden, Invalid, Unauthenticated
 
@@ -85,11 +86,14 @@ class KeyRoute(APIRoute):
             if self.strict_query:
                 self.check_query(request)
             if self.body_field is None:
+                act_for_sender(request)
                 return await handler(request)
             raw = await self.read_json(request)
             if raw and media_type(request) != "application/json":
                 raise UnsupportedMediaType("Content-Type: the body must be sent as application/json.")
-            return await handler(_ReadRequest(request, raw))
+            read = _ReadRequest(request, raw)
+            act_for_sender(request, read.parsed)
+            return await handler(read)
 
         return guarded
 

@@ -4,14 +4,17 @@ import asyncio
 import gc
 import signal
 import socket
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from events.errors import Invalid, Unavailable
+from events.store.turns import SharedThreads
 from memfold.wiring import Core
 
 DRAIN_SECONDS = 15
 WARM_UP_EVERY_SECONDS = 5
+THREAD_SWITCH_SECONDS = 0.0002
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -41,6 +44,12 @@ def _stop_on_signal() -> asyncio.Event:
 def _collect_garbage_rarely() -> None:
     gc.freeze()  # otherwise each full collection stops all callers to walk the modules and routes
     gc.set_threshold(20_000)  # the default is passed by the rows of a single search
+
+
+def _share_threads() -> None:
+    asyncio.get_running_loop().set_default_executor(SharedThreads())
+    # After each read or write of a socket, the event loop waits this long for a busy thread to let Python go.
+    sys.setswitchinterval(THREAD_SWITCH_SECONDS)
 
 
 async def run_api(core: Core, listener: socket.socket) -> None:
@@ -80,6 +89,7 @@ async def run_api(core: Core, listener: socket.socket) -> None:
     )
     stopping = _stop_on_signal()
     _collect_garbage_rarely()
+    _share_threads()
 
     async def warm_up() -> None:
         while True:
@@ -107,4 +117,5 @@ async def run_worker(core: Core, queues: Collection[str]) -> None:
     from workers.process import work
 
     _collect_garbage_rarely()
+    _share_threads()
     await work(core.log, core.waker, core.language_model, core.settings.embedding_model, queues, _stop_on_signal())

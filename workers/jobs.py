@@ -4,8 +4,10 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable, Coroutine
+from concurrent.futures import wait
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from redis import RedisError
@@ -16,6 +18,7 @@ from workers.wake import Waker, connect, queue
 
 RECONNECT_SECONDS = 0.5
 WORKER_TTL_SECONDS = 45  # how long a dead worker stays registered
+HEARTBEAT_SECONDS = 2
 
 _handler: ContextVar[Callable[[str], None]] = ContextVar("handler")
 
@@ -43,8 +46,14 @@ def consume(waker: Waker, name: str, handle: Callable[[str], Coroutine[Any, Any,
     """From now on, run `handle` on this event loop for each job of a queue."""
     loop = asyncio.get_running_loop()
 
+    def attend(consumer: _Consumer, name: str) -> None:
+        job = asyncio.run_coroutine_threadsafe(handle(name), loop)
+        while wait([job], HEARTBEAT_SECONDS).not_done:  # RQ itself shows no sign of life during a job
+            with suppress(RedisError):
+                consumer.heartbeat(WORKER_TTL_SECONDS)
+        job.result()
+
     def work() -> None:
-        _handler.set(lambda name: asyncio.run_coroutine_threadsafe(handle(name), loop).result())
         while not loop.is_closed():
             # RQ gives up when it loses Redis in mid-job.
             with suppress(RedisError), connect(waker.redis_url, timeout=None) as redis:
@@ -55,6 +64,7 @@ def consume(waker: Waker, name: str, handle: Callable[[str], Coroutine[Any, Any,
                     worker_ttl=WORKER_TTL_SECONDS,
                     log_job_description=False,
                 )
+                _handler.set(partial(attend, consumer))
                 consumer.work(logging_level="ERROR")
             time.sleep(RECONNECT_SECONDS)
 

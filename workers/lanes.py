@@ -16,11 +16,14 @@ from events.store.database import Connection
 from events.store.head import Head
 from events.store.log import Log
 from events.store.pending import Attempt, Lane, Lease
+from events.store.turns import acting_for
+from workers.rota import Rota, party_of
 
 MAX_FAILURES = 3
 MAX_ATTEMPTS = 8  # those that ended with the worker's death included
 OUTAGE_SECONDS = 2
 BUSY_PAUSE_SECONDS = 0.05  # lets a busy stream's events gather, to be taken in one step
+LOOK_SECONDS = 0.03  # between looks for other subjects' work, while steps are under way
 
 logger = structlog.get_logger()
 
@@ -59,27 +62,35 @@ class LaneWorker:
         self._lane = lane
         self._step = step
         self._limit = streams_a_step
-        self._last_workspace = UUID(int=0)
+        self._rota = Rota(lane, streams_a_step)
         self._cut_off: list[Lease] = []
 
     async def drain(self, stopping: asyncio.Event) -> None:
-        newest = False
-        while not stopping.is_set():
-            async with self._log.db.connection() as conn:
-                lease = await pending.claim(
-                    conn, self._lane, after=self._last_workspace, limit=self._limit, newest=newest
-                )
-            if lease is None:
-                return
-            # Each round of the workspaces takes from the other end of the queue: a small write
-            # need not wait behind a bulk import, and the import is not starved either.
-            newest ^= lease.workspace <= self._last_workspace
-            self._last_workspace = lease.workspace
+        """Work until nothing is due. While a step takes long, other subjects' steps start beside it."""
+        running: set[asyncio.Task[None]] = set()
+        try:
+            while not stopping.is_set():
+                async with self._log.db.connection() as conn:
+                    lease = await self._rota.claim(conn)
+                if lease:
+                    running.add(asyncio.create_task(self._serve(lease)))
+                elif not running:
+                    return
+                ended, running = await asyncio.wait(running, timeout=LOOK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.gather(*ended)
+        finally:
+            await asyncio.gather(*running, return_exceptions=True)
+
+    async def _serve(self, lease: Lease) -> None:
+        acting_for.set(party_of(lease))
+        try:
             full = len(lease.attempts) == self._limit
             if full:
                 self._log.wake([self._lane])  # there may be enough for another worker
             if await self._work(lease) and not full:
                 await asyncio.sleep(BUSY_PAUSE_SECONDS)
+        finally:
+            self._rota.end(lease)
 
     async def _work(self, lease: Lease) -> int:
         """Returns how many streams were handed back with more to do."""
@@ -113,6 +124,7 @@ class LaneWorker:
             del self._cut_off[0]
 
     async def _keep(self, lease: Lease) -> None:
+        acting_for.set(None)
         while True:
             await asyncio.sleep(pending.LEASE_SECONDS / 4)
             with suppress(Exception):  # at worst the lease runs out and the work is done twice

@@ -55,9 +55,14 @@ async def failed_tasks(conn: Connection) -> int:
 
 
 async def workers(waker: Waker) -> int | None:
-    """None when Redis does not answer."""
+    """How many processes serve any of the queues. None when Redis does not answer."""
+
+    def count() -> int:
+        consumers = (one for queue in waker.queues.values() for one in Worker.all(queue=queue, serializer="json"))
+        return len({(consumer.hostname, consumer.pid) for consumer in consumers if consumer.pid})
+
     try:
-        return await asyncio.to_thread(lambda: len(Worker.all(queue=waker.queues[Lane.INDEX], serializer="json")))
+        return await asyncio.to_thread(count)
     except RedisError:
         return None
 

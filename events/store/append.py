@@ -51,8 +51,8 @@ WITH draft AS MATERIALIZED (
     SELECT d.workspace, d.stream, d.kind, d.partition, d.subject, d.at, t.*
     FROM won d, json_to_recordset(d.tasks) AS t (id uuid, part integer, seq bigint)
 ), work AS (
-    INSERT INTO pending (workspace, stream, lane, due_at)
-    SELECT workspace, stream, w.* FROM won,
+    INSERT INTO pending (workspace, stream, subject, lane, due_at)
+    SELECT workspace, stream, subject, w.* FROM won,
     LATERAL (VALUES ('project', now() + interval '{PROJECT_DELAY_SECONDS}s'), (won.lane, now())) w
     ON CONFLICT DO NOTHING
 )

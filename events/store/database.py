@@ -14,6 +14,7 @@ from psycopg.types.json import set_json_dumps, set_json_loads
 from psycopg_pool import AsyncConnectionPool
 
 from events.errors import Busy, Unavailable
+from events.store.turns import Turns, acting_for
 from events.store.watchdog import Watchdog
 
 Connection = psycopg.AsyncConnection[Any]
@@ -22,8 +23,11 @@ T = TypeVar("T")
 CONNECTION_WAIT_SECONDS = 5
 OUTAGE_WAIT_SECONDS = 1  # once the server has gone, until it gives a connection again
 RACE_ATTEMPTS = 8
+LOCK_WAIT_SECONDS = 5
+BRIEF_LOCK_WAIT_SECONDS = 0.02
+ROWS_AT_A_TIME = 250  # reading more in one go would hold up the event loop
 # The second limit frees the locks of a process that was paused in mid-transaction.
-TRANSACTION_LIMITS = "SET LOCAL lock_timeout = '5s'; SET LOCAL idle_in_transaction_session_timeout = '20s'"
+TRANSACTION_LIMITS = "SET LOCAL lock_timeout = '{:.0f}ms'; SET LOCAL idle_in_transaction_session_timeout = '20s'"
 LOST_RACE = (errors.UniqueViolation, errors.DeadlockDetected)
 # A standby, or a managed server whose disk is full, turns read-only.
 OUTAGES = (
@@ -46,6 +50,9 @@ class Database:
         self.url = url
         self.closing = False  # the process is draining, so a long poll should answer with what it has
         self._wait: float = CONNECTION_WAIT_SECONDS
+        self._connections = Turns(size)
+        self._holders: list[asyncio.Task[Any] | None] = []
+        self._lock_waits = Turns(size // 2)
         self._watchdog = Watchdog(url, self._server_lost)
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             url,
@@ -73,7 +80,14 @@ class Database:
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
-        conn = None
+        conn, task = None, asyncio.current_task()
+        # Holders who each waited their turn for a second connection would wait for one another.
+        party = None if task in self._holders else acting_for.get()
+        try:
+            await self._connections.take(party, self._wait)
+        except TimeoutError:
+            raise Unavailable("No database connection came free in time. Try again shortly.") from None
+        self._holders.append(task)
         try:
             conn = await self._pool.getconn(self._wait)
             self._wait, self._watchdog.lent[conn] = CONNECTION_WAIT_SECONDS, time.monotonic()
@@ -88,16 +102,37 @@ class Database:
             cause = "out of disk space" if isinstance(error, errors.DiskFull) else "unavailable"
             raise Unavailable(f"The database is {cause}. Try again shortly.") from error
         finally:
+            self._holders.remove(task)
+            self._connections.give_back(party)
             if conn is not None:
                 del self._watchdog.lent[conn]
                 await self._pool.putconn(conn)
 
-    async def transact(self, work: Callable[[Connection], Awaitable[T]]) -> T:
-        """Run `work` in a transaction, and again from the start if it loses a race."""
+    async def transact(self, work: Callable[[Connection], Awaitable[T]], *, lock_wait: float = LOCK_WAIT_SECONDS) -> T:
+        """Run `work` in a transaction, and again from the start if it loses a race.
+
+        Only some of the connections may be used to wait for a lock. Other transactions let go of theirs and come back.
+        """
+        party, deadline = acting_for.get(), time.monotonic() + lock_wait
+        while True:
+            may_wait = self._lock_waits.take_if_free(party)
+            seconds = max(deadline - time.monotonic() if may_wait else 0, BRIEF_LOCK_WAIT_SECONDS)
+            try:
+                return await self._transact(work, seconds)
+            except Busy as error:
+                if not isinstance(error.__cause__, errors.LockNotAvailable) or may_wait or time.monotonic() > deadline:
+                    raise
+            finally:
+                if may_wait:
+                    self._lock_waits.give_back(party)
+            waited = time.monotonic() - deadline + lock_wait
+            await asyncio.sleep(random.uniform(0, min(waited, lock_wait / 5)))
+
+    async def _transact(self, work: Callable[[Connection], Awaitable[T]], lock_wait: float) -> T:
         for attempt in range(RACE_ATTEMPTS):
             try:
                 async with self.connection() as conn, conn.transaction():
-                    await conn.execute(TRANSACTION_LIMITS, prepare=False)
+                    await conn.execute(TRANSACTION_LIMITS.format(lock_wait * 1000), prepare=False)
                     return await work(conn)
             except LOST_RACE:
                 await asyncio.sleep(random.uniform(0, 0.005 * 2**attempt))
@@ -109,7 +144,12 @@ class Database:
 
 
 async def rows(conn: Connection, query: str, parameters: Any = None) -> list[Any]:
-    return await (await conn.execute(query, parameters, binary=True)).fetchall()
+    cursor = await conn.execute(query, parameters, binary=True)
+    found = await cursor.fetchmany(ROWS_AT_A_TIME)
+    while len(found) < cursor.rowcount:
+        await asyncio.sleep(0)
+        found += await cursor.fetchmany(ROWS_AT_A_TIME)
+    return found
 
 
 def records(items: Any) -> str:

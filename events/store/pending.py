@@ -16,6 +16,8 @@ LEASE_SECONDS = 10
 # backlog of such a query small, so it lets a stream's events gather, and the sweep alone wakes it.
 PROJECT_DELAY_SECONDS = 1
 
+DUE = "FROM pending WHERE lane = %(lane)s AND due_at <= now()"
+
 
 class Lane(StrEnum):
     PROJECT = "project"  # the cheap read models and the feed
@@ -37,6 +39,7 @@ class Lease:
     token: UUID
     lane: Lane
     workspace: UUID
+    subjects: frozenset[str]
     attempts: dict[UUID, int]  # by stream: steps in a row that failed, or that a worker did not survive
 
 
@@ -52,8 +55,8 @@ class Attempt:
 
 async def mark(conn: Connection, workspace: UUID, work: Collection[tuple[UUID, Lane]]) -> None:
     await conn.execute(
-        """INSERT INTO pending (workspace, stream, lane)
-        SELECT s.workspace, s.stream, w.lane FROM json_to_recordset(%s) AS w (stream uuid, lane text)
+        """INSERT INTO pending (workspace, stream, subject, lane)
+        SELECT s.workspace, s.stream, s.subject, w.lane FROM json_to_recordset(%s) AS w (stream uuid, lane text)
         JOIN streams s ON s.workspace = %s AND s.stream = w.stream FOR KEY SHARE OF s
         ON CONFLICT DO NOTHING""",
         (records([{"stream": stream, "lane": lane} for stream, lane in work]), workspace),
@@ -63,7 +66,7 @@ async def mark(conn: Connection, workspace: UUID, work: Collection[tuple[UUID, L
 async def mark_everything(conn: Connection) -> None:
     """For read models that start out empty beside a log that is not."""
     await conn.execute(
-        """INSERT INTO pending (workspace, stream, lane) SELECT workspace, stream, lane
+        """INSERT INTO pending (workspace, stream, subject, lane) SELECT workspace, stream, subject, lane
         FROM streams JOIN json_to_recordset(%s) AS l (kind text, lane text) USING (kind) ON CONFLICT DO NOTHING""",
         (records([{"kind": kind, "lane": lane} for kind in Kind for lane in lanes_of(kind)]),),
     )
@@ -75,31 +78,62 @@ async def due_lanes(conn: Connection) -> list[Lane]:
     return [Lane(lane) for (lane,) in await rows(conn, query, ([lane.value for lane in Lane],))]
 
 
-async def claim(conn: Connection, lane: Lane, *, after: UUID, limit: int, newest: bool) -> Lease | None:
-    """Lease due streams of the next workspace past `after`, so that workspaces take turns.
+async def due_workspaces(conn: Connection, lane: Lane, *, after: UUID, limit: int) -> list[UUID]:
+    """The next workspaces that have work due, going round from `after`."""
+    return await _round(conn, "workspace", DUE, {"lane": lane.value, "after": after, "limit": limit})
 
-    Leases that have run out come before all else: their tasks have had their wait in the queue.
-    """
+
+async def due_subjects(conn: Connection, lane: Lane, workspace: UUID, *, after: str, limit: int) -> list[str]:
+    parameters = {"lane": lane.value, "workspace": workspace, "after": after, "limit": limit}
+    return await _round(conn, "subject", f"{DUE} AND workspace = %(workspace)s", parameters)
+
+
+async def _round(conn: Connection, column: str, due: str, parameters: dict[str, Any]) -> list[Any]:
+    """One look into the index for each value, however much work it has."""
+
+    def following(value: str) -> str:
+        first = f"ORDER BY {column} LIMIT 1"
+        return f"coalesce((SELECT {column} {due} AND {column} > {value} {first}), (SELECT {column} {due} {first}))"
+
+    query = f"""WITH RECURSIVE turn (value, start) AS (
+            SELECT value, value FROM (SELECT {following("%(after)s")} AS value OFFSET 0) f WHERE value IS NOT NULL
+            UNION ALL SELECT next, start FROM turn, LATERAL (SELECT {following("value")} AS next OFFSET 0) f
+            WHERE next <> start
+        ) SELECT value FROM turn LIMIT %(limit)s"""
+    return [value for (value,) in await rows(conn, query, parameters)]
+
+
+async def claim(
+    conn: Connection, lane: Lane, workspace: UUID, subjects: Collection[str], *, limit: int, newest: bool
+) -> Lease | None:
+    """Lease due streams of these subjects, each of which has an equal share of the limit."""
+    chosen = f"""SELECT ctid FROM unnest(%(subjects)s::text[]) s, LATERAL (
+        SELECT ctid {DUE} AND workspace = %(workspace)s AND subject = s COLLATE "C"
+        ORDER BY due_at {"DESC" if newest else "ASC"} LIMIT %(share)s FOR UPDATE SKIP LOCKED) p"""
+    parameters = {"workspace": workspace, "subjects": list(subjects), "share": max(1, limit // len(subjects))}
+    return await _lease(conn, lane, chosen, parameters)
+
+
+async def claim_abandoned(conn: Connection, lane: Lane, *, limit: int) -> Lease | None:
+    """Lease streams of one workspace whose leases have run out."""
+    abandoned = f"{DUE} AND lease IS NOT NULL"
+    chosen = f"""SELECT ctid {abandoned} AND workspace = (SELECT workspace {abandoned} ORDER BY due_at LIMIT 1)
+        LIMIT %(limit)s FOR UPDATE SKIP LOCKED"""
+    return await _lease(conn, lane, chosen, {"limit": limit})
+
+
+async def _lease(conn: Connection, lane: Lane, chosen: str, parameters: dict[str, Any]) -> Lease | None:
     token = uuid4()
-    due = "FROM pending WHERE lane = %(lane)s AND due_at <= now()"
-    abandoned = f"{due} AND lease IS NOT NULL"
-    taken = "LIMIT %(limit)s FOR UPDATE SKIP LOCKED"
     found = await rows(
         conn,
-        f"""WITH turn AS (
-            (SELECT workspace {abandoned} ORDER BY due_at LIMIT 1)
-            UNION ALL (SELECT workspace {due} AND workspace > %(after)s ORDER BY workspace LIMIT 1)
-            UNION ALL (SELECT workspace {due} ORDER BY workspace LIMIT 1) LIMIT 1
-        )
-        UPDATE pending SET lease = %(token)s, due_at = now() + %(lease)s * interval '1s'
-        WHERE ctid = ANY (coalesce(
-            nullif(ARRAY(SELECT ctid {abandoned} AND workspace = (SELECT workspace FROM turn) {taken}), '{{}}'),
-            ARRAY(SELECT ctid {due} AND workspace = (SELECT workspace FROM turn)
-                  ORDER BY due_at {"DESC" if newest else "ASC"} {taken})))
-        RETURNING workspace, stream, attempts""",
-        {"lane": lane.value, "after": after, "token": token, "lease": LEASE_SECONDS, "limit": limit},
+        f"""UPDATE pending SET lease = %(token)s, due_at = now() + %(lease)s * interval '1s'
+        WHERE ctid = ANY (ARRAY({chosen})) RETURNING workspace, subject, stream, attempts""",
+        {**parameters, "lane": lane.value, "token": token, "lease": LEASE_SECONDS},
     )
-    return Lease(token, lane, found[0][0], {stream: attempts for _, stream, attempts in found}) if found else None
+    if not found:
+        return None
+    attempts = {stream: attempts for _, _, stream, attempts in found}
+    return Lease(token, lane, found[0][0], frozenset(row[1] for row in found), attempts)
 
 
 async def begin(conn: Connection, lease: Lease, streams: Collection[UUID]) -> list[Attempt]:

@@ -20,6 +20,7 @@ from events.store.draft import Draft, Idempotency
 from events.store.head import Head, S
 from events.store.reader import Reader
 from events.store.transaction import Transaction
+from events.store.turns import Party, acting_for
 
 MAX_WAITING_A_STREAM = 1000
 MAX_BATCH_A_STREAM = 64
@@ -44,6 +45,7 @@ class Write:
     actor: Actor
     idempotency: Idempotency | None
     size: int
+    party: Party | None
     reply: asyncio.Future[Outcome[Any]]
     result: Outcome[Any] | Exception | None = None  # told to the caller only once its head is confirmed
 
@@ -71,7 +73,7 @@ class Writer:
         waiting = self._waiting.setdefault(address, [])
         if len(waiting) >= MAX_WAITING_A_STREAM:
             raise Busy("Too many writes are waiting for this item. Nothing was written; try again.")
-        write = Write(decide, actor, idempotency, size, asyncio.get_running_loop().create_future())
+        write = Write(decide, actor, idempotency, size, acting_for.get(), asyncio.get_running_loop().create_future())
         waiting.append(write)
         self._start_pump()
         return await write.reply
@@ -87,6 +89,7 @@ class Writer:
             self._spawn(self._pump())
 
     async def _pump(self) -> None:
+        acting_for.set(None)  # it commits for everyone
         try:
             while ready := [address for address in self._waiting if address not in self._locking]:
                 await self._commit_cached({address: self._take(address) for address in ready})
@@ -172,6 +175,7 @@ class Writer:
                 await tasks.record_finished(tx.conn, head.workspace, head.task, head.kind, head.state.place)
 
         async def commit() -> None:
+            acting_for.set(batch[0].party)
             try:
                 await self._transact(address.workspace, MEMFOLD, decide_locked)
                 _answer(batch)
