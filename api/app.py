@@ -1,5 +1,6 @@
 """The HTTP application."""
 
+from collections.abc import Collection
 from importlib import import_module
 from importlib.metadata import version
 
@@ -9,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from api import express, openapi
 from api.context import Services
+from api.mcp.gate import McpGate
 from api.memory_files.unprefixed import Unprefixed
 from api.middleware import Observed, refuse
 from events.errors import MemfoldError
@@ -47,7 +49,7 @@ ROUTER_MODULES = (
 )
 
 
-def create_app(services: Services) -> FastAPI:
+def create_app(services: Services, mcp_origins: Collection[str] = ()) -> FastAPI:
     app = FastAPI(
         title="memfold",
         version=version("memfold"),
@@ -69,6 +71,7 @@ def create_app(services: Services) -> FastAPI:
     routers = [import_module(module).router for module in ROUTER_MODULES]
     for router in routers:
         app.include_router(router)
+    app.add_middleware(McpGate, origins=mcp_origins)
     app.add_middleware(Observed)
     app.add_middleware(Unprefixed)
     openapi.publish(app)

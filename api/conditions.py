@@ -9,6 +9,7 @@ from events.errors import Invalid
 
 STRONG_TAG = re.compile(r'"(\d{1,15})"', re.ASCII)
 IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,256}")
+REPLAYED = "Idempotent-Replayed"
 
 
 def etag(version: int) -> dict[str, str]:
@@ -37,6 +38,10 @@ def idempotency_key(request: Request) -> str | None:
     if key is not None and not IDEMPOTENCY_KEY.fullmatch(key):
         raise Invalid("Idempotency-Key: it must be 1-256 printable ASCII characters.")
     return key
+
+
+def replay_header(replayed: bool) -> dict[str, str]:
+    return {REPLAYED: "true"} if replayed else {}
 
 
 def not_modified(request: Request, version: int) -> bool:

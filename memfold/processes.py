@@ -79,7 +79,7 @@ async def run_api(core: Core, listener: socket.socket) -> None:
     )
     server = Server(
         uvicorn.Config(
-            create_app(services),
+            create_app(services, core.settings.mcp_origins),
             log_config=None,
             access_log=False,
             server_header=False,

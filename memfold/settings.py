@@ -1,13 +1,24 @@
 """The `MEMFOLD_*` settings."""
 
+import re
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, SecretStr, ValidationError, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from events.errors import Invalid
 from memfold.datadir import DataDir, default_data_dir
+
+ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/?#@*]+")
 
 
 class Settings(BaseSettings):
@@ -21,6 +32,7 @@ class Settings(BaseSettings):
     pool_size: int = Field(16, ge=4)
     max_backlog: NonNegativeInt = 100_000
     metrics_token: SecretStr | None = None
+    mcp_origins: Annotated[tuple[str, ...], NoDecode] = ()
     log_level: str = Field("info", pattern="^(debug|info|warning|error)$")
 
     retain_versions: NonNegativeInt = 100
@@ -32,6 +44,16 @@ class Settings(BaseSettings):
     llm_model: str | None = None
     llm_api_key: SecretStr | None = None
     llm_timeout_seconds: float = Field(60, gt=0)
+
+    @field_validator("mcp_origins", mode="before")
+    @classmethod
+    def _origins(cls, listed: Any) -> Any:
+        if not isinstance(listed, str):
+            return listed
+        origins = [origin.lower().removesuffix("/") for origin in listed.replace(",", " ").split()]
+        if not all(map(ORIGIN.fullmatch, origins)):
+            raise ValueError("list origins with commas, each a scheme and a host such as https://app.example.com")
+        return origins
 
     @model_validator(mode="after")
     def _language_model_is_whole(self) -> Self:

@@ -7,7 +7,7 @@ import structlog
 
 from events.commands import erasure, retention
 from events.errors import DamagedLog, Unavailable
-from events.store import audit_trail, lag, pending, tasks
+from events.store import audit_trail, idempotency, lag, pending, tasks
 from events.store.log import Log, Retention
 from projections import progress, registry
 from projections.search import indexer, store
@@ -27,6 +27,7 @@ async def maintain(log: Log) -> None:
     await erasure.purge_deleted(log)
     async with log.db.connection() as conn:
         await tasks.expire(conn)
+        await idempotency.expire(conn)
         await audit_trail.expire(conn)
 
 

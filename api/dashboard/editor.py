@@ -20,6 +20,7 @@ from events.domain.files.rules import Precondition
 from events.domain.model import FILE_KINDS, Kind, subject_id
 from events.domain.registry import RESTORABLE_KINDS
 from events.errors import Conflict, MemfoldError, NotFound, VersionConflict
+from events.identity import audit
 from events.store.head import Head
 from events.text.markdown.diff import unified_diff
 
@@ -55,6 +56,7 @@ def _obstacle(head: Head[File]) -> str | None:
 async def edit(visit: Visiting, file: str) -> Response:
     head = await visit.find(FILE_KINDS, file)
     obstacle = _obstacle(head)
+    await audit.record_read(visit.log.db, visit.caller, [] if obstacle else [(head, head.state.version)])
     text = None if obstacle else textarea.shown(head.state.content)
     return await visit.page(
         "file_edit", head=head, obstacle=obstacle, text=text, version=head.state.version, meanwhile=None
@@ -104,6 +106,7 @@ async def _conflict(visit: Visit, head: Head[File], draft: Draft) -> Response:
         base, since = (await visit.log.version(head, draft.version)).state.content, draft.version
     except NotFound:  # pruned meanwhile: the draft is the nearest thing to it
         base, since = await asyncio.to_thread(textarea.stored, draft.text, head.state.content), None
+    await audit.record_read(visit.log.db, visit.caller, [(head, head.state.version)])
     changes = await asyncio.to_thread(unified_diff, base, head.state.content, "yours", "theirs")
     return await visit.page(
         "file_edit",

@@ -8,10 +8,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict
 
-from api.bodies import parse_json, read_body
+from api.bodies import json_reply, parse_json, read_body
 from api.context import Call
+from api.errors import InvalidJson
 from api.fields import Identifier
 from api.routing import KeyRoute
+
+PARSE_ERROR = -32700  # of JSON-RPC
 
 router = APIRouter(route_class=KeyRoute, include_in_schema=False)
 
@@ -34,7 +37,10 @@ def _loading() -> asyncio.Future[object]:
 @router.post("/mcp")
 async def serve_mcp(request: Request, call: Call, choice: Annotated[Choice, Query()]) -> Response:
     body = await read_body(request, KeyRoute.max_json_bytes)
-    parse_json(body)  # for its limits
+    try:
+        parse_json(body)  # for its limits
+    except InvalidJson as error:
+        return json_reply({"jsonrpc": "2.0", "id": None, "error": {"code": PARSE_ERROR, "message": error.message}}, 400)
     await asyncio.shield(_loading())
     from api.mcp.server import Exchange
 

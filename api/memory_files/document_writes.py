@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from api import metering
 from api.bodies import json_reply, media_type, read_body
-from api.conditions import idempotency_key
+from api.conditions import idempotency_key, replay_header
 from api.context import Call, Context
 from api.fields import Identifier, Label, Storable
 from api.memory_files.errors import NotSupported
@@ -115,7 +115,7 @@ class Removed(TypedDict):
 
 
 @router.post("", status_code=201, response_model=Written, openapi_extra=TEXT_BODY)
-@metering.writes
+@metering.writes_once
 async def insert_document(request: Request, call: Call, asked: Annotated[Insert, Query()]) -> Response:
     """Store a text. An `Idempotency-Key` makes a retry harmless."""
     change = await documents.insert(
@@ -130,7 +130,7 @@ async def insert_document(request: Request, call: Call, asked: Annotated[Insert,
 
 
 @router.post("/async", status_code=202, response_model=Accepted, openapi_extra=TEXT_BODY)
-@metering.writes
+@metering.writes_once
 async def insert_document_without_waiting(request: Request, call: Call, asked: Annotated[Upload, Query()]) -> Response:
     """Store a text, and answer before it is searchable."""
     submission, key = await asked.with_body(request), idempotency_key(request)
@@ -207,4 +207,4 @@ async def _written(call: Context, change: Change, wait: float) -> Written:
 
 
 def _headers(change: Change) -> dict[str, str]:
-    return {"X-Task-Id": str(change.task)} | ({"Idempotent-Replayed": "true"} if change.replayed else {})
+    return {"X-Task-Id": str(change.task)} | replay_header(change.replayed)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from api import metering
 from api.bodies import json_reply, media_type, read_body, utf8
-from api.conditions import etag, idempotency_key, precondition
+from api.conditions import etag, idempotency_key, precondition, replay_header
 from api.context import Call
 from api.errors import UnsupportedMediaType
 from api.express import express
@@ -54,7 +54,7 @@ class Edit(BaseModel):
 
 
 @router.patch("/{name:rest}", response_model=WriteResult, responses=WRITTEN, openapi_extra={"parameters": HEADERS})
-@metering.writes
+@metering.writes_once
 @express
 async def edit_file(
     request: Request,
@@ -85,7 +85,7 @@ async def edit_file(
     responses=WRITTEN,
     openapi_extra={"parameters": HEADERS, "requestBody": MARKDOWN_BODY},
 )
-@metering.writes
+@metering.writes_once
 @express
 async def write_file(
     request: Request,
@@ -140,7 +140,5 @@ def _written(outcome: Outcome[File], selector: str | None) -> Response:
         "sections": file.outline.as_json(),
         "task_id": outcome.head.task,
     }
-    headers = {**etag(file.version), "X-Task-Id": str(outcome.head.task)}
-    if outcome.replayed:
-        headers["Idempotent-Replayed"] = "true"
+    headers = {**etag(file.version), "X-Task-Id": str(outcome.head.task), **replay_header(outcome.replayed)}
     return json_reply(body, 201 if body["file_created"] or body["section_created"] else 200, headers)

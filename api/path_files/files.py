@@ -10,9 +10,9 @@ from typing_extensions import TypedDict
 
 from api import metering
 from api.bodies import json_reply
-from api.conditions import etag, idempotency_key, precondition
+from api.conditions import etag, idempotency_key, precondition, replay_header
 from api.fields import Content
-from api.path_files.scope import Body, Cursor, Labels, Limit, Scope, new_router, replay_header, written
+from api.path_files.scope import Body, Cursor, Labels, Limit, Scope, new_router, written
 from api.path_files.shapes import SourceRef, source_ref
 from events.commands.path_files import PathFiles
 from events.commands.source import Source
@@ -85,7 +85,7 @@ class FilesMoved(TypedDict):
 
 
 @router.put("/files", response_model=FileWritten, openapi_extra={"parameters": HEADERS})
-@metering.writes
+@metering.writes_once
 async def write_path_file(request: Request, scope: Scope, body: FileBody) -> Response:
     """Keep the text exactly as sent, and learn what is new in it."""
     outcome = await PathFiles(scope.space(body.space)).put(

@@ -10,12 +10,12 @@ from typing_extensions import TypedDict
 
 from api import metering
 from api.bodies import json_reply
-from api.conditions import idempotency_key
+from api.conditions import idempotency_key, replay_header
 from api.errors import invalid_request
 from api.fields import MAX_INTEGER, NotBlank, Storable
 from api.path_files.additions import AddBody
 from api.path_files.errors import Problem, problem
-from api.path_files.scope import Body, Cursor, LabelQuery, Limit, Scope, new_router, replay_header, written
+from api.path_files.scope import Body, Cursor, LabelQuery, Limit, Scope, new_router, written
 from api.path_files.shapes import FactInfo, SourceInfo, earlier_info, fact_info, source_info
 from events.commands import facts, source_additions
 from events.commands.source import Source
@@ -87,7 +87,7 @@ class FactDeleted(TypedDict):
 
 
 @router.post("/memories", response_model=SourceAdded, status_code=201, openapi_extra={"parameters": HEADERS})
-@metering.writes
+@metering.writes_once
 async def add_source(request: Request, scope: Scope, body: AddBody) -> Response:
     """Add a note or a conversation to learn from."""
     space = scope.space(body.space)

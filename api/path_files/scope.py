@@ -89,7 +89,3 @@ def written(
     body: Mapping[str, Any], task: UUID, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
     return json_reply({**body, "task_id": task}, status, {**(headers or {}), "X-Task-Id": str(task)})
-
-
-def replay_header(replayed: bool) -> dict[str, str]:
-    return {"Idempotent-Replayed": "true"} if replayed else {}

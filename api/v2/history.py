@@ -32,7 +32,9 @@ async def list_events(call: Call, body: shapes.ListEvents) -> Reply[Page[shapes.
         raise Invalid(f"{'kinds' if body.kinds else 'all_partitions'}: it goes with a subject, not with one item.")
     of = body.item(call.caller) if body.names_item else body.scope(call.caller, tuple(body.kinds or LISTABLE_KINDS))
     before = None if body.cursor is None else decode_cursor(body.cursor, EVENT_POSITION)
-    found = await activity.events(call.log, call.caller, of, before=before, limit=body.limit, diffs=body.diffs)
+    found = await activity.events(
+        call.log, body.held(call.caller), of, before=before, limit=body.limit, diffs=body.diffs
+    )
     next_cursor = encode_cursor(found.next) if found.next else None
     page = Page[shapes.Event](items=list(map(_event, found.entries)), next_cursor=next_cursor)
     return Reply(request_id=call.request_id, data=page)
@@ -82,7 +84,9 @@ async def list_items(call: Call, body: shapes.ListItems) -> Reply[shapes.Items]:
 @router.post("/history/read")
 async def read_item(call: Call, body: shapes.ReadItem) -> Reply[shapes.Reading]:
     """One item at a time or a version. With `at`, a path is the one that the file had then."""
-    found = await as_of.read(call.log, call.caller, body.item(call.caller), at=moment(body.at), version=body.version)
+    found = await as_of.read(
+        call.log, body.held(call.caller), body.item(call.caller), at=moment(body.at), version=body.version
+    )
     reading = shapes.Reading.of(found.item, content=found.content, current_version=found.current_version)
     return Reply(request_id=call.request_id, data=reading)
 
@@ -92,7 +96,7 @@ async def diff_item(call: Call, body: shapes.DiffItem) -> Reply[shapes.Compariso
     """The change between two versions or times; by default, the last one."""
     found = await as_of.diff(
         call.log,
-        call.caller,
+        body.held(call.caller),
         body.item(call.caller),
         from_version=body.from_version,
         from_at=moment(body.from_at),
@@ -114,7 +118,7 @@ async def blame_file(call: Call, body: shapes.BlameItem) -> Reply[shapes.Blame]:
     """For each line of a file, the version, author and principal that wrote it."""
     found = await as_of.blame(
         call.log,
-        call.caller,
+        body.held(call.caller),
         body.item(call.caller),
         at=moment(body.at),
         version=body.version,
@@ -142,7 +146,7 @@ async def restore_item(call: Call, body: shapes.RestoreItem, response: Response)
     """Bring back an old version, or with neither `version` nor `at` a deleted item, as a new event."""
     done = await restore.restore(
         call.log,
-        call.caller,
+        body.held(call.caller),
         body.item(call.caller),
         at=moment(body.at),
         version=body.version,

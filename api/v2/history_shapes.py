@@ -45,12 +45,11 @@ class InSubject(OneSubject):
 
 
 class OfSubject(InSubject):
-    all_partitions: bool = False
+    all_partitions: bool = Field(False, description="Unless `partition` names one.")
 
     def scope(self, caller: Caller, kinds: tuple[str, ...]) -> Scope:
-        if self.all_partitions and self.partition:
-            raise Invalid("all_partitions: send it or partition, not both.")
-        return Scope(self.subject_for(caller), self.partition, self.all_partitions, tuple(map(Kind, kinds)))
+        everywhere = self.all_partitions and self.partition is None
+        return Scope(self.subject_for(caller), self.partition, everywhere, tuple(map(Kind, kinds)))
 
 
 class MaybeItem(InSubject):
@@ -66,9 +65,13 @@ class MaybeItem(InSubject):
     def _named_once(self) -> Self:
         if sum(value is not None for value in (self.id, self.name, self.path)) > 1:
             raise ValueError("send only one of id, name and path")
-        if self.id is not None and (self.subject or self.partition):
-            raise ValueError("an id goes without user_id, agent_id and partition")
+        if self.id is not None and self.subject:
+            raise ValueError("an id goes without user_id and agent_id")
         return self
+
+    def held(self, caller: Caller) -> Caller:
+        """An id says nothing of where its item is, or was, so a partition beside it limits the caller instead."""
+        return caller if self.id is None else caller.within(self.partition)
 
     def item(self, caller: Caller) -> ItemName:
         if self.id is not None:

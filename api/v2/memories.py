@@ -5,6 +5,7 @@ import asyncio
 from fastapi import Request, Response
 
 from api import metering
+from api.conditions import replay_header
 from api.context import Call, Context
 from api.express import express
 from api.v2 import memory_shapes as shapes
@@ -39,6 +40,7 @@ async def add_memories(call: Call, body: shapes.AddMemories, response: Response)
         session=body.session_id,
         idempotency_key=body.idempotency_key,
     )
+    response.headers.update(replay_header(stored.replayed))
     accepted = shapes.Accepted(
         task_id=announce(response, stored.batch.task),
         status=stored.status,

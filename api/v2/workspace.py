@@ -21,7 +21,7 @@ class Allowance(BaseModel):
     use: Use
     limit: int
     period: Period
-    used: int | None = Field(description="In this period, since the allowance was set. Null while Redis is out.")
+    used: int = Field(description="In this period, since the allowance was set.")
     resets_at: Milliseconds
 
 

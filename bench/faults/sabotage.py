@@ -50,7 +50,7 @@ def false_refusals() -> None:
 
 def ignored_keys() -> None:
     """Idempotency keys are ignored."""
-    from events.store.draft import Idempotency
+    from events.store.idempotency import Idempotency
 
     Idempotency.of = lambda *_, **__: None
 

@@ -155,5 +155,5 @@ class History(Resource[Mode]):
         if (file is None) == (id is None):
             raise InvalidRequestError("Name the item once: by a file's name or path, or by id.")
         if file is None:
-            return {"id": str(id)}
+            return {"id": str(id), "partition": self._scope.partition}
         return self._scope.place | ({"path": check_path(file)} if file.startswith("/") else {"name": check_name(file)})

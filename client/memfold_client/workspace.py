@@ -7,7 +7,7 @@ from typing import IO, Literal
 
 from memfold_client._drivers import Mode, Steps, operation
 from memfold_client._parsing import parse
-from memfold_client._session import Resource
+from memfold_client._session import Resource, write_key
 from memfold_client.errors import InvalidRequestError, TransportError
 from memfold_client.tasks import Write
 
@@ -52,8 +52,10 @@ class Usage:
 class Workspace(Resource[Mode]):
     @operation
     def export(self, file: IO[bytes]) -> Steps[Exported]:
-        """Write all that the key may read to `file`: of this subject, if one is named. It is not retried once begun."""
-        self._scope.refuse_partition("Exports")
+        """Write all that the key may read to `file`: of this subject and partition, if they are named.
+
+        It is not retried once begun.
+        """
         tail = b""
 
         def write(piece: bytes) -> None:
@@ -61,7 +63,7 @@ class Workspace(Resource[Mode]):
             file.write(piece)
             tail = (tail + piece[-TAIL_BYTES:])[-TAIL_BYTES:]
 
-        route, body = "/api/v2/workspace/export", self._scope.subject
+        route, body = "/api/v2/workspace/export", self._scope.place
         yield from self._session.exchange("POST", route, body=body, repeatable=False, sink=write)
         last = tail.rstrip().rpartition(b"\n")[2]
         if not (last.startswith(b'{"record":"end"') and last.endswith(b"}")):  # a proxy may hide the break
@@ -78,10 +80,10 @@ class Workspace(Resource[Mode]):
         return parse(Imported, reply["data"], _session=self._session)
 
     @operation
-    def erase_subject(self) -> Steps[Erased[Mode]]:
-        """Hard-delete all that this user or agent has, in every API and partition."""
-        self._scope.refuse_partition("Erasures")
-        data = yield from self._session.v2("subjects/erase", self._scope.subject, wait=LONG_SECONDS)
+    def erase_subject(self, *, idempotency_key: str | None = None) -> Steps[Erased[Mode]]:
+        """Hard-delete all that this user or agent has, in every API: in this partition or, if none is named, in all."""
+        body = self._scope.place | {"idempotency_key": write_key(idempotency_key)}
+        data = yield from self._session.v2("subjects/erase", body, wait=LONG_SECONDS)
         return parse(Erased, data, _session=self._session)
 
     @operation

@@ -31,8 +31,8 @@ from events.identity import audit
 from events.store import feed, links, streams
 from events.store.audit_trail import Shown
 from events.store.database import Connection
-from events.store.draft import Idempotency
 from events.store.head import Head, states_of
+from events.store.idempotency import Idempotency
 from events.store.log import Log, first_seq
 from events.store.pending import Lane
 from events.store.streams import Selection, StreamRow
@@ -73,14 +73,23 @@ async def insert(
     place = Place(partition or caller.own_partition, caller.subject_named(submission.entity))
     caller.require_write(Verb.WRITE, place)
     request = [submission.attributes(None), extract is not None]
-    idempotency = Idempotency.of(idempotency_key, [Kind.DOCUMENT, place], request, submission.content)
+    idempotency = Idempotency.of(idempotency_key, [Kind.DOCUMENT, place], request, submission.content, caller=caller)
     events = await asyncio.to_thread(submission.events, None, place)
+
+    async def repeated(tx: Transaction) -> Change | None:
+        if not (first := await tx.repeated(idempotency)):
+            return None
+        count = len(await _facts_up_to(tx, first.head, 1)) if extract else None
+        return Change(first.head, first.head.task, count, replayed=True)
+
+    # A repeat does not pay for the extractor, or fail with it.
+    if extract and idempotency and (first := await log.transact(caller.workspace, caller.actor, repeated)):
+        return first
     found = await extract(submission.content) if extract else None
 
     async def work(tx: Transaction) -> Change:
-        if first := await tx.earlier(idempotency):
-            count = None if found is None else len(await _facts_up_to(tx, first, 1))
-            return Change(first, first.task, count, replayed=True)
+        if first := await repeated(tx):
+            return first
         head = tx.add(Kind.DOCUMENT, *events, idempotency=idempotency)
         if found is None:
             return Change(head, tx.task)

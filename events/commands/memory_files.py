@@ -7,15 +7,14 @@ from events.commands import file_reads
 from events.commands.erasure import erase
 from events.domain.access import Caller, Verb
 from events.domain.files import rules
-from events.domain.files.memory_files import MAX_BYTES, check_name, doc_id
+from events.domain.files.memory_files import MAX_BYTES, check_name
 from events.domain.files.model import Deleted, File
 from events.domain.files.rules import NO_SUCH_FILE, Op, Patch, Precondition, Put
 from events.domain.model import Kind, Named, Place
 from events.errors import Invalid, NotFound, PreconditionRequired
 from events.identity import audit
-from events.store.audit_trail import Shown
-from events.store.draft import Idempotency
 from events.store.head import Head
+from events.store.idempotency import Idempotency
 from events.store.log import Log
 from events.store.streams import StreamRow
 from events.store.transaction import Transaction
@@ -57,18 +56,14 @@ class MemoryFile:
         """A retained version (None: the newest), and whether it is the current one."""
         current = await self._current()
         head = await self.log.version(current, version or current.state.version)
-        await self._audit(head, head.state.version)
+        await audit.record_read(self.log.db, self.caller, [(head, head.state.version)])
         return head, head is current
 
     async def compare(self, old: int | None, new: int | None, context: int) -> tuple[Head[File], int, int, Diff]:
         head = await self._current()
         old, new, diff = await file_reads.compare(self.log, head, old, new, context)
-        await self._audit(head, *{old, new} - {0})
+        await audit.record_read(self.log.db, self.caller, [(head, old), (head, new)])
         return head, old, new, diff
-
-    async def _audit(self, head: Head[File], *versions: int) -> None:
-        shown = [Shown(head.workspace, head.stream, doc_id(head.stream, version)) for version in versions]
-        await audit.record(self.log.db, self.caller, "read", shown)
 
     async def _current(self) -> Head[File]:
         self.caller.require(Verb.READ)
@@ -137,6 +132,7 @@ class MemoryFile:
             [address.kind, address.place],
             [*request, command.precondition, command.author],
             command.content,
+            caller=self.caller,
         )
         size = len(command.content)
         if isinstance(command, Patch):

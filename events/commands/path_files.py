@@ -14,8 +14,8 @@ from events.domain.files.rules import ALWAYS, NO_SUCH_FILE, Precondition, Put
 from events.domain.model import Kind
 from events.errors import AlreadyExists, InvalidName, NotFound
 from events.store import streams
-from events.store.draft import Idempotency
 from events.store.head import Head
+from events.store.idempotency import Idempotency
 from events.store.streams import Selection
 from events.store.transaction import Transaction
 from events.store.writer import Outcome
@@ -64,7 +64,9 @@ class PathFiles:
             content=content,
             attributes=None if labels is None else {"labels": labels} if labels else {},
         )
-        idempotency = Idempotency.of(idempotency_key, [address.kind, address.place], [labels, precondition], content)
+        idempotency = Idempotency.of(
+            idempotency_key, [address.kind, address.place], [labels, precondition], content, caller=self.space.caller
+        )
         return await self.space.log.write(
             address, put, self.space.caller.actor, idempotency=idempotency, size=len(content)
         )

@@ -6,7 +6,7 @@ from uuid import UUID
 from events.domain.access import Caller, Verb
 from events.domain.model import Kind
 from events.domain.procedures.model import Edition, Procedure, ProcedureCreated, Revised, edition_of
-from events.domain.procedures.rules import NO_SUCH_PROCEDURE, may_see
+from events.domain.procedures.rules import NO_SUCH_PROCEDURE, may_see, may_trace
 from events.domain.review import Reviewed, Trust
 from events.errors import NotFound
 from events.store.head import Head
@@ -50,7 +50,7 @@ async def as_served(log: Log, caller: Caller, head: Head[Procedure], editions: l
 async def history(log: Log, caller: Caller, stream: UUID, *, before: int | None = None, limit: int) -> Versions:
     """For its owner, and callers bound to no subject. A key is not given pending or withheld versions."""
     head = await get(log, caller, stream)
-    if caller.subject not in (None, head.state.place.subject):
+    if not may_trace(caller, head.state):
         raise NotFound(NO_SUCH_PROCEDURE)
     newest = head.state.version if caller.is_person else head.state.shown.version
     last = min(newest, before - 1) if before else newest

@@ -13,6 +13,7 @@ from events.domain.files.model import File
 from events.domain.model import Kind, Place
 from events.domain.registry import RESTORABLE_KINDS
 from events.domain.rollback import Action, RollBack, check, decide
+from events.identity import audit
 from events.store import links, streams
 from events.store.head import Head
 from events.store.log import Log
@@ -82,6 +83,7 @@ async def roll_back(
         await streams.release_names(tx.conn, workspace, [step.stream for step in plan.steps])
         tx.apply(decisions, found.heads, at=command.now)
         await links.set_learned_seq(tx.conn, workspace, [step.stream for step in plan.sources], 0)
+        await audit.record_read(tx.conn, caller, _compared(found))
         undo_at = command.now - MILLISECOND if decisions else None
         return found, erased, await tx.finished_task(Kind.MEMORY_FILE, place), undo_at
 
@@ -89,6 +91,7 @@ async def roll_back(
         async with looking_back(log, caller) as past:
             (found, command, erased), task, undo_at = await load(past), None, None
         check(found.plan, command)
+        await audit.record_read(log.db, caller, _compared(found))
     else:
         caller.require_write(Verb.WRITE if Verb.WRITE in caller.verbs else Verb.DELETE, place)
         found, erased, task, undo_at = await log.transact(workspace, caller.actor, work)
@@ -101,6 +104,12 @@ async def roll_back(
         task=task,
         undo_at=undo_at,
     )
+
+
+def _compared(found: Survey) -> list[tuple[Head[Any], int]]:
+    """The versions whose text the reply's diffs show."""
+    sides = ((step.stream, state) for step in found.plan.steps for state in (step.now, step.then))
+    return [(found.heads[stream], state.version) for stream, state in sides if state and state.live]
 
 
 def _identified(head: Head[Any]) -> Reversal:

@@ -15,9 +15,8 @@ from events.domain.files.rules import Put
 from events.domain.messages.model import LEARNED_ROLES, Message, Messages, MessagesAppended, MessagesStored
 from events.domain.model import Event, Kind, Place
 from events.errors import Conflict, Forbidden, Invalid, MemfoldError, TooLarge
-from events.store import tasks
-from events.store.draft import Idempotency
 from events.store.head import Head
+from events.store.idempotency import Idempotency
 from events.store.transaction import Transaction
 from events.store.writer import Outcome
 
@@ -84,15 +83,8 @@ def _holds(conversation: Messages, messages: Sequence[Message]) -> bool:
 
 
 async def add(space: Space, addition: Addition, *, idempotency_key: str | None = None) -> Outcome[Any]:
-    idempotency = Idempotency.of(idempotency_key, ["memories", space.place()], [addition])
-
-    async def work(tx: Transaction) -> Outcome[Any]:
-        outcome = await _add(tx, space, addition, idempotency)
-        if outcome.replayed or not outcome.changed:  # its task may have expired
-            await tasks.record_finished(tx.conn, tx.workspace, outcome.head.task, addition.kind, space.place())
-        return outcome
-
-    return await space.transact(work)
+    idempotency = Idempotency.of(idempotency_key, ["memories", space.place()], [addition], caller=space.caller)
+    return await space.transact(lambda tx: _add(tx, space, addition, idempotency))
 
 
 async def add_many(
@@ -121,8 +113,8 @@ async def _add(
     if name := addition.name:
         await space.take_turn(tx, name)  # notes and conversations share names, which no index sees to
         held = await tx.lock(space.address(Kind.NOTE, name)) or await tx.lock(space.address(Kind.CONVERSATION, name))
-    if earlier := await tx.earlier(idempotency):
-        return Outcome(earlier, changed=True, replayed=True)
+    if first := await tx.repeated(idempotency):
+        return first
     attributes = addition.attributes(held.state.attributes if held else {})
     if held and held.kind is not addition.kind:
         if addition.session:
@@ -132,5 +124,5 @@ async def _add(
         held = None
     events = addition.decide(space.place(name), held.state if held else None, attributes)
     if held and not events:
-        return Outcome(held, changed=False)
+        return await tx.unchanged(held, idempotency)
     return Outcome(tx.add(held or addition.kind, *events, idempotency=idempotency), changed=True)

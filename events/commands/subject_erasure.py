@@ -8,6 +8,8 @@ from events.commands.erasure import erase_all, erase_before
 from events.domain.access import Caller, Verb
 from events.domain.model import ById, Kind, Place
 from events.store import shredding, tasks
+from events.store.database import Connection
+from events.store.idempotency import Idempotency, first_use, record_reply
 from events.store.log import Log
 from events.store.streams import Selection
 from events.store.transaction import Transaction
@@ -17,11 +19,24 @@ from events.store.transaction import Transaction
 class Erasure:
     counts: dict[Kind, int]  # deleted items too; withheld ones only for a person
     task: UUID
+    replayed: bool = False
 
 
-async def erase_subject(log: Log, caller: Caller, subject: str) -> Erasure:
+async def erase_subject(log: Log, caller: Caller, subject: str, *, idempotency_key: str | None = None) -> Erasure:
     """Erase it in every partition that the caller may change. If this is cut short, repeating it finishes it."""
     caller.require_write(Verb.DELETE, Place(caller.own_partition, subject))
+    # A person's counts include what is withheld, so a key is never given that reply.
+    scope = ["subjects/erase", caller.partition, subject, caller.is_person]
+    idempotency = Idempotency.of(idempotency_key, scope, [], caller=caller)
+
+    async def repeated(conn: Connection) -> Erasure | None:
+        if not (first := await first_use(conn, caller.workspace, idempotency)):
+            return None
+        counts, task = first.reply
+        return Erasure({Kind(kind): count for kind, count in counts}, UUID(task), replayed=True)
+
+    if first := await log.db.transact(repeated):
+        return first
     theirs = Selection.writable(caller, subject=subject)
     # Counted first, since a memory goes with its source before its own turn comes.
     counts = await log.count(theirs if caller.is_person else replace(theirs, withheld=False))
@@ -31,11 +46,16 @@ async def erase_subject(log: Log, caller: Caller, subject: str) -> Erasure:
     for stream, seq in moved:
         await log.transact(caller.workspace, caller.actor, partial(_erase_past, stream, seq))
 
-    async def finish(tx: Transaction) -> UUID:
+    async def finish(tx: Transaction) -> Erasure:
+        if first := await repeated(tx.conn):
+            return first
         await tasks.forget(tx.conn, caller, subject)
-        return await tx.finished_task(Kind.MEMORY, Place(caller.own_partition, caller.subject_named(None)))
+        task = await tx.finished_task(Kind.MEMORY, Place(caller.own_partition, caller.subject_named(None)))
+        if idempotency:
+            await record_reply(tx.conn, tx.workspace, idempotency, [list(counts.items()), task])
+        return Erasure(dict(counts), task)
 
-    return Erasure(dict(counts), await log.transact(caller.workspace, caller.actor, finish))
+    return await log.transact(caller.workspace, caller.actor, finish)
 
 
 async def _erase_past(stream: UUID, seq: int, tx: Transaction) -> None:

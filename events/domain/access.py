@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from uuid import UUID
 
 from events.domain.model import DEFAULT_PARTITION, OWNER, Actor, Place, agent, user
-from events.errors import Forbidden, Invalid, PartitionRequired
+from events.errors import AllowanceUsed, Forbidden, Invalid, PartitionRequired
 
 
 class Verb(StrEnum):
@@ -47,6 +47,7 @@ class Caller:
     multi_tenant: bool = False
     may_be_audited: bool = True  # false where the access audit is known to be off, which saves each read a query
     allowances: tuple[Allowance, ...] = ()  # none binds a person
+    over_allowance: AllowanceUsed | None = None  # then it may only repeat a write under its idempotency key
 
     @property
     def workspace(self) -> UUID:
@@ -64,6 +65,14 @@ class Caller:
         if principal.startswith(("key:", "person:")) and principal != self.actor.principal:
             raise Invalid("acting_principal: `key:` and `person:` are memfold's own names for who signed a request.")
         return replace(self, actor=Actor(principal, self.actor.key_id))
+
+    def within(self, partition: str | None) -> "Caller":
+        """Held to the partition that a request names, as if its key were limited to it."""
+        if partition is None:
+            return self
+        if self.partition not in (None, partition):
+            raise Forbidden("partition: this key is limited to another.")
+        return replace(self, partition=partition, multi_tenant=False)
 
     def require(self, verb: Verb) -> None:
         if verb not in self.verbs:

@@ -32,6 +32,9 @@ class Aggregate:
     upcasters: Upcasters = field(default_factory=dict)
     review: Review | None = None  # if people give verdicts on it
     may_know: Callable[[Caller, Any], bool] = _unless_withheld  # of the whole item, wherever each event placed it
+    # For a kind that is shared with other subjects: who may also read its past, and the version that the rest get.
+    may_trace: Callable[[Caller, Any], bool] | None = None
+    served_version: Callable[[Any], int] = lambda state: state.version
 
     def __post_init__(self) -> None:
         schemas = {type_: event.schema for type_, event in self.events.items()}

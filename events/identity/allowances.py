@@ -1,11 +1,10 @@
 """Counting a workspace's writes and retrievals, and holding its keys to its allowances.
 
-Totals are added up in memory and flushed to Postgres. Only a use that has an allowance is also counted in Redis.
+Totals are added up in memory and flushed to Postgres. A use that has an allowance is also counted by period.
 """
 
 import asyncio
 import math
-import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,28 +12,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
-import structlog
-from redis import RedisError
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
-
 from events.domain.access import Allowance, Caller, Period, Use
 from events.errors import AllowanceUsed, Unavailable
+from events.identity.allowance_counts import AllowanceCounts, Span
 from events.store.database import Database, records
 
 FLUSH_SECONDS = 1
-REDIS_SECONDS = 2
-OUTAGE_SECONDS = 5  # how long Redis is left alone after it fails, so that requests do not each wait for it
-KEPT_PAST_PERIOD = timedelta(minutes=5)  # for processes whose clocks are behind
 
-TAKE = """
-if tonumber(redis.call('GET', KEYS[1]) or 0) >= tonumber(ARGV[1]) then return 0 end
-if redis.call('INCR', KEYS[1]) == 1 then redis.call('EXPIRE', KEYS[1], ARGV[2]) end
-return 1
-"""
-USED = "return tonumber(redis.call('GET', KEYS[1]) or 0)"
-GIVE_BACK = "if tonumber(redis.call('GET', KEYS[1]) or 0) > 0 then redis.call('DECR', KEYS[1]) end"
 # In one order, so that two processes cannot deadlock.
 FLUSH = """
 INSERT INTO usage SELECT * FROM json_to_recordset(%s) AS u (workspace uuid, writes bigint, retrievals bigint) ORDER BY 1
@@ -42,13 +26,11 @@ ON CONFLICT (workspace) DO UPDATE
 SET writes = usage.writes + excluded.writes, retrievals = usage.retrievals + excluded.retrievals
 """
 
-logger = structlog.get_logger()
-
 
 @dataclass(frozen=True)
 class Standing:
     allowance: Allowance
-    used: int | None  # None while Redis is out
+    used: int
     resets_at: datetime
 
 
@@ -66,53 +48,49 @@ def bounds(period: Period, now: datetime) -> tuple[datetime, datetime]:
     return day.replace(day=1), (day.replace(day=1) + timedelta(days=32)).replace(day=1)
 
 
+def _span(allowance: Allowance, now: datetime) -> Span:
+    return Span(allowance.workspace, allowance.use, allowance.period, *bounds(allowance.period, now))
+
+
 class Meter:
     def __init__(self, db: Database, redis_url: str, installation: UUID) -> None:
         self._db = db
-        # The ordinary pool fails when it is full, which would let a burst past the allowance.
-        pool = BlockingConnectionPool.from_url(
-            redis_url, socket_connect_timeout=REDIS_SECONDS, socket_timeout=REDIS_SECONDS, retry=Retry(NoBackoff(), 1)
-        )
-        self._redis = Redis.from_pool(pool)
-        self._prefix = f"memfold-{installation.hex}-allowance"
+        self._counts = AllowanceCounts(db, redis_url, installation)
         self._unflushed = Counter[tuple[UUID, Use]]()
         self._flushing = asyncio.Lock()
-        self._out_until = 0.0
 
-    async def take(self, caller: Caller, use: Use) -> list[str]:
-        """Spend one of each allowance that applies, ahead of the request. Returns what `give_back` needs."""
-        taken: list[str] = []
+    async def take(self, caller: Caller, use: Use) -> list[Span]:
+        """Spend one of each allowance that applies, ahead of the request. Pass the result to `count` or `give_back`."""
+        taken: list[Span] = []
         now = datetime.now(UTC)
         for allowance in caller.allowances:
             if allowance.use != use:
                 continue
-            counter, end = self._counter(allowance, now)
-            kept = int((end - now + KEPT_PAST_PERIOD).total_seconds())
-            granted = await self._ask(TAKE, counter, allowance.limit, kept) if allowance.limit else 0
-            if granted == 0:
+            span = _span(allowance, now)
+            if not await self._counts.take(span, allowance.limit):
                 await self.give_back(taken)
                 raise AllowanceUsed(
                     f"The workspace has used its allowance of {allowance.limit} {use} in this {allowance.period}. "
-                    f"It starts again at {end:%Y-%m-%d %H:%M} UTC.",
-                    retry_after=math.ceil((end - now).total_seconds()),
+                    f"It starts again at {span.ends_at:%Y-%m-%d %H:%M} UTC.",
+                    retry_after=math.ceil((span.ends_at - now).total_seconds()),
                 )
-            if granted:
-                taken.append(counter)
+            taken.append(span)
         return taken
 
-    async def give_back(self, taken: Sequence[str]) -> None:
-        """A request that failed costs nothing."""
-        for counter in taken:
-            await self._ask(GIVE_BACK, counter)
+    async def give_back(self, taken: Sequence[Span]) -> None:
+        """A request that failed, or only repeated another, costs nothing."""
+        for span in taken:
+            await self._counts.give_back(span)
 
-    def count(self, caller: Caller, use: Use) -> None:
+    def count(self, caller: Caller, use: Use, taken: Sequence[Span]) -> None:
         for workspace in caller.workspaces:
             self._unflushed[workspace, use] += 1
+        for span in taken:
+            self._counts.keep(span)
 
     async def standing(self, allowance: Allowance) -> Standing:
-        counter, end = self._counter(allowance, datetime.now(UTC))
-        found = await self._ask(USED, counter)
-        return Standing(allowance, found, end)
+        span = _span(allowance, datetime.now(UTC))
+        return Standing(allowance, await self._counts.used(span), span.ends_at)
 
     async def totals(self, workspaces: Sequence[UUID]) -> tuple[int, int]:
         """Writes and retrievals. They lack only what other processes have yet to flush."""
@@ -132,6 +110,7 @@ class Meter:
                 async with self._db.connection() as conn:
                     await conn.execute(FLUSH, (records(added),))
                 self._unflushed -= counts
+            await self._counts.save()
 
     async def run(self, stopped: asyncio.Event) -> None:
         """Flush until the last request has been answered, and once more."""
@@ -142,20 +121,4 @@ class Meter:
             is_last = stopped.is_set()
             with suppress(Unavailable):
                 await self.flush()
-        await self._redis.aclose()
-
-    def _counter(self, allowance: Allowance, now: datetime) -> tuple[str, datetime]:
-        start, end = bounds(allowance.period, now)
-        return f"{self._prefix}:{allowance.workspace.hex}:{allowance.use}:{allowance.period}:{start:%Y%m%d%H%M}", end
-
-    async def _ask(self, script: str, counter: str, *arguments: int) -> int | None:
-        """None if Redis is out. Requests then go ahead: an allowance is not worth an outage."""
-        if time.monotonic() < self._out_until:
-            return None
-        try:
-            answer: int | None = await self._redis.eval(script, 1, counter, *arguments)
-        except RedisError as error:
-            self._out_until = time.monotonic() + OUTAGE_SECONDS
-            logger.warning("allowances are not enforced while Redis is out", reason=type(error).__name__)
-            return None
-        return answer
+        await self._counts.close()

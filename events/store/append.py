@@ -24,6 +24,8 @@ WITH draft AS MATERIALIZED (
     ) s
     WHERE NOT EXISTS (
         SELECT FROM events WHERE workspace = d.workspace AND idempotency_key = ANY (d.unused_keys) OFFSET 0)
+    AND NOT EXISTS (
+        SELECT FROM receipts WHERE workspace = d.workspace AND idempotency_key = ANY (d.unused_keys) OFFSET 0)
 ), won AS MATERIALIZED (
     SELECT * FROM held UNION ALL SELECT * FROM draft WHERE expected IS NULL
 ), heads AS (

@@ -46,6 +46,11 @@ class Access(NamedTuple):
     doc_id: UUID
 
 
+async def is_on(db: Database, workspaces: Collection[UUID]) -> bool:
+    query = "SELECT FROM workspaces WHERE id = ANY(%s) AND policy->>'audit_access' = 'true' LIMIT 1"
+    return bool(await db.rows(query, (list(workspaces),)))
+
+
 async def append(conn: Connection, actor: str, action: Action, shown: Collection[Shown], query_id: UUID | None) -> None:
     documents = records([document._asdict() for document in shown])
     await conn.execute(RECORD, {"actor": actor, "action": action, "query_id": query_id, "documents": documents})

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
-import orjson
 from blake3 import blake3
 
 from events.domain.model import Actor, ById, Event, Stamp
@@ -13,24 +12,9 @@ from events.domain.registry import RULES
 from events.store.codec import FIRST_LINK, Envelope, seal_event, seal_state
 from events.store.crypto import MasterKey
 from events.store.head import Head, fold_cost
+from events.store.idempotency import Idempotency as Idempotency
 
 SNAPSHOT_FROM_COST = 32 * 2**10  # about 16 small events; a larger state is stored less often
-
-
-class Idempotency(NamedTuple):
-    """Digests of a caller's key, within its scope, and of the request it came with."""
-
-    key: bytes
-    request: bytes
-
-    @classmethod
-    def of(
-        cls, key: str | None, scope: Sequence[Any], request: Sequence[Any], body: bytes = b""
-    ) -> "Idempotency | None":
-        if key is None:
-            return None
-        asked = orjson.dumps(request, option=orjson.OPT_SORT_KEYS)
-        return cls(blake3(orjson.dumps([key, *scope])).digest(16), blake3(asked + body).digest(16))
 
 
 class Draft:

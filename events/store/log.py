@@ -13,8 +13,8 @@ from events.errors import DamagedLog, VersionNotFound
 from events.store.backlog import Backlog
 from events.store.crypto import MasterKey
 from events.store.database import Connection, Database, rows
-from events.store.draft import Idempotency
 from events.store.head import Head, S
+from events.store.idempotency import Idempotency
 from events.store.pending import Lane, last_lane
 from events.store.reader import Reader
 from events.store.streams import Selection, StreamRow, count, find

@@ -57,6 +57,12 @@ def may_know(caller: Caller, head: Head[Any]) -> bool:
     return RULES[head.kind].aggregate.may_know(caller, head.state)
 
 
+def may_trace(caller: Caller, head: Head[Any]) -> bool:
+    """Whether the caller may read the item's events."""
+    aggregate = RULES[head.kind].aggregate
+    return (aggregate.may_trace or aggregate.may_know)(caller, head.state)
+
+
 def check_one_moment(at: datetime | None, version: int | None, prefix: str = "") -> None:
     if at is not None and version is not None:
         raise Invalid(f"{prefix}at: give a time or a version, not both.")
@@ -137,7 +143,7 @@ class Past:
         if len({point.workspace for point in found}) > 1:
             raise Conflict("More than one workspace has an item of that name. Name it by its id.")
         for head in (await self.heads(found[:1])).values():
-            if may_know(self.caller, head):
+            if may_trace(self.caller, head):
                 return head
         raise await self._missing(item, at) if isinstance(item, ByName) else NotFound(NO_SUCH_ITEM)
 

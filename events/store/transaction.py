@@ -1,23 +1,34 @@
 """All-or-nothing changes to any number of streams of one workspace."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
-from typing import Any
+from typing import Any, Generic
 from uuid import UUID, uuid4
 
 from events.domain.decisions import Decision
-from events.domain.model import Actor, Address, ById, Event, Kind, Place
-from events.errors import Busy, IdempotencyKeyReused
+from events.domain.model import MESSAGE_KINDS, Actor, Address, ById, Event, Kind, Place
+from events.errors import Busy
 from events.store import pending, tasks
 from events.store.append import append, relink
-from events.store.database import Connection, rows
-from events.store.draft import Draft, Idempotency
-from events.store.head import Head
+from events.store.database import Connection
+from events.store.draft import Draft
+from events.store.head import Head, S
+from events.store.idempotency import Idempotency, first_use, record_unchanged
 from events.store.reader import Reader, locate
 from events.store.streams import LOCK, Selection, StreamRow, find, find_where
 
 DRAFTS_A_STATEMENT = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome(Generic[S]):
+    """A write's result: the stream as the write left it. `head.task` is the write's task."""
+
+    head: Head[S]
+    changed: bool
+    replayed: bool = False
 
 
 class Transaction:
@@ -126,21 +137,34 @@ class Transaction:
         await pending.mark(self.conn, self.workspace, [(head.stream, pending.last_lane(head.kind))])
         return self.task
 
+    async def repeated(self, idempotency: Idempotency | None) -> Outcome[Any] | None:
+        """The outcome of the first request with this key, if there was one."""
+        if not (first := await first_use(self.conn, self.workspace, idempotency)):
+            return None
+        head = (await self.reader.at(self.conn, self.workspace, {first.stream: first.seq})).get(first.stream)
+        if head is None:  # erased since, wholly or in part. Only messages keep their keys then
+            head = (await self.reader.heads(self.conn, self.workspace, [first.stream])).get(first.stream)
+            if head is None or head.kind not in MESSAGE_KINDS:
+                return None
+        head = replace(head, task=first.task or head.task)
+        await self._keep_task(head)
+        return Outcome(head, changed=first.task is not None, replayed=True)
+
     async def earlier(self, idempotency: Idempotency | None) -> Head[Any] | None:
-        """The stream as the first request with this key left it."""
-        if idempotency is None:
-            return None
-        found = await rows(
-            self.conn,
-            "SELECT stream, seq, request FROM events WHERE workspace = %s AND idempotency_key = %s",
-            (self.workspace, idempotency.key),
-        )
-        if not found:
-            return None
-        stream, seq, request = found[0]
-        if request != idempotency.request:
-            raise IdempotencyKeyReused("This idempotency key was already used for a different request.")
-        return (await self.reader.at(self.conn, self.workspace, {stream: seq})).get(stream)
+        first = await self.repeated(idempotency)
+        return first.head if first else None
+
+    async def unchanged(self, head: Head[Any], idempotency: Idempotency | None) -> Outcome[Any]:
+        """The outcome of a write that left a locked stream as it was. Its key is used, like any other's."""
+        await self.flush()
+        await self._keep_task(head)
+        if idempotency:
+            await record_unchanged(self.conn, idempotency, head)
+        return Outcome(head, changed=False)
+
+    async def _keep_task(self, head: Head[Any]) -> None:
+        """A reply is about to name an earlier write's task, which may have expired."""
+        await tasks.record_finished(self.conn, self.workspace, head.task, head.kind, head.state.place)
 
     async def flush(self) -> None:
         drafts = [draft for draft in self._drafts.values() if draft.events]

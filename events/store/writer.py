@@ -8,7 +8,7 @@ to have moved, is decided again under its row lock, so a contended write cannot 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any
 from uuid import UUID, uuid4
 
 from events.domain.model import MEMFOLD, Actor, Address, ById, Event
@@ -16,9 +16,11 @@ from events.errors import Busy, MemfoldError, NotFound
 from events.store import tasks
 from events.store.append import append
 from events.store.database import LOST_RACE, Database
-from events.store.draft import Draft, Idempotency
-from events.store.head import Head, S
+from events.store.draft import Draft
+from events.store.head import Head
+from events.store.idempotency import Idempotency
 from events.store.reader import Reader
+from events.store.transaction import Outcome as Outcome
 from events.store.transaction import Transaction
 from events.store.turns import Party, acting_for
 
@@ -28,15 +30,6 @@ THREAD_FROM_BYTES = 32 * 1024  # deciding on a larger body would hold up the eve
 
 Decide = Callable[[Any], Sequence[Event]]
 Transact = Callable[[UUID, Actor, Callable[[Transaction], Awaitable[Any]]], Awaitable[Any]]
-
-
-@dataclass(frozen=True, slots=True)
-class Outcome(Generic[S]):
-    """A write's result: the stream as the write left it. `head.task` is the write's task."""
-
-    head: Head[S]
-    changed: bool
-    replayed: bool = False
 
 
 @dataclass(slots=True)
@@ -139,7 +132,7 @@ class Writer:
 
     def _draft_on_cached_head(self, address: Address, batch: list[Write]) -> Draft | None:
         head = self._reader.cache.find(address)
-        if head is None or _is_large(batch):
+        if head is None or _is_large(batch) or any(w.idempotency and w.idempotency.unless_repeated for w in batch):
             return None
         draft = Draft(head.address, head, self._reader.master_key)
         draft.unused_keys = [write.idempotency.key for write in batch if write.idempotency]
@@ -157,13 +150,10 @@ class Writer:
             fresh = []
             for write in batch:
                 try:
-                    earlier = await tx.earlier(write.idempotency)
+                    write.result = await tx.repeated(write.idempotency)
                 except MemfoldError as error:
                     write.result = error
-                    continue
-                if earlier:
-                    write.result = Outcome(earlier, changed=True, replayed=True)
-                else:
+                if write.result is None:
                     fresh.append(write)
             stream = head.stream if head else address.stream if isinstance(address, ById) else uuid4()
             draft = tx.draft(ById(address.workspace, address.kind, stream), head)
@@ -171,8 +161,9 @@ class Writer:
                 await asyncio.to_thread(_decide, address, draft, fresh)
             else:
                 _decide(address, draft, fresh)
-            if head and any(_is_no_op(write) for write in fresh):
-                await tasks.record_finished(tx.conn, head.workspace, head.task, head.kind, head.state.place)
+            for write in fresh:
+                if isinstance(write.result, Outcome) and not write.result.changed:
+                    await tx.unchanged(write.result.head, write.idempotency)
 
         async def commit() -> None:
             acting_for.set(batch[0].party)

@@ -15,6 +15,7 @@ from events.domain.model import MEMFOLD, Event, Kind, Place, State
 from events.domain.portability import Redaction
 from events.domain.registry import RULES
 from events.errors import DamagedLog, Forbidden
+from events.identity import audit
 from events.store import bases, bulk
 from events.store.codec import Envelope, open_event
 from events.store.database import Connection
@@ -86,6 +87,8 @@ class _Walk:
         async with aclosing(bulk.stream_steps(self._conn, self._caller, subject, [Kind.DOCUMENT])) as steps:
             async for found in steps:
                 items = await self._items(found)
+                shown = [(item.head, item.head.state.version) for item in items.values()]
+                await audit.record_read(self._log.db, self._caller, shown)
                 async with aclosing(bulk.event_steps(self._conn, self._caller.workspace, items)) as events:
                     async for some in events:
                         async for piece in self._written(await asyncio.to_thread(_opened, items, some)):

@@ -69,6 +69,7 @@ def export(
     file: Annotated[Path | None, typer.Argument(help="Default: standard output.", show_default=False)] = None,
     entity: EntityOption = None,
     agent: AgentOption = None,
+    partition: Annotated[str | None, typer.Option(help="Only this partition.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
     workspace: LocalWorkspaceOption = None,
     data_dir: DataDirOption = None,
@@ -80,8 +81,8 @@ def export(
     """
     if entity is not None and agent is not None:
         raise Invalid("Name --entity or --agent, not both.")
-    if any(name is not None and not name.strip() for name in (entity, agent)):
-        raise Invalid("--entity and --agent must not be blank.")
+    if any(name is not None and not name.strip() for name in (entity, agent, partition)):
+        raise Invalid("--entity, --agent and --partition must not be blank.")
     if file and file.exists() and not (overwrite and file.is_file()):
         raise Invalid(f"{file} exists. Pass --overwrite to replace it." if file.is_file() else f"{file} is not a file.")
     if file is None and sys.stdout.isatty():
@@ -92,14 +93,14 @@ def export(
 
         subject = user(entity) if entity else agent_subject(agent) if agent else None
         caller = await local_caller(core, workspace or "default")
-        async with aclosing(exporter.export(core.log, caller, subject)) as pieces:
+        async with aclosing(exporter.export(core.log, caller.within(partition), subject)) as pieces:
             async for piece in pieces:
                 output.write(piece)
         return orjson.loads(piece)["items"]  # the last is the end line
 
     with _output(file) as output:
         if _goes_by_key(url, workspace):
-            with connect(data_dir, url, entity, agent) as memory:
+            with connect(data_dir, url, entity, agent, partition) as memory:
                 exported = memory.workspace.export(output)
             counts = exported.items
             warn(

@@ -13,11 +13,12 @@ from events.domain.files.model import Written
 from events.domain.memories.model import Learned, Memory, Updated
 from events.domain.model import FILE_KINDS, Actor, Event, Kind
 from events.domain.review import Reviewed
+from events.identity import audit
 from events.store import conditions
 from events.store.database import rows
 from events.store.head import Head
 from events.store.log import Log
-from events.store.past import POINT_COLUMNS, Past, Point, is_withheld, looking_back, may_know
+from events.store.past import POINT_COLUMNS, Past, Point, is_withheld, looking_back, may_trace
 from events.store.reader import Recorded
 from events.store.scope import ItemName, Scope, one_stream
 from events.text.markdown.diff import Diff
@@ -92,11 +93,13 @@ async def events(
                 for type_, principal, key_id, task, *point in found
             ]
             heads |= await past.heads(entry.point for entry in some)
-            entries += [entry for entry in some if may_know(caller, heads[entry.point.stream])]
+            entries += [entry for entry in some if may_trace(caller, heads[entry.point.stream])]
             if len(some) <= limit:
                 break
             before = some[-1].position
         detailed = await _detailed(past, entries[:limit], heads, diffs)
+    shown = [(heads[entry.point.stream], entry.point.version) for entry in detailed if entry.diff]
+    await audit.record_read(log.db, caller, shown)
     return History(detailed, detailed[-1].position if len(entries) > limit else None)
 
 

@@ -13,6 +13,7 @@ from events.domain.files.blame import Origin, split_lines
 from events.domain.files.model import File
 from events.domain.model import FILE_KINDS, Kind
 from events.errors import Invalid, NotFound
+from events.identity import audit
 from events.store import conditions
 from events.store.database import rows
 from events.store.head import Head
@@ -117,6 +118,7 @@ async def read(
     """One item at a time or a version. One that stood deleted is read too, and says so."""
     async with looking_back(log, caller) as past:
         now, then = await _locate(past, name, at, version)
+    await audit.record_read(log.db, caller, [(now, then.state.version)])
     shown = item(caller, now, then)
     current = now if caller.may_read(now.state.place) else then
     content = then.state.content.decode() if shown.content is None else shown.content
@@ -154,6 +156,7 @@ async def diff(
         return comparable(caller, now, head.state), head.state.version
 
     (before, old_version), (after, new_version) = side(old, from_at), side(new, to_at)
+    await audit.record_read(log.db, caller, [(now, old_version), (now, new_version)])
     changed = await asyncio.to_thread(unified_diff, before, after, f"v{old_version}", f"v{new_version}", context)
     return Comparison(item(caller, now, new), old_version, changed)
 
@@ -186,6 +189,7 @@ async def blame(
             AND type <> 'moved' GROUP BY version HAVING NOT bool_and({readable})""",
             {**parameters, "workspace": now.workspace, "stream": now.stream},
         )
+    await audit.record_read(log.db, caller, [(now, then.state.version)])
     origins = {origin.version: origin for origin in blamed.origins}
     for (written_elsewhere,) in foreign:
         if written_elsewhere in origins:

@@ -1,19 +1,22 @@
 """Reading the feed from a cursor. `events.store.feed` gives out the positions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from heapq import merge
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
+from events.domain.access import Caller
 from events.domain.model import Actor, Kind
-from events.domain.registry import SHARED_KINDS
+from events.domain.procedures.model import Revised
+from events.domain.registry import RULES, SHARED_KINDS
 from events.errors import Invalid, ResyncRequired
 from events.store import feed_window
 from events.store.database import rows
 from events.store.feed_window import Only
-from events.store.past import Past, Point, may_know
+from events.store.head import Head
+from events.store.past import Past, Point, may_know, may_trace
 
 ERASED, VERSIONS_ERASED = "erased", "versions_erased"
 SPOTS_A_STEP = 100_000  # each change has a cursor, and a master key's has a spot for each workspace
@@ -113,6 +116,17 @@ async def _spot(past: Past, workspace: UUID, position: int) -> Spot | None:
     return next((Spot(*row) for row in await rows(past.conn, query, (workspace, position))), None)
 
 
+def _as_shared(change: Change, caller: Caller, head: Head[Any]) -> Change | None:
+    """Those with whom an item is only shared learn that it changed: not by whom, nor of a version that waits."""
+    if may_trace(caller, head):
+        return change
+    served = RULES[head.kind].aggregate.served_version(head.state)
+    version = change.version or 0
+    if version > served and change.type == Revised.type:
+        return None
+    return replace(change, version=min(version, served), actor=None, task=None)
+
+
 async def _window(past: Past, workspace: UUID, after: Spot, limit: int, only: Only) -> list[_Passed]:
     caller = past.caller
     until = after.position + POSITIONS_A_STEP
@@ -141,7 +155,8 @@ async def _window(past: Past, workspace: UUID, after: Spot, limit: int, only: On
                 task=task,
                 name=names[point],
             )
-            window.append(_Passed(workspace, spot, change))
+            as_told = _as_shared(change, caller, shared[point.stream]) if point.stream in shared else change
+            window.append(_Passed(workspace, spot, as_told))
         else:
             change = Change(
                 workspace=workspace,

@@ -3,16 +3,19 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from functools import partial
 from importlib import import_module
 from uuid import uuid4
 
 import pytest
 from fastapi.routing import iter_route_contexts
+from redis import Redis
 
 from events.domain.access import Allowance, Caller
 from events.domain.model import MEMFOLD
 from events.errors import AllowanceUsed
 from events.identity.allowances import Meter, bounds
+from events.store.database import Database
 from tests.harness import eventually
 from tests.memories.support import code
 from tests.timeline.support import put, say, set_policy
@@ -121,30 +124,60 @@ def test_a_person_sets_and_lifts_an_allowance_and_is_not_bound_by_it(workerless,
     eventually(lambda: api.post("/v1/memory/files/grep", json={"pattern": "x"}).is_success)
 
 
-def granted(redis_url, *, processes, requests, limit):
+def granted(deployment, workspace, redis_url, *, processes=1, requests, limit):
+    """How many parallel requests go ahead, on processes that start with an empty Redis and then stop."""
+
+    async def configure(conn):
+        pass
+
+    async def request(meter, caller):
+        meter.count(caller, "writes", await meter.take(caller, "writes"))
+
     async def run():
-        installation, workspace = uuid4(), uuid4()
-        meters = [Meter(None, redis_url, installation) for _ in range(processes)]
+        db, installation = Database(deployment.database_url, size=4, configure=configure), uuid4()
+        await db.open()
+        meters = [Meter(db, redis_url, installation) for _ in range(processes)]
         allowances = (Allowance(workspace, "writes", limit, "month"),)
         caller = Caller(account=uuid4(), workspaces=(workspace,), actor=MEMFOLD, allowances=allowances)
-        takes = (meter.take(caller, "writes") for meter in meters for _ in range(requests))
+        takes = (request(meter, caller) for meter in meters for _ in range(requests))
         results = await asyncio.gather(*takes, return_exceptions=True)
         (stopped := asyncio.Event()).set()
         await asyncio.gather(*(meter.run(stopped) for meter in meters))
-        assert all(isinstance(result, list | AllowanceUsed) for result in results), results
-        return sum(isinstance(result, list) for result in results)
+        await db.close()
+        assert all(result is None or isinstance(result, AllowanceUsed) for result in results), results
+        return results.count(None)
 
     return asyncio.run(run())
 
 
-def test_processes_share_one_count_even_in_a_burst(servers):
-    assert granted(servers.redis_url, processes=2, requests=150, limit=200) == 200
+def test_processes_share_one_count_even_in_a_burst_and_it_outlives_them(workerless, api):
+    burst = partial(granted, workerless, api.workspace, workerless.redis_url, processes=2, requests=150)
+    assert [burst(limit=200), burst(limit=200), burst(limit=230)] == [200, 0, 30]
 
 
-def test_requests_go_ahead_while_redis_is_out():
+def test_the_count_survives_the_loss_of_redis(workerless, api):
+    set_policy(workerless, api, write_allowance=3, allowance_period="day")
+    assert append(api).is_success and append(api).is_success
+    with Redis.from_url(workerless.redis_url) as redis:
+        for used, status in ((2, 200), (3, 402)):
+            assert redis.delete(*redis.keys(f"*{api.workspace.hex}*")) == 1
+            assert append(api).status_code == status
+            assert api.v2("workspace/usage")["allowances"][0]["used"] == min(used + 1, 3)
+
+
+def test_while_redis_is_out_requests_go_ahead_until_the_saved_count_is_at_the_limit(workerless, api):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
-        assert granted(f"redis://127.0.0.1:{unheard.getsockname()[1]}", processes=1, requests=3, limit=1) == 3
+        out = partial(granted, workerless, api.workspace, f"redis://127.0.0.1:{unheard.getsockname()[1]}", limit=3)
+        assert [out(requests=2), out(requests=1), out(requests=1)] == [2, 1, 0]
+
+
+def test_a_new_period_starts_from_nothing(workerless, api):
+    spend = partial(granted, workerless, api.workspace, workerless.redis_url, requests=3, limit=2)
+    assert spend() == 2
+    last_month = "UPDATE allowance_counts SET starts_at = starts_at - interval '1 month' WHERE workspace = %s"
+    workerless.sql(last_month, (api.workspace,))
+    assert [spend(), spend()] == [2, 0]
 
 
 @pytest.mark.parametrize(

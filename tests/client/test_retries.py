@@ -30,6 +30,7 @@ class Network(httpx.HTTPTransport):
     def __init__(self):
         super().__init__()
         self.faults, self.requests, self.pauses = [], [], []
+        self.after_loss = lambda: None
 
     def handle_request(self, request):
         self.requests.append(request)
@@ -41,6 +42,7 @@ class Network(httpx.HTTPTransport):
         response = super().handle_request(request)
         if fault == LOST:
             response.close()
+            self.after_loss()
             raise httpx.ReadError("connection reset")
         return response
 
@@ -73,6 +75,17 @@ def test_a_write_keeps_its_key_across_retries_and_lands_once(memory, network):
 
     network.faults = [LOST]
     assert memory.add("I live in Oslo.").idempotent_replay
+
+
+def test_a_retried_write_or_erasure_does_not_undo_what_another_wrote_meanwhile(memory, network, api):
+    def meanwhile(text):
+        return lambda: api.put("/v1/files", json={"space": "alice", "path": "/a", "text": text})
+
+    memory.paths.write("/a", "A")
+    network.faults, network.after_loss = [LOST], meanwhile("B")
+    assert memory.paths.write("/a", "A").unchanged and memory.paths.read("/a").text == "B"
+    network.faults, network.after_loss = [LOST], meanwhile("C")
+    assert memory.workspace.erase_subject().erased["path_file"] == 1 and memory.paths.read("/a").text == "C"
 
 
 def test_an_edit_whose_reply_is_lost_is_made_once(memory, network):

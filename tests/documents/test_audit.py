@@ -1,6 +1,7 @@
 """The access audit."""
 
 import asyncio
+from functools import partial
 
 import psycopg
 import pytest
@@ -8,6 +9,7 @@ from aether import Memory
 
 from events.store import audit_trail
 from tests.memory_files.support import refused, sdk
+from tests.timeline.support import mark
 
 
 def set_audit(server, api, on):
@@ -86,6 +88,38 @@ def test_each_way_to_read_a_memory_file_is_recorded_until_it_is_erased(audited, 
     file_id = files.delete("memory.md", hard=True).file_id
     assert audited.audit.access().total == 0
     assert server.sql("SELECT FROM access_audit WHERE stream = %s", (file_id,)) == []
+
+
+@pytest.mark.parametrize("kind", ["document", "memory file"])
+def test_history_export_and_the_dashboard_record_what_they_show(server, api, kind):
+    set_audit(server, api, True)
+    start, person = mark(), server.person(api.workspace)
+    if kind == "document":
+        item = doc_id = api.post("/v1/documents?wait=0&entity_id=ann", content="tea").json()["doc_id"]
+    else:
+        item, doc_id = map(api.put_file("a.md", "tea", "ann").get, ("file_id", "doc_id"))
+    page = f"/w/{api.workspace}/files/{item}"
+    showing = [
+        *(
+            partial(api.post, f"/api/v2/history/{verb}", json={"id": item})
+            for verb in ("read", "diff", "blame", "list")
+        ),
+        partial(api.post, "/api/v2/history/list", json={"user_id": "ann"}),
+        partial(api.post, "/api/v2/workspace/export"),
+        *(partial(person.get, page + tab) for tab in ("", "/history", "/diff", "/blame")),
+    ]
+    if kind == "memory file":
+        rollback = {"user_id": "ann", "at": start}
+        showing += [partial(person.get, f"{page}/edit")]
+        showing += [
+            partial(api.post, "/api/v2/history/rollback", json=rollback | {"dry_run": d}) for d in (True, False)
+        ]
+    for count, request in enumerate(showing, 1):
+        assert "tea" in request().text
+        api.v2("history/list", id=item, diffs=False)
+        api.v2("history/items", user_id="ann", kinds=["document", "memory_file"])
+        records = api.get("/v1/audit/access").json()["records"]
+        assert [(one["action"], one["doc_id"]) for one in records] == [("read", doc_id)] * count, request
 
 
 def test_records_expire_after_ninety_days(audited, api, server):

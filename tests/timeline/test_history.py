@@ -133,7 +133,7 @@ def test_only_a_person_reads_a_note_since_it_holds_the_words_of_withheld_facts(s
         ("restore", {"name": "a", "at": 1_700_000_000_000, "version": 1}, "not both"),
         ("list", {"cursor": "nonsense"}, "cursor"),
         ("list", {"kinds": ["batch"]}, "kinds"),
-        ("items", {"partition": "p", "all_partitions": True}, "all_partitions"),
+        ("list", {"name": "a", "all_partitions": True}, "all_partitions"),
         ("rollback", {"user_id": "ann"}, "at"),
     ],
 )

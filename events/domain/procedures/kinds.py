@@ -4,7 +4,7 @@ from events.domain.aggregate import Aggregate, History, KindRules, by_type
 from events.domain.model import Kind
 from events.domain.procedures.model import Procedure, ProcedureEvent, evolve
 from events.domain.procedures.portability import ProcedurePortability
-from events.domain.procedures.rules import decide_verdict, may_see
+from events.domain.procedures.rules import decide_verdict, may_see, may_trace
 from events.domain.review import Review
 
 AGGREGATE = Aggregate(
@@ -14,6 +14,8 @@ AGGREGATE = Aggregate(
     portability=ProcedurePortability(),
     review=Review(decide_verdict),
     may_know=may_see,
+    may_trace=may_trace,
+    served_version=lambda procedure: procedure.shown.version,
 )
 
 KINDS = (

@@ -91,6 +91,11 @@ def may_see(caller: Caller, procedure: Procedure) -> bool:
     )
 
 
+def may_trace(caller: Caller, procedure: Procedure) -> bool:
+    """Its versions, writers and reviewers are not shared with it: a bound key reads only its own procedures' past."""
+    return may_see(caller, procedure) and caller.subject in (None, procedure.place.subject)
+
+
 def decide(procedure: Procedure | None, command: Create | Revise, scrutiny: Scrutiny) -> list[Event]:
     wording = command.wording(procedure)
 
