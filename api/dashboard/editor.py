@@ -12,7 +12,7 @@ from api.dashboard import diffs, textarea
 from api.dashboard.forms import Form
 from api.dashboard.visits import PageRoute, Visit, Visiting, new_router
 from api.fields import Version
-from events.commands.memory_files import MemoryFile
+from events.commands.named_files import MemoryFile
 from events.commands.path_files import PathFiles
 from events.commands.space import Space
 from events.domain.files.model import File

@@ -15,10 +15,10 @@ from api.memory_files import shapes
 from api.memory_files.scope import Entity, Partition, new_router
 from api.memory_files.writes import Selector
 from events.commands import file_reads
-from events.commands.memory_files import MemoryFile
+from events.commands.named_files import MemoryFile
 from events.domain.files.memory_files import MAX_BYTES
 from events.text.markdown.grep import Grep
-from projections.current.memory_files import Selection, grep_files, list_files
+from projections.current.named_files import Selection, grep_files, list_files
 from projections.history.file_versions import versions
 
 router = new_router("/v1/memory/files")

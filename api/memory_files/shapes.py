@@ -11,7 +11,7 @@ from events.domain.files.memory_files import doc_id
 from events.domain.files.model import File
 from events.domain.model import Place, subject_id
 from events.store.head import Head
-from projections.current.memory_files import Listed
+from projections.current.named_files import Listed
 from projections.history.file_versions import Version
 
 Section = dict[str, Any]  # heading, level, slug, start_line, end_line, bytes

@@ -15,7 +15,7 @@ from api.express import express
 from api.fields import Content, Encodable, Label
 from api.memory_files.scope import Entity, Partition, new_router
 from api.memory_files.shapes import DeleteResult, WriteResult, file_info, identity
-from events.commands.memory_files import MemoryFile
+from events.commands.named_files import MemoryFile
 from events.domain.files.memory_files import MAX_BYTES
 from events.domain.files.model import File
 from events.domain.files.rules import Op
