@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, TypeAdapter
 
 from events.domain.model import MAX_ID_CHARACTERS
 from events.errors import Invalid
+from events.text.zones import zone_of
 
 T = TypeVar("T")
 
@@ -34,6 +35,11 @@ def _not_blank(text: str) -> str:
     return text
 
 
+def _zone(name: str) -> str:
+    zone_of(name)
+    return name
+
+
 # Put length limits first, as `Label` does, so that they reach the OpenAPI document.
 Encodable = AfterValidator(_encodable)
 Storable = AfterValidator(storable)
@@ -44,6 +50,9 @@ Text = Annotated[str, Storable]
 Label = Annotated[str, Field(min_length=1, max_length=128), Storable]
 Identifier = Annotated[str, Field(min_length=1, max_length=MAX_ID_CHARACTERS), Storable, NotBlank]
 Version = Annotated[int, Field(ge=1, le=MAX_INTEGER)]
+TimeZone = Annotated[
+    str, Field(min_length=1, max_length=64, description="Such as `Europe/Oslo` or `-07:00`."), AfterValidator(_zone)
+]
 
 
 def encode_cursor(position: Any) -> str:

@@ -3,28 +3,36 @@
 import asyncio
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from events.commands import learning
+from events.commands import learning, sessions
 from events.domain.files.model import File
 from events.domain.memories.learning import Finding
 from events.domain.memories.model import Support
 from events.domain.memories.parts import message_index, message_part, parts_read, statement_part
+from events.domain.messages.exchanges import BATCHES_AN_EXCHANGE
 from events.domain.messages.model import Messages
-from events.domain.model import Kind
 from events.domain.registry import TEACHES
+from events.errors import MemfoldError
 from events.store import links
 from events.store.head import Head
 from events.store.log import Log
 from events.text.screen import screen, strip_marker
 from projections.search.finder import MAX_QUERY_CHARACTERS, Finder
 from projections.search.query import Scope
-from workers.extraction import Known, Statement, Turn, verbatim
+from workers.extraction import Known, Statement, verbatim
 from workers.extraction.llm import LanguageModel
+from workers.transcript import Transcript, in_order, other_sources
 
 KNOWN_QUERIES = 8
 KNOWN_A_QUERY = 12
+
+
+class Lesson(NamedTuple):
+    findings: Sequence[Finding]
+    gone: Collection[str]  # the parts that the source no longer has
+    context: Collection[Head[Messages]] = ()  # the other batches that the findings depend on
 
 
 class Learner:
@@ -45,19 +53,16 @@ class Learner:
             author = await links.author(conn, source)
         if author is None:
             return False
-        findings: list[Finding] = []
-        gone: Collection[str] = linked
+        lesson: Lesson | None = Lesson([], linked)
         if source.state.live and isinstance(source.state, File):
-            findings, gone = await self._from_note(source, linked, learned_seq)
+            lesson = await self._from_note(source, linked, learned_seq)
         elif source.state.live:
-            findings, gone = await self._from_messages(source, linked, learned_seq)
-        return await self._log.transact(
-            source.workspace, author, lambda tx: learning.record(tx, source, findings, gone)
-        )
+            lesson = await self._from_messages(source, linked, learned_seq)
+        if lesson is None:
+            return False
+        return await self._log.transact(source.workspace, author, lambda tx: learning.record(tx, source, *lesson))
 
-    async def _from_note(
-        self, source: Head[File], linked: set[str], learned_seq: int
-    ) -> tuple[list[Finding], set[str]]:
+    async def _from_note(self, source: Head[File], linked: set[str], learned_seq: int) -> Lesson:
         file = source.state
         statements = await asyncio.to_thread(lambda: verbatim.from_note(strip_marker(file.content.decode())))
         parts = {statement_part(statement.text): statement for statement in statements}
@@ -68,56 +73,63 @@ class Learner:
             fresh = await self.model.distil_note(fresh, known=await self._known(source, [s.text for s in fresh]))
         said_at = file.attributes.get("said_at")
         when = datetime.fromisoformat(said_at) if said_at else file.updated_at
+        zone = file.attributes.get("zone", "")
 
         def finding(statement: Statement) -> Finding:
             part = statement_part(statement.quote if self.model else statement.text)
-            support = Support(source=source.stream, parts=(part,), said_at=when, quote=_quote(source, statement))
-            return _finding(statement, "", support, screen(statement.quote))
+            support = Support(source=source.stream, parts=(part,), said_at=when, quote=statement.other_words, zone=zone)
+            return statement.finding(support, screen(statement.quote))
 
-        return await asyncio.to_thread(lambda: list(map(finding, fresh))), linked - parts.keys()
+        return Lesson(await asyncio.to_thread(lambda: list(map(finding, fresh))), linked - parts.keys())
 
-    async def _from_messages(
-        self, source: Head[Messages], linked: set[str], learned_seq: int
-    ) -> tuple[list[Finding], set[str]]:
+    async def _from_messages(self, source: Head[Messages], linked: set[str], learned_seq: int) -> Lesson | None:
+        """None while a batch that it continues has yet to be learned from."""
         batch = source.state
-        messages = {message_part(index, message): message for index, message in enumerate(batch.messages) if message}
+        parts = {message_part(index, message) for index, message in enumerate(batch.messages) if message}
         seen = linked | await self._read_before(source, learned_seq, linked)
         # An erased message takes only the memory that was deleted with it, not the others that it taught.
         erased = {index for index, message in enumerate(batch.messages) if message is None}
-        gone = {part for part in linked - messages.keys() if message_index(part) not in erased}
-        first = next((place for place, part in enumerate(messages) if part not in seen), None)
-        if first is None:
-            return [], gone
-        turns = [
-            Turn(part, message.role, strip_marker(message.content), message.speaker, message.said_at)
-            for part, message in list(messages.items())[max(first - 1, 0) :]  # a reply needs its question
-        ]
+        gone = {part for part in linked - parts if message_index(part) not in erased}
+        if parts <= seen:
+            return Lesson([], gone)
+        earlier = await self._earlier(source)
+
+        def read() -> tuple[Transcript, list[Finding]]:
+            transcript = Transcript(source, earlier, seen)
+            return transcript, [*([] if self.model else transcript.in_own_words()), *transcript.replies()]
+
+        transcript, findings = await asyncio.to_thread(read)
+        needed = other_sources(findings)
+        if not await self._are_learned(source.workspace, needed):
+            return None
         if self.model:
+            turns = await asyncio.to_thread(lambda: transcript.turns)
             known = await self._known(source, [turn.text for turn in turns if turn.role in batch.roles])
             statements = await self.model.distil(turns, roles=batch.roles, known=known)
-        else:
-            statements = await asyncio.to_thread(verbatim.from_turns, turns, roles=batch.roles)
+            findings += await asyncio.to_thread(transcript.findings, statements)
+        return Lesson(in_order(findings), gone, [one for one in earlier if self.model or one.stream in needed])
 
-        def findings() -> list[Finding]:
-            # The whole message is screened: a secret cut in two may look harmless in halves.
-            flags = {turn.key: screen(turn.text) or screen(turn.speaker) for turn in turns if turn.role in batch.roles}
-            found = []
-            for statement in statements:
-                part = statement.turns[0]
-                if part not in seen:
-                    support = Support(
-                        source=source.stream,
-                        parts=statement.turns,
-                        said_at=messages[part].said_at or batch.created_at,
-                        quote=_quote(source, statement),
-                        message_ids=tuple(id_ for key in statement.turns if (id_ := messages[key].id)),
-                        session=batch.session,
-                        position=batch.first_position + message_index(part),
-                    )
-                    found.append(_finding(statement, messages[part].speaker, support, flags.get(part)))
-            return found
+    async def _earlier(self, source: Head[Messages]) -> list[Head[Messages]]:
+        """The batches before it in its session, in order, as far back as its first exchange may begin."""
+        batch = source.state
+        if not (batch.session and batch.first_position):
+            return []
+        opens_exchange = batch.messages[0] and batch.messages[0].role == "user"
+        limit = 2 if opens_exchange else BATCHES_AN_EXCHANGE
+        async with self._log.db.connection() as conn:
+            found = await sessions.latest(
+                conn, self._log.reader, source.workspace, batch.place, limit, before=source.stream
+            )
+        return found[::-1]
 
-        return await asyncio.to_thread(findings), gone
+    async def _are_learned(self, workspace: UUID, sources: Collection[UUID]) -> bool:
+        if not sources:
+            return True
+        async with self._log.db.connection() as conn:
+            to_be_tried = await links.learning_of(conn, workspace, sources)
+        if not all(to_be_tried.values()):
+            raise MemfoldError("It answers a message whose task failed. Retry that task first, and then this one.")
+        return not to_be_tried
 
     async def _read_before(self, source: Head[Any], learned_seq: int, linked: set[str]) -> set[str]:
         if not learned_seq:
@@ -138,20 +150,3 @@ class Learner:
                 memory = found.head.state
                 known[found.head.stream] = Known(str(found.head.stream), memory.content, memory.said_at)
         return list(known.values())
-
-
-def _quote(source: Head[Any], statement: Statement) -> str | None:
-    """A batch's words are not copied: erasing one of its messages must leave them nowhere."""
-    return None if source.kind is Kind.BATCH or statement.quote == statement.text else statement.quote
-
-
-def _finding(statement: Statement, speaker: str, support: Support, flag: str | None) -> Finding:
-    return Finding(
-        text=statement.text,
-        speaker=speaker,
-        category=statement.category,
-        confidence=statement.confidence,
-        support=support,
-        flag=flag or (screen(statement.text) if statement.text != statement.quote else None),
-        supersedes=tuple(map(UUID, statement.supersedes)),
-    )

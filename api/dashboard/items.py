@@ -11,7 +11,7 @@ from api.dashboard import diffs, prose, timelines
 from api.dashboard.visits import Number, Visiting, new_router
 from api.dashboard.wording import area_of
 from api.fields import Version
-from events.commands import procedure_reads
+from events.commands import memory_writes, procedure_reads
 from events.commands.restore import restore
 from events.domain.model import MEMORY_KINDS, Kind
 from events.domain.registry import RESTORABLE_KINDS
@@ -29,6 +29,10 @@ class Restore(BaseModel):
     seen: Version  # the newest when the page was drawn
 
 
+class Pinning(BaseModel):
+    pinned: bool
+
+
 @router.get("/memories/{memory}")
 async def show_memory(visit: Visiting, memory: str, after: str | None = None) -> Response:
     head = await visit.find(MEMORY_KINDS, memory)
@@ -42,6 +46,14 @@ async def show_memory(visit: Visiting, memory: str, after: str | None = None) ->
         timeline=await timelines.of(visit, head.stream, after),
         key_names=await visit.key_names(),
     )
+
+
+@router.post("/memories/{memory}/pin")
+@metering.writes
+async def pin_memory(visit: Visiting, memory: str) -> Response:
+    head, pinned = await visit.find([Kind.MEMORY], memory), visit.form.parse(Pinning).pinned
+    await memory_writes.pin(visit.log, visit.caller, head.kind, head.stream, pinned=pinned)
+    return visit.go("memories", head.stream, done="pinned" if pinned else "unpinned")
 
 
 @router.get("/procedures/{procedure}")

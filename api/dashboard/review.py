@@ -54,6 +54,7 @@ async def _page(visit: Visit, tab: Tab, after: str | None, problem: MemfoldError
         visit.log,
         visit.caller,
         standings=STANDINGS[tab],
+        background=tab == "approved",
         after=decode_cursor(after, POSITION) if after else None,
         limit=CASES_A_PAGE,
     )

@@ -16,6 +16,7 @@ from projections.kinds.registry import SEARCHED_KINDS
 from projections.search import all_kinds
 from projections.search.finder import MAX_QUERY_CHARACTERS, Found
 from projections.search.highlight import highlight
+from projections.search.query import Asking
 
 HITS = 30
 
@@ -45,7 +46,13 @@ async def search(
     if q.strip():
         kinds = [kind for kind in SEARCHED_KINDS if tab in ("all", area_of(kind))]
         found = await all_kinds.search_everything(
-            visit.services.finder, visit.caller, q, kinds=kinds, subject=subject or None, limit=HITS
+            visit.services.finder,
+            visit.caller,
+            q,
+            kinds=kinds,
+            subject=subject or None,
+            limit=HITS,
+            asking=Asking(assistant=True),
         )
     await file_reads.parse(one.head.state for one in found)
     # `highlight` escapes the text that it marks.

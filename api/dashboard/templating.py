@@ -39,6 +39,7 @@ TEMPLATES.filters.update(
     duration=wording.duration,
     exact=wording.exact,
     happening=wording.happening,
+    kind_of=wording.kind_of,
     reason=review.reason_of,
     standing=review.standing_of,
     sentence=wording.sentence,

@@ -26,6 +26,8 @@ DONE = {
     "saved": "Saved as a new version.",
     "restored": "Restored.",
     "unchanged": "Nothing was different, so nothing was written.",
+    "pinned": "Pinned.",
+    "unpinned": "Unpinned.",
     "retried": "The task is queued again.",
     "revoked": "The key is revoked.",
     "erased": "The subject is erased.",
@@ -40,6 +42,8 @@ HAPPENINGS = {
     "undeleted": "Brought back",
     "supported": "Said again",
     "retracted": "No longer said by a source",
+    "tied": "Followed a change to a memory that it answers or repeats",
+    "lender_erased": "Lost the question that it answered, which was erased",
 }
 UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 # The joiners and two selectors are left alone: emoji and several scripts are spelt with them.
@@ -83,11 +87,15 @@ def subject_name(subject: str) -> str:
     return visible(subject_id(subject) or "Workspace's own")
 
 
+def kind_of(head: Head[Any]) -> str:
+    return "Assistant's reply" if head.kind is Kind.MEMORY and head.state.is_reply else KINDS[head.kind]
+
+
 def title_of(head: Head[Any]) -> str:
     if head.kind is Kind.PROCEDURE:
         return visible(head.state.shown.wording.name)
     named = head.kind in FILE_KINDS and (head.state.place.name or head.state.attributes.get("title"))
-    return visible(named or KINDS[head.kind])
+    return visible(named or kind_of(head))
 
 
 def happening(entry: Entry) -> str:

@@ -21,6 +21,11 @@ SWITCHES = {
         "From now on, each memory and procedure that a key writes waits in Review before any key is served it. "
         "Without this, only what looks like a secret or an injected instruction waits.",
     ),
+    "remember_assistant": (
+        "Remember what the assistant says",
+        "Keep the assistant's replies in users' chats as memories, which recall serves as the assistant's words. "
+        "Turning this off leaves those that are already kept.",
+    ),
     "audit_access": (
         "Record who reads documents",
         "Keep a record each time a document or a memory file is read under /v1, or found by a search. "
@@ -35,6 +40,7 @@ class PolicyForm(BaseModel):
     """A browser leaves out a switch that is off, and sends an empty field for no limit."""
 
     hold_unverified: bool = False
+    remember_assistant: bool = False
     audit_access: bool = False
     write_allowance: OptionalLimit
     retrieval_allowance: OptionalLimit

@@ -1,5 +1,6 @@
 """Searching everything, remembering, and listing."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -25,16 +26,19 @@ class Search(Tool):
     limit: Annotated[int, Field(ge=1, le=20)] = 8
 
     async def run(self, memory: AsyncMemory) -> str:
-        found = await memory.search(self.query, limit=self.limit)
-        sources = [f"{hit.rank}. {_source(hit)}{in_partition(hit.partition)}: " for hit in found.hits]
+        found = await memory.search(self.query, limit=self.limit, include_assistant=True)
+        ranks = {hit.id: hit.rank for hit in found.hits}
+        sources = [f"{hit.rank}. {_source(hit, ranks)}{in_partition(hit.partition)}: " for hit in found.hits]
         room = min(HIT_CHARACTERS, (PAGE - sum(map(len, sources))) // max(len(sources), 1) - 2)
         rows = [source + line(hit.text, max(room, 100)) for source, hit in zip(sources, found.hits, strict=True)]
         return ("\n".join(fitting(rows)) or "Nothing found.") + withheld(found.withheld_count)
 
 
-def _source(hit: Hit) -> str:
-    if hit.said_at:
-        return f"memory of {hit.said_at:%Y-%m-%d}"
+def _source(hit: Hit, ranks: Mapping[str, int]) -> str:
+    if hit.said_on:
+        speaker = f", said by {line(hit.voice)}" if hit.voice else ""
+        older = f", older than hit {ranks[hit.followed_by]}, which may replace it" if hit.followed_by else ""
+        return f"memory of {hit.said_on}{speaker}{older}"
     if hit.kind == "procedure":
         return f"procedure {hit.id}"
     kind = "file" if hit.kind == "memory_file" else hit.kind.replace("_", " ")
@@ -49,6 +53,7 @@ class Remember(Tool):
     verb = Verb.WRITE
 
     text: Annotated[str, NotBlank] = Field(description="Full sentences that make sense without this conversation.")
+    pin: bool = Field(False, description="It applies to every conversation, as an allergy does.")
 
     async def run(self, memory: AsyncMemory) -> str:
         added = await memory.add(self.text)
@@ -57,21 +62,25 @@ class Remember(Tool):
         except TaskFailedError:
             return f"Stored, but it could not be made searchable. Tell the user that task {added.task_id} failed."
         except MemfoldError:  # whatever kept the task from us, the text is stored and must not be sent again
-            return "Stored. It will be searchable shortly."
+            return "Stored. It will be searchable shortly." + " It is not pinned: send it again then." * self.pin
+        for id_ in task.memory_ids or () if self.pin else ():
+            await memory.memories.pin(id_)
         if task.memory_ids:
-            return "Remembered."
+            return "Remembered, and pinned to the profile." if self.pin else "Remembered."
         return "Stored, but search will not show it: it states no fact, or it is withheld until a person reviews it."
 
 
 class List(Tool):
-    """List the memory files by name, or the memories, newest first."""
+    """List the files, the memories (newest first), or the profile: what always applies. Read that first."""
 
     tool_name = "list_memory"
 
-    kind: Literal["files", "memories"] = "files"
+    kind: Literal["files", "memories", "profile"] = "files"
     offset: Annotated[Offset, Field(le=10_000)] = 0
 
     async def run(self, memory: AsyncMemory) -> str:
+        if self.kind == "profile":
+            return "\n".join(fitting((await memory.profile()).context.splitlines())) or "The profile is empty."
         if self.kind == "files":
             page = await page_of_rows(memory.files.list(), _file_row, self.offset)
         else:
@@ -84,7 +93,8 @@ def _file_row(file: FileInfo) -> str:
 
 
 def _memory_row(record: MemoryRecord) -> str:
-    return f"{record.said_at:%Y-%m-%d}: {line(record.content)}"
+    speaker = f", said by {line(record.speaker)}" if record.speaker else ""
+    return f"{record.said_at:%Y-%m-%d}{speaker}: {line(record.content)}"
 
 
 TOOLS = (Search, Remember, List)

@@ -8,7 +8,7 @@ from api.v2 import procedure_shapes as shapes
 from api.v2.envelope import Reply, new_router
 from api.v2.procedure_shapes import ProcedureSummary, WrittenProcedure, procedure_of, stream_of, summary_of
 from api.v2.sessions import KeyOrPersonRoute
-from api.v2.shapes import CountedPage, Paged, Question, announce, cursor_of
+from api.v2.shapes import CountedPage, Paged, Query, announce, cursor_of
 from events.commands import procedure_reads, procedure_writes
 from events.domain.model import Kind
 from events.domain.procedures.model import Procedure
@@ -94,7 +94,7 @@ async def list_procedures(call: Call, body: Paged | None = None) -> Reply[Counte
 
 @by_anyone.post("/procedures/search")
 @metering.retrieves
-async def search_procedures(call: Call, body: Question) -> Reply[shapes.ProcedureHits]:
+async def search_procedures(call: Call, body: Query) -> Reply[shapes.ProcedureHits]:
     """Search the names, the descriptions and the opening of the content."""
     found = await retrieve(
         call.services.finder, call.caller, [Kind.PROCEDURE], body.query, limit=body.top_k, method=body.method

@@ -26,6 +26,7 @@ router = new_router("Review", PersonRoute)
 class ListForReview(OneSubject, Paged):
     states: list[Standing] = Field(list(review.HELD_BACK), min_length=1, max_length=5)
     kinds: Annotated[list[Literal["memory", "fact", "procedure"]], Field(min_length=1, max_length=3)] | None = None
+    include_assistant: bool = Field(False, description="Also the assistant's replies that are not flagged or rejected.")
 
 
 class VersionSeen(Body):
@@ -48,6 +49,7 @@ class ReviewItem(Located):
     reason: str | None = Field(description="Why keys are not served this version.")
     content: str
     speaker: str | None
+    role: str | None = Field(description="Of the message that a memory came from, if it is known.")
     verification: Verification
     availability: Availability = Field(description="Of this version.")
     written_by: str
@@ -65,7 +67,7 @@ class ReviewedItem(Written):
 def _item(case: Case) -> ReviewItem:
     head, state = case.head, case.head.state
     procedure = state if isinstance(state, Procedure) else None
-    held_back = review.standing_of(state) in review.HELD_BACK
+    held_back = review.standing_of(state) in review.HELD_BACK or state.withheld
     approved = procedure.approved if procedure and procedure.pending_version else None
     return ReviewItem(
         **dict(location_of(head)),
@@ -76,6 +78,7 @@ def _item(case: Case) -> ReviewItem:
         reason=review.reason_of(state),
         content=procedure.newest.wording.content if procedure else state.content,
         speaker=None if procedure else state.speaker or None,
+        role=None if procedure else state.role or None,
         verification=review.trust_of(state).verification,
         availability="withheld" if held_back else "served",
         written_by=procedure.newest.principal if procedure else state.principal,
@@ -105,6 +108,7 @@ async def list_for_review(call: Call, body: ListForReview | None = None) -> Repl
         standings=body.states,
         kinds=list(map(Kind, body.kinds or REVIEWED_KINDS)),
         subject=body.subject,
+        background=body.include_assistant,
         after=body.after,
         limit=body.limit,
     )

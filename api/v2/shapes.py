@@ -1,18 +1,20 @@
 """What the routes for memories, procedures, review and search have in common."""
 
-from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar, get_args
 from uuid import UUID
 
 from fastapi import Response
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 from pydantic.config import JsonDict
 
-from api.fields import Identifier, NotBlank, Storable, Version, decode_cursor, encode_cursor
-from api.v2.envelope import Body, Cursor, Limit, Page
+from api.fields import Identifier, NotBlank, Storable, TimeZone, Version, decode_cursor, encode_cursor
+from api.v2.envelope import Body, Cursor, Limit, Milliseconds, Page, from_milliseconds
 from events.domain.model import agent, subject_id, subject_type, user
 from events.store.head import Head
+from events.text.zones import zone_of
 from projections.current.cursor_pages import Position
 from projections.search.finder import MAX_QUERY_CHARACTERS, Method
+from projections.search.query import Asking
 
 T = TypeVar("T")
 
@@ -22,6 +24,11 @@ FUSION_OFFSET = 60
 
 Availability = Literal["served", "withheld"]
 ItemId = Annotated[str, Field(max_length=128), Storable]
+SearchedKind = Literal["memory_file", "document", "path_file", "memory", "fact", "procedure"]
+Kinds = Annotated[list[SearchedKind], Field(min_length=1, max_length=len(get_args(SearchedKind)))]
+Relevance = Annotated[
+    float, Field(description="From 0 to 1: the chance that it, or a hit below it, speaks of what was asked.")
+]
 WithheldCount = Annotated[
     int, Field(ge=0, description="Items of the whole selection kept from keys, whatever the query and the filters.")
 ]
@@ -70,10 +77,23 @@ class Paged(Body):
         return None if self.cursor is None else decode_cursor(self.cursor, VERSION)
 
 
-class Question(Body):
+class Query(Body):
     query: Annotated[str, Field(min_length=1, max_length=MAX_QUERY_CHARACTERS), Storable, NotBlank]
     top_k: Annotated[int, Field(ge=1, le=100)] = 10
     method: Method = "hybrid"
+
+
+class Question(Query):
+    """A query that memories may answer."""
+
+    now: Milliseconds | None = Field(None, description='What "yesterday" is counted from. By default, the clock.')
+    time_zone: TimeZone | None = None
+    include_assistant: bool = Field(False, description="Also what the assistant said in a user's chats.")
+
+    @property
+    def asking(self) -> Asking:
+        now = from_milliseconds(self.now) if self.now else None
+        return Asking(now=now, zone=zone_of(self.time_zone or ""), assistant=self.include_assistant)
 
 
 class CountedPage(Page[T], Generic[T]):

@@ -43,8 +43,8 @@ class TaskId(Body):
     task_id: str
 
 
-async def _shown(call: Context, found: list[tasks.Task]) -> list[Task]:
-    taught = await batches.memory_ids(call.log.db, found)
+async def _shown(call: Context, found: list[tasks.Task], *, include_assistant: bool = False) -> list[Task]:
+    taught = await batches.memory_ids(call.log.db, found, background=include_assistant)
     return [
         Task(
             task_id=task.id,
@@ -86,8 +86,12 @@ async def retry_task(call: Call, body: TaskId) -> Reply[Task]:
 
 @router.get("/tasks/{task_id}")
 async def get_task(
-    call: Call, task_id: str, wait: Annotated[float, Query(ge=0, le=tasks.MAX_WAIT_SECONDS)] = 0
+    call: Call,
+    task_id: str,
+    wait: Annotated[float, Query(ge=0, le=tasks.MAX_WAIT_SECONDS)] = 0,
+    include_assistant: Annotated[bool, Query(description="List the assistant's replies in `memory_ids` too.")] = False,
 ) -> Reply[Task]:
     """A task has succeeded once all that follows from its write is searchable. `wait` holds the reply until it ends."""
-    [task] = await _shown(call, [await tasks.get(call.log.db, call.caller, parse_id(task_id), wait=wait)])
+    found = await tasks.get(call.log.db, call.caller, parse_id(task_id), wait=wait)
+    [task] = await _shown(call, [found], include_assistant=include_assistant)
     return Reply(request_id=call.request_id, data=task)

@@ -1,17 +1,20 @@
 """Memories: short statements learned from messages."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, Unpack
 
 from memfold_client._drivers import Items, Mode, Steps, listing, operation
 from memfold_client._parsing import parse
 from memfold_client._session import Resource
+from memfold_client.search import Hit
+from memfold_client.search import Verification as Verification
 from memfold_client.tasks import Write
 
 Method = Literal["hybrid", "vector", "lexical"]
-Verification = Literal["unverified", "approved", "rejected"]
 Availability = Literal["served", "withheld"]
+Metadata = Mapping[str, str | int | float | bool]
 
 
 class Message(TypedDict):
@@ -20,6 +23,28 @@ class Message(TypedDict):
     name: NotRequired[str]
     id: NotRequired[str]
     timestamp: NotRequired[datetime | int]  # with a time zone, or in Unix milliseconds
+
+
+class Filter(TypedDict, total=False):
+    """Which memories a read covers. Times have a time zone, or are Unix milliseconds."""
+
+    session_id: str | None
+    category: str | None
+    since: datetime | int | None  # when it was last said
+    until: datetime | int | None
+    metadata: Mapping[str, Any] | None  # for each name a value, or operators such as {"gte": 3}
+
+
+class Asking(TypedDict, total=False):
+    """The circumstances of a query."""
+
+    now: datetime | int | None  # what "yesterday" is counted from
+    time_zone: str | None  # such as "Europe/Oslo" or "-07:00"
+    include_assistant: bool | None  # by default only recall gives what the assistant said
+
+
+class Searching(Filter, Asking, total=False):
+    pass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +70,9 @@ class MemoryRecord(MemoryText):
     source_message_ids: list[str]
     said_at: datetime
     created_at: datetime
+    role: str | None = None  # of the message that it came from
+    metadata: dict[str, Any] = field(default_factory=dict)
+    pinned: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +96,8 @@ class MemoryHit:
     record: MemoryRecord
     rank: int
     score: float
+    relevance: float = 0  # from 0 to 1; it is low for every hit when nothing fits
+    followed_by: str | None = None  # in recall: the id of a later memory that seems to replace it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,23 +107,49 @@ class MemoryHits:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ProfileItem:
+    record: MemoryRecord
+    reason: Literal["pinned", "constraint", "identity"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    items: list[ProfileItem]
+    context: str
+    withheld_count: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recalled(MemoryHits):
     context: str
+    profile: list[ProfileItem] = field(default_factory=list)  # in the context, besides the hits
+    other_hits: list[Hit] = field(default_factory=list)  # of the other `kinds` that were asked for
 
 
 class Memories(Resource[Mode]):
     """`Memory.add` stores them, and `Memory.recall` writes them out for a prompt."""
 
     @listing
-    def list(self, *, session_id: str | None = None, category: str | None = None) -> Items[MemoryRecord]:
+    def list(self, *, include_assistant: bool | None = None, **where: Unpack[Filter]) -> Items[MemoryRecord]:
         """Newest first."""
-        body = self._scope.memories | {"session_id": session_id, "category": category}
+        body = self._scope.memories | {"include_assistant": include_assistant, **where}
         return self._session.v2_pages(MemoryRecord, "memory/list", body)
 
     @operation
-    def search(self, query: str, *, limit: int = 10, method: Method = "hybrid") -> Steps[MemoryHits]:
-        body = self._scope.memories | {"query": query, "top_k": limit, "method": method}
+    def search(
+        self, query: str, *, limit: int = 10, method: Method = "hybrid", **more: Unpack[Searching]
+    ) -> Steps[MemoryHits]:
+        body = self._scope.memories | {"query": query, "top_k": limit, "method": method, **more}
         return parse(MemoryHits, (yield from self._session.v2("memory/search", body)))
+
+    @operation
+    def pin(self, id: str) -> Steps[Write[Mode]]:
+        """Put it first in the profile, and so in every context."""
+        return parse(Write, (yield from self._session.v2("memory/pin", {"id": id})), _session=self._session)
+
+    @operation
+    def unpin(self, id: str) -> Steps[Write[Mode]]:
+        return parse(Write, (yield from self._session.v2("memory/unpin", {"id": id})), _session=self._session)
 
     @operation
     def get(self, id: str) -> Steps[MemoryRecord]:

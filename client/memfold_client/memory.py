@@ -2,8 +2,8 @@
 
 import copy
 import os
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, Unpack
 
 import httpx
 
@@ -14,7 +14,18 @@ from memfold_client.errors import AuthenticationError, InvalidRequestError
 from memfold_client.feed import Feed
 from memfold_client.files import Files
 from memfold_client.history import History
-from memfold_client.memories import Added, Memories, Message, Method, Recalled
+from memfold_client.memories import (
+    Added,
+    Asking,
+    Filter,
+    Memories,
+    Message,
+    Metadata,
+    Method,
+    Profile,
+    Recalled,
+    Searching,
+)
 from memfold_client.paths import Paths
 from memfold_client.procedures import Procedures
 from memfold_client.search import Hits, SearchedKind
@@ -62,9 +73,19 @@ class BaseMemory(Resource[Mode]):
 
     @operation
     def add(
-        self, messages: str | Sequence[Message], *, session_id: str | None = None, idempotency_key: str | None = None
+        self,
+        messages: str | Sequence[Message | Mapping[str, Any]],
+        *,
+        session_id: str | None = None,
+        idempotency_key: str | None = None,
+        time_zone: str | None = None,
+        metadata: Metadata | None = None,
+        supersedes: Sequence[str] | None = None,
     ) -> Steps[Added[Mode]]:
-        """Learn memories from a user's turns, or from an agent's own. A plain string is one such turn."""
+        """Learn memories from a user's turns, or from an agent's own. A plain string is one such turn.
+
+        `supersedes` has the ids of the memories that the last turn replaces.
+        """
         self._scope.refuse_partition("Memories")
         mode, role = ("agent", "assistant") if self._scope.agent else ("chat", "user")
         body = self._scope.subject | {
@@ -72,23 +93,52 @@ class BaseMemory(Resource[Mode]):
             "messages": [{"role": role, "content": messages}] if isinstance(messages, str) else list(messages),
             "session_id": session_id,
             "idempotency_key": write_key(idempotency_key),
+            "time_zone": time_zone,
+            "metadata": metadata,
+            "supersedes": supersedes,
         }
         return parse(Added, (yield from self._session.v2("memory/add", body)), _session=self._session)
 
     @operation
     def search(
-        self, query: str, *, limit: int = 10, kinds: Sequence[SearchedKind] | None = None, method: Method = "hybrid"
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        kinds: Sequence[SearchedKind] | None = None,
+        method: Method = "hybrid",
+        **asking: Unpack[Asking],
     ) -> Steps[Hits]:
         """Files, documents, memories and procedures in one ranking."""
-        question = {"query": query, "top_k": limit, "kinds": kinds, "method": method}
+        question = {"query": query, "top_k": limit, "kinds": kinds, "method": method, **asking}
         body = self._scope.place | question
         return parse(Hits, (yield from self._session.v2("search", body)))
 
     @operation
-    def recall(self, query: str, *, limit: int = 10, max_chars: int | None = None) -> Steps[Recalled]:
-        """The memories that bear on `query`. The result's `context` is dated lines, ready for a prompt."""
-        body = self._scope.memories | {"query": query, "top_k": limit, "max_chars": max_chars}
-        return parse(Recalled, (yield from self._session.v2("memory/recall", body)))
+    def recall(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        max_chars: int | None = None,
+        kinds: Sequence[SearchedKind] | None = None,
+        min_relevance: float | None = None,
+        profile: bool | None = None,
+        **more: Unpack[Searching],
+    ) -> Steps[Recalled]:
+        """What bears on `query`, and the profile. The result's `context` is dated lines, ready for a prompt."""
+        options = {"max_chars": max_chars, "kinds": kinds, "min_relevance": min_relevance, "profile": profile}
+        body = self._scope.memories | {"query": query, "top_k": limit, **options, **more}
+        reply = yield from self._session.v2("memory/recall", body)
+        memories = [hit for hit in reply["hits"] if "record" in hit]
+        others = [hit for hit in reply["hits"] if "record" not in hit]
+        return parse(Recalled, reply | {"hits": memories, "other_hits": others})
+
+    @operation
+    def profile(self, *, limit: int | None = None, **where: Unpack[Filter]) -> Steps[Profile]:
+        """What applies whatever the question: pinned memories, standing constraints, and who the subject is."""
+        body = self._scope.memories | {"limit": limit, **where}
+        return parse(Profile, (yield from self._session.v2("memory/profile", body)))
 
     def of(self, user: str | None = None, *, agent: str | None = None, partition: str | None = None) -> Self:
         """Another subject's memory on the same connections, in this partition unless one is named."""

@@ -5,17 +5,24 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from uuid import UUID
 
+from events.commands import sessions
 from events.domain.access import Caller, Verb
-from events.domain.messages.model import LEARNED_ROLES, Message, Messages, MessagesStored, Mode
+from events.domain.memories.model import BACKGROUND, name_of
+from events.domain.memories.rules import check_supersedable
+from events.domain.messages import rules
+from events.domain.messages.model import Message, Messages
+from events.domain.messages.rules import Add
 from events.domain.model import ById, Kind, Place
 from events.store import links, streams, tasks
 from events.store.database import Database
 from events.store.draft import Idempotency
 from events.store.head import Head
 from events.store.log import Log
-from events.store.streams import Selection
 from events.store.transaction import Transaction
-from events.text.screen import strip_marker
+from events.text.recalled import doubtful
+
+DOUBTFUL_LINES = 1000
+UNMARKED_BATCHES = 1000
 
 
 @dataclass(frozen=True)
@@ -25,56 +32,69 @@ class Stored:
     replayed: bool
 
 
-async def add(
-    log: Log,
-    caller: Caller,
-    subject: str,
-    messages: Sequence[Message],
-    *,
-    mode: Mode = "chat",
-    session: str | None = None,
-    idempotency_key: str | None = None,
-) -> Stored:
-    place = Place(caller.own_partition, subject, session or "")
+async def add(log: Log, caller: Caller, subject: str, command: Add, *, idempotency_key: str | None = None) -> Stored:
+    place = Place(caller.own_partition, subject, command.session or "")
     caller.require_write(Verb.WRITE, place)
-    unmarked = await asyncio.to_thread(lambda: tuple(replace(m, content=strip_marker(m.content)) for m in messages))
-    idempotency = Idempotency.of(idempotency_key, [place.partition, subject, "memory/add"], [mode, session, unmarked])
+    scope = [place.partition, subject, "memory/add"]
+    idempotency, pasted = await asyncio.to_thread(
+        lambda: (Idempotency.of(idempotency_key, scope, command.request), _doubtful_lines(command.messages))
+    )
+    stored = await _stored_lines(log, caller.workspace, place, pasted)
+    cleaned = replace(command, messages=await asyncio.to_thread(rules.own_words, command.messages, stored))
 
     async def work(tx: Transaction) -> tuple[Head[Messages], bool]:
-        first_position = await _next_position(tx, place) if session else 0
+        last = None
+        if command.session:
+            await tx.take_turn(f"{tx.workspace} {place}")  # its other batches wait until this transaction ends
+            last = next(iter(await sessions.latest(tx.conn, tx.reader, tx.workspace, place, 1)), None)
         if earlier := await tx.earlier(idempotency):
             await tasks.record_finished(tx.conn, tx.workspace, earlier.task, Kind.BATCH, place)  # it may have expired
             return earlier, True
-        stored = MessagesStored(
-            place=place, messages=unmarked, roles=LEARNED_ROLES[mode], session=session, first_position=first_position
-        )
-        # An id that sorts by time lets the next batch of the session find this one.
-        draft = tx.draft(ById(tx.workspace, Kind.BATCH, tasks.new_id()), None)
-        return draft.add([stored], tx.actor, tasks.new_id(), idempotency=idempotency), False
+        await _check_superseded(tx, caller, place, command.supersedes)
+        known = await links.linked(tx.conn, tx.workspace, rules.marks_of(place, cleaned.messages)) if last else ()
+        inherited = await _older_marks(tx, place) if last and rules.is_unmarked(last.state) else ()
+        event = rules.decide(place, cleaned, last.state if last else None, known, inherited)
+        # The ids of a session's batches rise, whatever this host's clock says.
+        stream = max(tasks.new_id(), UUID(int=last.stream.int + 1 if last else 0))
+        draft = tx.draft(ById(tx.workspace, Kind.BATCH, stream), None)
+        return draft.add([event], tx.actor, tasks.new_id(), idempotency=idempotency), False
 
     batch, replayed = await log.transact(caller.workspace, caller.actor, work)
     return Stored(batch, (await tasks.get(log.db, caller, batch.task)).status if replayed else "queued", replayed)
 
 
-async def _next_position(tx: Transaction, place: Place) -> int:
-    """How many messages the session holds. Its other batches wait until this transaction ends."""
-    await tx.take_turn(f"{tx.workspace} {place}")
-    session = Selection(
-        workspace=tx.workspace,
-        kinds=[Kind.BATCH],
-        partition=place.partition,
-        subject=place.subject,
-        name=place.name,
-        holds_name=False,
-    )
-    heads = await tx.reader.heads(tx.conn, tx.workspace, await streams.latest(tx.conn, session))
-    return sum(head.state.first_position + len(head.state.messages) for head in heads.values())
+def _doubtful_lines(messages: Sequence[Message]) -> list[str]:
+    return list(dict.fromkeys(line for message in messages for line in doubtful(message.content)))[:DOUBTFUL_LINES]
 
 
-async def memory_ids(db: Database, found: Collection[tasks.Task]) -> dict[UUID, list[UUID]]:
+async def _stored_lines(log: Log, workspace: UUID, place: Place, lines: Collection[str]) -> set[str]:
+    """Those that one of the subject's memories says, with or without a speaker."""
+    if not lines:
+        return set()
+    readings = ((line, name_of(*said)) for line in lines for said in (("", line), line.partition(": ")[::2]))
+    names = {(Kind.MEMORY, replace(place, name=name)): line for line, name in readings}
+    async with log.db.connection() as conn:
+        return {names[name] for name in await streams.holders(conn, workspace, names)}
+
+
+async def _check_superseded(tx: Transaction, caller: Caller, place: Place, named: Collection[UUID]) -> None:
+    heads = await tx.reader.heads(tx.conn, tx.workspace, named) if named else {}
+    for stream in named:
+        head = heads.get(stream)
+        check_supersedable(caller, place, head.state if head and head.kind is Kind.MEMORY else None)
+
+
+async def _older_marks(tx: Transaction, place: Place) -> list[UUID]:
+    older = await sessions.latest(tx.conn, tx.reader, tx.workspace, place, UNMARKED_BATCHES)
+    return [mark for one in older if rules.is_unmarked(one.state) for mark in rules.marks_of(place, one.state.messages)]
+
+
+async def memory_ids(
+    db: Database, found: Collection[tasks.Task], *, background: bool = False
+) -> dict[UUID, list[UUID]]:
     """For each task that stored a batch: the served memories that rest on it, in the order of its messages."""
     batches = {task.id: (task.workspace, task.stream) for task in found if task.kind == Kind.BATCH}
     if not batches:
         return {}
     async with db.connection() as conn:
-        return await links.served(conn, batches)
+        return await links.served(conn, batches, unless_prefix=None if background else BACKGROUND)

@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from events.commands.retention import rebase
-from events.domain.memories.model import SourcesErased
+from events.domain.memories.events import SourcesErased
 from events.domain.model import MEMFOLD, MEMORY_KINDS, Actor
 from events.domain.registry import kinds_that
 from events.errors import Busy, Unavailable

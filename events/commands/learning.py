@@ -1,5 +1,6 @@
 """Recording what an extractor found in a source: once, and only while the source is unchanged."""
 
+import asyncio
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -9,25 +10,45 @@ from typing import Any
 from uuid import UUID, uuid4
 
 from events.commands.scrutiny import scrutiny_of
-from events.domain.memories.learning import Finding, Identity, Learn, decide
-from events.domain.memories.model import Retracted
+from events.domain.memories.events import Retracted
+from events.domain.memories.learning import Finding, Identity, Learn, Said, decide
+from events.domain.memories.model import BACKGROUND
+from events.domain.memories.restatements import Restatements
+from events.domain.memories.ties import is_kept_from_replies
+from events.domain.model import Kind, Place
 from events.domain.registry import TEACHES
 from events.store import links, pending, streams
 from events.store.head import Head, states_of
+from events.store.streams import Selection
 from events.store.transaction import Transaction
 
+UNSERVED_CHECKED = 200  # the latest withheld memories that a new reply is checked for, and as many deleted ones
 NUMBER_BITS = 53  # what JavaScript can hold exactly
 
 
-async def record(tx: Transaction, source: Head[Any], findings: Sequence[Finding], gone: Collection[str]) -> bool:
-    """Log the findings, and retract what rested on the parts that are gone. False if the source has moved on."""
+async def record(
+    tx: Transaction,
+    source: Head[Any],
+    findings: Sequence[Finding],
+    gone: Collection[str],
+    context: Collection[Head[Any]] = (),
+) -> bool:
+    """Log the findings, and retract what rested on the parts that are gone.
+
+    False if the source has moved on, or one of the batches that were read as its `context` has.
+    """
+    kind, scope = TEACHES[source.kind], source.state.place
+    if source.kind is Kind.BATCH:
+        await tx.take_ties_turn(scope.partition, scope.subject)
     now = await tx.lock(source.address)
     if now is None or now.hash != source.hash:
         return False
     if await links.learned_seq(tx.conn, source) >= source.seq:
         return True
     tx.task = source.task
-    kind, scope = TEACHES[source.kind], source.state.place
+    read = await tx.reader.heads(tx.conn, tx.workspace, [one.stream for one in context]) if context else {}
+    if any(one.stream not in read or read[one.stream].hash != one.hash for one in context):
+        return False
     names = {(kind, replace(scope, name=finding.name)) for finding in findings}
     repeated = (await streams.holders(tx.conn, tx.workspace, names)).values()
     unsupported = defaultdict(list)
@@ -44,12 +65,38 @@ async def record(tx: Transaction, source: Head[Any], findings: Sequence[Finding]
         identities=_identities(),
         now=datetime.now(UTC),
     )
-    heads = await tx.lock_all({*repeated, *unsupported, *(old for finding in findings for old in finding.supersedes)})
+    rivals = (old for finding in findings for old in finding.supersedes)
+    anchors = [*await _neighbours(tx, source, findings), *await _restated(tx, kind, scope, findings)]
+    heads = await tx.lock_all({*repeated, *unsupported, *rivals, *anchors})
     tx.apply(decide(states_of(heads), command), heads, new=kind, awaited=False)
     await links.set_learned_seq(tx.conn, tx.workspace, [source.stream], source.seq)
     await tx.flush()
     await pending.postpone(tx.conn, tx.workspace, [head.stream for head in tx.appended if head.state.live])
     return True
+
+
+async def _neighbours(tx: Transaction, source: Head[Any], findings: Sequence[Finding]) -> list[UUID]:
+    """The memories that were learned before from the messages that the findings follow, or borrow from."""
+    wanted = {said for finding in findings for said in finding.neighbours}
+    sources = {said.source for said in wanted} - ({source.stream} if source.seq == 1 else set())
+    found = await links.to_sources(tx.conn, tx.workspace, sources) if sources else []
+    return [link.stream for link in found if Said(link.source, link.part) in wanted]
+
+
+async def _restated(tx: Transaction, kind: Kind, scope: Place, findings: Sequence[Finding]) -> list[UUID]:
+    """The withheld and deleted memories that the replies among the findings say again."""
+    if not (replies := [finding for finding in findings if finding.is_reply]):
+        return []
+    among = Selection.around(tx.workspace, kind, scope)
+    if not (unserved := await streams.unserved(tx.conn, among, UNSERVED_CHECKED, unless_prefix=BACKGROUND)):
+        return []
+    memories = states_of(await tx.reader.heads(tx.conn, tx.workspace, unserved))
+
+    def restated() -> list[UUID]:
+        said = Restatements({stream: one for stream, one in memories.items() if is_kept_from_replies(one)})
+        return [stream for reply in replies for stream in said.in_reply(reply.text, reply.support.said_at)]
+
+    return await asyncio.to_thread(restated)
 
 
 async def retract_all(tx: Transaction, sources: Collection[UUID]) -> None:

@@ -1,19 +1,15 @@
-"""Correcting and deleting a memory, of either API, within a caller's rights."""
+"""Correcting, pinning and deleting a memory, of either API, within a caller's rights."""
 
-from collections.abc import Collection
 from uuid import UUID
 
-from events.commands.erasure import erase, erase_before
+from events.commands.memory_erasure import erase_memory, sources_of
 from events.commands.scrutiny import scrutiny_of
 from events.domain.access import Caller, Verb
 from events.domain.memories.model import Memory
-from events.domain.memories.parts import message_part
-from events.domain.memories.rules import NO_SUCH_MEMORY, Correct, Forget, Namesake, decide, may_see, place_of
-from events.domain.messages.model import Messages, MessagesErased
+from events.domain.memories.rules import NO_SUCH_MEMORY, Correct, Forget, Namesake, Pin, decide, may_see, place_of
 from events.domain.model import ById, Kind, Named
 from events.domain.review import Scrutiny, unmarked
 from events.errors import NotFound
-from events.store import links
 from events.store.head import Head
 from events.store.log import Log
 from events.store.transaction import Transaction
@@ -48,21 +44,32 @@ async def delete(log: Log, caller: Caller, kind: Kind, stream: UUID, *, hard: bo
     seen = await _changeable(log, caller, kind, stream)
 
     async def work(tx: Transaction) -> UUID:
+        await tx.take_ties_turn(seen.state.place.partition, seen.state.place.subject)
         if hard:
-            await tx.lock_all(_sources(seen.state))  # before the memory, as an extraction locks them
+            await tx.lock_all(sources_of([seen.state]))  # before the memory, as an extraction locks them
         head = await _lock(tx, seen.address)
         if not hard:
             return tx.add(head, *decide(head.state, Forget(), caller)).task
         if not may_see(caller, head.state):
             raise NotFound(NO_SUCH_MEMORY)
-        await erase(tx, [stream])
-        parts = {(link.source, link.part) for link in head.state.links}
-        for source in (await tx.lock_all(_sources(head.state))).values():
-            if isinstance(source.state, Messages):
-                await _erase_messages(tx, source, parts)
+        await erase_memory(tx, head)
         return await tx.finished_task(kind, head.state.place)
 
     return await log.transact(seen.workspace, caller.actor, work)
+
+
+async def pin(log: Log, caller: Caller, kind: Kind, stream: UUID, *, pinned: bool) -> UUID:
+    """Put a memory in its subject's profile, or leave that to the ranking again. Returns the task."""
+    caller.require_write()
+    address = (await _changeable(log, caller, kind, stream)).address
+
+    async def work(tx: Transaction) -> UUID:
+        head = await _lock(tx, address)
+        if events := decide(head.state, Pin(pinned), caller):
+            tx.add(head, *events)
+        return await tx.finished_task(kind, head.state.place)
+
+    return await log.transact(address.workspace, caller.actor, work)
 
 
 async def _changeable(log: Log, caller: Caller, kind: Kind, stream: UUID) -> Head[Memory]:
@@ -76,20 +83,3 @@ async def _lock(tx: Transaction, address: ById) -> Head[Memory]:
     if head := await tx.lock(address):
         return head
     raise NotFound(NO_SUCH_MEMORY)
-
-
-def _sources(memory: Memory) -> set[UUID]:
-    return {support.source for support in memory.supports}
-
-
-async def _erase_messages(tx: Transaction, source: Head[Messages], parts: Collection[tuple[UUID, str]]) -> None:
-    left = {index: message for index, message in enumerate(source.state.messages) if message}
-    indexes = tuple(i for i, message in left.items() if (source.stream, message_part(i, message)) in parts)
-    if len(indexes) == len(left) and not await links.to_sources(tx.conn, tx.workspace, [source.stream]):
-        await erase(tx, [source.stream])
-    elif indexes:
-        up_to_date = await links.learned_seq(tx.conn, source) >= source.seq
-        after = tx.add(source, MessagesErased(indexes=indexes), awaited=False)
-        await erase_before(tx, after, after.seq)
-        if up_to_date:  # an erasure teaches nothing, so the extractor is not run again
-            await links.set_learned_seq(tx.conn, tx.workspace, [source.stream], after.seq)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
@@ -32,7 +32,7 @@ class Addition:
     session: str | None = None  # an external id under which messages are appended
     title: str | None = None  # None keeps it
     labels: dict[str, str] | None = None  # None keeps them
-    said_at: datetime | None = None
+    said_at: datetime | None = None  # with the speaker's offset
 
     def __post_init__(self) -> None:
         if self.session and (self.kind is Kind.NOTE or self.external_id or self.said_at):
@@ -56,11 +56,16 @@ class Addition:
     def name(self) -> str:
         return self.session or self.external_id or ""
 
+    @property
+    def in_utc(self) -> "Addition":
+        return replace(self, said_at=self.said_at.astimezone(UTC)) if self.said_at else self
+
     def attributes(self, before: dict[str, Any]) -> dict[str, Any]:
         attributes = {
             "title": before.get("title") if self.title is None else self.title,
             "labels": before.get("labels") if self.labels is None else self.labels,
-            "said_at": self.said_at.isoformat() if self.said_at else None,
+            "said_at": self.said_at and self.said_at.astimezone(UTC).isoformat(),
+            "zone": self.said_at and self.said_at.utcoffset() and f"{self.said_at:%z}"[:5],
         }
         return {name: value for name, value in attributes.items() if value}
 
@@ -69,7 +74,8 @@ class Addition:
             content = self.content.encode()
             put = Put(place=place, max_bytes=MAX_BYTES, limits_headings=False, content=content, attributes=attributes)
             return put(state)
-        messages = tuple(replace(message, said_at=self.said_at) for message in self.content)
+        said_at = self.in_utc.said_at
+        messages = tuple(replace(message, said_at=said_at) for message in self.content)
         if state is None or not (self.session or _holds(state, messages)):
             roles = LEARNED_ROLES["chat"]
             return [MessagesStored(place=place, messages=messages, roles=roles, attributes=attributes)]
@@ -83,7 +89,7 @@ def _holds(conversation: Messages, messages: Sequence[Message]) -> bool:
 
 
 async def add(space: Space, addition: Addition, *, idempotency_key: str | None = None) -> Outcome[Any]:
-    idempotency = Idempotency.of(idempotency_key, ["memories", space.place()], [addition], caller=space.caller)
+    idempotency = Idempotency.of(idempotency_key, ["memories", space.place()], [addition.in_utc], caller=space.caller)
     return await space.transact(lambda tx: _add(tx, space, addition, idempotency))
 
 

@@ -1,11 +1,13 @@
 """What a kind of stream declares about itself. The store, history, review and transfer know it by this alone."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
+from uuid import UUID
 
 from events.domain.access import Caller
+from events.domain.decisions import Decision
 from events.domain.model import Event, Kind, Stamp, State
 from events.domain.portability import Portability
 from events.domain.review import Review
@@ -21,6 +23,17 @@ def _unless_withheld(caller: Caller, state: State) -> bool:
     return caller.is_person or not state.withheld
 
 
+class Ties(NamedTuple):
+    """How streams follow others of their aggregate. The store applies it in the transaction that changes those."""
+
+    influence: Callable[[Any], Hashable]  # what followers care about in a state; None if nothing
+    follow: Callable[[Any, Mapping[UUID, Any]], list[Event]]
+    sought: Callable[[Any, Any], str | None]
+    """For a change from one state to another: the name prefix of the subject's streams that may need a new tie."""
+    find: Callable[[Mapping[UUID, Any], Mapping[UUID, Any]], list[Decision]]
+    """The new ties of those streams, to the changed ones."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Aggregate:
     """A state and its events, which several kinds may share."""
@@ -31,6 +44,7 @@ class Aggregate:
     portability: Portability[Any]
     upcasters: Upcasters = field(default_factory=dict)
     review: Review | None = None  # if people give verdicts on it
+    ties: Ties | None = None
     may_know: Callable[[Caller, Any], bool] = _unless_withheld  # of the whole item, wherever each event placed it
     # For a kind that is shared with other subjects: who may also read its past, and the version that the rest get.
     may_trace: Callable[[Caller, Any], bool] | None = None

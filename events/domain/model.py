@@ -90,6 +90,9 @@ class Stamp(NamedTuple):
     principal: str
 
 
+TIE = "tie"  # the part of a link to a stream that this one follows, but was not learned from
+
+
 class Link(NamedTuple):
     source: UUID
     part: str

@@ -15,6 +15,7 @@ Limit = Annotated[int, Field(ge=0, le=2**53)]
 class Policy:
     hold_unverified: bool = False  # withhold all that keys write until a person approves it
     audit_access: bool = False  # record who is shown each document and memory file
+    remember_assistant: bool = True  # keep the assistant's side of chats, for recall
     write_allowance: Limit | None = None  # in each period
     retrieval_allowance: Limit | None = None
     allowance_period: Period = "month"

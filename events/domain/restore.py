@@ -6,7 +6,8 @@ from typing import Any
 from events.domain.access import Caller
 from events.domain.files.model import File, Restored, Undeleted
 from events.domain.files.rules import change
-from events.domain.memories.model import Memory, Revived
+from events.domain.memories.events import Revived
+from events.domain.memories.model import Memory
 from events.domain.memories.rules import Namesake, revised
 from events.domain.model import Event, Kind
 from events.domain.review import Scrutiny, check_version

@@ -12,7 +12,8 @@ from blake3 import blake3
 from events.domain.access import Caller, Verb
 from events.domain.decisions import Decision, Ledger
 from events.domain.files.model import Deleted, Described, File, Moved, Undeleted
-from events.domain.memories.model import Memory, RolledBack, evolve
+from events.domain.memories.events import Pinned, RolledBack, Unpinned, evolve
+from events.domain.memories.model import Memory
 from events.domain.memories.rules import Namesake, place_of
 from events.domain.messages.model import Messages, MessagesDeleted, MessagesStored
 from events.domain.model import Event, Kind, Place
@@ -55,7 +56,7 @@ class Step:
             "undelete": not now.live,
             "rewrite": now.messages != then.messages if isinstance(now, Messages) else now.content != then.content,
             "move": isinstance(now, File) and now.place != then.place,
-            "relabel": not isinstance(now, Memory) and now.attributes != then.attributes,
+            "relabel": now.pinned != then.pinned if isinstance(now, Memory) else now.attributes != then.attributes,
             "resupport": isinstance(now, Memory) and now.live and now.supports != then.supports,
         }
         return [action for action in differs if differs[action]]
@@ -163,7 +164,8 @@ def _memories(steps: list[Step], command: RollBack, caller: Caller) -> list[Deci
             scrutiny = command.scrutiny[step.kind, step.now.place.partition]
             name, rewording = reworded(step.now, then, namesake(step), scrutiny, caller)
         event = RolledBack(name=name, supports=then.supports, ending=then.ending, superseded_by=then.superseded_by)
-        ledger.add(step.stream, event, *rewording)
+        pin = [Pinned() if then.pinned else Unpinned()] if "relabel" in step.actions else []
+        ledger.add(step.stream, event, *rewording, *pin)
         if (after := ledger.states[step.stream]).holds_name(step.kind):
             holders[step.kind, after.place] = step.stream
     return ledger.decisions
@@ -184,13 +186,4 @@ def _file(step: Step) -> list[Event]:
 def _messages(step: Step) -> list[Event]:
     if not step.stood:
         return [MessagesDeleted()]
-    then: Messages = step.then
-    stored = MessagesStored(
-        place=then.place,
-        messages=then.messages,
-        roles=then.roles,
-        session=then.session,
-        first_position=then.first_position,
-        attributes=then.attributes,
-    )
-    return [stored]
+    return [MessagesStored.of(step.then)]

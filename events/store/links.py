@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from events.domain.model import Actor, Kind
+from events.domain.model import TIE, Actor, Kind, Place
 from events.store.database import Connection, records, rows
 from events.store.head import Head
 
@@ -17,16 +17,26 @@ class Resting(NamedTuple):
 
 
 async def to_sources(conn: Connection, workspace: UUID, sources: Collection[UUID]) -> list[Resting]:
-    query = "SELECT stream, source, part, active FROM links WHERE workspace = %s AND source = ANY(%s)"
-    return list(map(Resting._make, await rows(conn, query, (workspace, list(sources)))))
+    query = "SELECT stream, source, part, active FROM links WHERE workspace = %s AND source = ANY(%s) AND part <> %s"
+    return list(map(Resting._make, await rows(conn, query, (workspace, list(sources), TIE))))
+
+
+async def followers(conn: Connection, workspace: UUID, anchors: Collection[UUID]) -> list[UUID]:
+    query = "SELECT DISTINCT stream FROM links WHERE workspace = %s AND source = ANY(%s) AND part = %s"
+    return [stream for (stream,) in await rows(conn, query, (workspace, list(anchors), TIE))]
+
+
+async def linked(conn: Connection, workspace: UUID, sources: Collection[UUID]) -> set[UUID]:
+    """Those of them that any stream is linked to."""
+    return {link.source for link in await to_sources(conn, workspace, sources)} if sources else set()
 
 
 async def resting_elsewhere(
     conn: Connection, workspace: UUID, streams: Collection[UUID], sources: Collection[UUID]
 ) -> set[UUID]:
     """Those of the streams that are also linked to a source other than these."""
-    query = "SELECT DISTINCT stream FROM links WHERE workspace = %s AND stream = ANY(%s) AND source <> ALL(%s)"
-    return {stream for (stream,) in await rows(conn, query, (workspace, list(streams), list(sources)))}
+    query = "SELECT stream FROM links WHERE workspace = %s AND stream = ANY(%s) AND source <> ALL(%s) AND part <> %s"
+    return {stream for (stream,) in await rows(conn, query, (workspace, list(streams), list(sources), TIE))}
 
 
 async def with_lag(conn: Connection, workspace: UUID, streams: Collection[UUID]) -> list[tuple[UUID, UUID, str, bool]]:
@@ -54,23 +64,42 @@ async def to_lagging(conn: Connection, workspace: UUID, subject: str, kinds: Col
     return list(map(Resting._make, found))
 
 
-async def served(conn: Connection, sources: Mapping[UUID, tuple[UUID, UUID | None]]) -> dict[UUID, list[UUID]]:
+async def served(
+    conn: Connection, sources: Mapping[UUID, tuple[UUID, UUID | None]], *, unless_prefix: str | None
+) -> dict[UUID, list[UUID]]:
     """For each (workspace, source), the served streams that rest on it, by the number that their parts start with."""
     listed = [{"id": id_, "workspace": workspace, "source": source} for id_, (workspace, source) in sources.items()]
     query = """SELECT b.id, ARRAY(
             SELECT l.stream FROM links l, LATERAL (
                 SELECT at FROM streams WHERE (workspace, stream) = (l.workspace, l.stream)
-                AND live AND NOT withheld OFFSET 0) s
+                AND live AND NOT withheld AND starts_with(name, %s) IS NOT TRUE OFFSET 0) s
             WHERE l.workspace = b.workspace AND l.source = b.source AND l.active
             GROUP BY l.stream ORDER BY min(split_part(l.part, ':', 1)::integer), min(s.at)
         ) FROM json_to_recordset(%s) AS b (id uuid, workspace uuid, source uuid)"""
-    return dict(await rows(conn, query, (records(listed),)))
+    return dict(await rows(conn, query, (unless_prefix, records(listed))))
 
 
 async def learned_seq(conn: Connection, source: Head[Any]) -> int:
     query = "SELECT learned_seq FROM streams WHERE workspace = %s AND stream = %s"
     found = await rows(conn, query, (source.workspace, source.stream))
     return found[0][0] if found else source.seq
+
+
+async def unlearned(conn: Connection, workspace: UUID, place: Place, kind: Kind) -> list[UUID]:
+    """A subject's sources of one kind that wait for a worker to learn from them."""
+    query = """SELECT stream FROM pending p, LATERAL (
+            SELECT FROM streams WHERE (workspace, stream) = (p.workspace, p.stream)
+            AND partition = %s AND subject = %s AND kind = %s AND learned_seq < seq OFFSET 0
+        ) s WHERE p.workspace = %s AND p.lane = 'learn'"""
+    return [stream for (stream,) in await rows(conn, query, (place.partition, place.subject, kind.value, workspace))]
+
+
+async def learning_of(conn: Connection, workspace: UUID, sources: Collection[UUID]) -> dict[UUID, bool]:
+    """Those of the sources that were never learned from, each with whether a worker is still to try."""
+    query = """SELECT stream, EXISTS (
+            SELECT FROM pending WHERE (workspace, stream, lane) = (s.workspace, s.stream, 'learn')
+        ) FROM streams s WHERE workspace = %s AND stream = ANY(%s) AND learned_seq = 0"""
+    return dict(await rows(conn, query, (workspace, list(sources))))
 
 
 async def set_learned_seq(conn: Connection, workspace: UUID, sources: Collection[UUID], seq: int) -> None:

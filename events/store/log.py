@@ -128,7 +128,7 @@ class Log:
         async def run(conn: Connection) -> tuple[Transaction, T]:
             tx = Transaction(conn, self.reader, workspace, actor)
             result = await work(tx)
-            await tx.flush()
+            await tx.finish()
             if tx.appended and not tx.erased:  # an erasure never has to wait
                 self.backlog.admit(workspace)
             return tx, result

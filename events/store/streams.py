@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 from uuid import UUID
@@ -75,6 +75,11 @@ class Selection:
         partition = caller.partition if partition is None else partition
         return cls(workspace=caller.workspace, subject=subject, partition=partition, **more)
 
+    @classmethod
+    def around(cls, workspace: UUID, kind: Kind, place: Place, **more: Any) -> Self:
+        """The streams of a kind that have the same partition and subject."""
+        return cls(workspace=workspace, kinds=(kind,), partition=place.partition, subject=place.subject, **more)
+
     def condition(self) -> Condition:
         given = {name: value for name, value in vars(self).items() if value is not None}
         tests = ["workspace = %(workspace)s", *(test for name, test in _TESTS.items() if name in given)]
@@ -114,11 +119,22 @@ async def some(conn: Connection, selection: Selection, limit: int, *, last: Coll
     return [stream for (stream,) in await rows(conn, query, parameters | {"last": [kind.value for kind in last]})]
 
 
-async def latest(conn: Connection, selection: Selection, limit: int = 1) -> list[UUID]:
-    """Of streams whose ids sort by time, the newest first."""
+async def nearest(conn: Connection, selection: Selection, limit: int, *, ascending: bool = False) -> list[UUID]:
+    """Of streams with these `names` and ids that sort by time, the newest or the oldest, without reading the rest."""
+    condition, parameters = replace(selection, names=None).condition()
+    first = f"ORDER BY stream {'ASC' if ascending else 'DESC'} LIMIT {limit:d}"
+    query = f"""SELECT stream FROM unnest(%(names)s::text[]) n,
+        LATERAL (SELECT stream FROM streams WHERE {condition} AND name = n COLLATE "C" {first}) s {first}"""
+    return [stream for (stream,) in await rows(conn, query, parameters | {"names": list(selection.names or ())})]
+
+
+async def unserved(conn: Connection, selection: Selection, limit: int, *, unless_prefix: str) -> list[UUID]:
+    """The last changed of a subject's withheld streams, and as many of its ended ones."""
     condition, parameters = selection.condition()
-    query = f"SELECT stream FROM streams WHERE {condition} ORDER BY stream DESC LIMIT {limit:d}"
-    return [stream for (stream,) in await rows(conn, query, parameters)]
+    some = f"SELECT stream FROM streams WHERE {condition} AND NOT starts_with(name, %(unless)s)"
+    last = f"ORDER BY at DESC LIMIT {limit:d}"
+    query = f"({some} AND withheld {last}) UNION ({some} AND NOT holds_name AND NOT live {last})"
+    return [stream for (stream,) in await rows(conn, query, parameters | {"unless": unless_prefix})]
 
 
 async def first_names(conn: Connection, selection: Selection, limit: int) -> list[str]:

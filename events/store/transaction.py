@@ -1,5 +1,7 @@
 """All-or-nothing changes to any number of streams of one workspace."""
 
+import asyncio
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -9,12 +11,13 @@ from uuid import UUID, uuid4
 
 from events.domain.decisions import Decision
 from events.domain.model import MESSAGE_KINDS, Actor, Address, ById, Event, Kind, Place
+from events.domain.registry import RULES
 from events.errors import Busy
-from events.store import pending, tasks
+from events.store import links, pending, tasks
 from events.store.append import append, relink
 from events.store.database import Connection
 from events.store.draft import Draft
-from events.store.head import Head, S
+from events.store.head import Head, S, states_of
 from events.store.idempotency import Idempotency, first_use, record_unchanged
 from events.store.reader import Reader, locate
 from events.store.streams import LOCK, Selection, StreamRow, find, find_where
@@ -44,6 +47,8 @@ class Transaction:
         self.erased: list[UUID] = []
         self._drafts: dict[UUID, Draft] = {}
         self._task_parts = 0
+        self._stirred: dict[UUID, Any] = {}  # the states whose followers may have to change
+        self._seeking: dict[Selection, dict[UUID, Any]] = defaultdict(dict)  # by where new followers may be
 
     async def lock(self, address: Address) -> Head[Any] | None:
         await self.flush()
@@ -62,6 +67,10 @@ class Transaction:
     async def take_turn(self, name: str) -> None:
         """Wait for the other transactions that have taken a turn under this name."""
         await self.conn.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", (name,))
+
+    async def take_ties_turn(self, partition: str | None, subject: str | None) -> None:
+        """Before looking for a subject's followers, or adding one, so that neither misses the other."""
+        await self.take_turn(f"ties {self.workspace} {(partition, subject)}")
 
     async def lock_all(self, streams: Collection[UUID]) -> dict[UUID, Head[Any]]:
         await self.flush()
@@ -174,4 +183,43 @@ class Transaction:
             if len(await append(self.conn, some)) != len(some):
                 raise Busy("The item changed during the write. Nothing was written; try again.")
             await relink(self.conn, self.workspace, some)
-        self.appended += [draft.head for draft in drafts if draft.head]
+        for draft in drafts:
+            assert draft.head is not None
+            self.appended.append(draft.head)
+            self._stir(draft.expected, draft.head)
+
+    def _stir(self, before: Head[Any] | None, after: Head[Any]) -> None:
+        if not (before and (ties := RULES[after.kind].aggregate.ties)):
+            return
+        if ties.influence(after.state) != ties.influence(before.state) or after.stream in self._stirred:
+            self._stirred[after.stream] = after.state
+        if prefix := ties.sought(before.state, after.state):
+            place = after.state.place
+            among = Selection.around(self.workspace, after.kind, place, prefix=prefix)
+            self._seeking[among][after.stream] = after.state
+
+    async def finish(self) -> None:
+        """Flush, and let the streams that are tied to the changed ones follow them."""
+        await self.flush()
+        while self._seeking or self._stirred:
+            await (self._tie(*self._seeking.popitem()) if self._seeking else self._follow())
+            await self.flush()
+
+    async def _tie(self, among: Selection, anchors: dict[UUID, Any]) -> None:
+        await self.take_ties_turn(among.partition, among.subject)
+        rows = await find(self.conn, among)
+        ties = rows and RULES[rows[0].kind].aggregate.ties
+        for start in range(0, len(rows), DRAFTS_A_STATEMENT):
+            assert ties
+            some = [row.stream for row in rows[start : start + DRAFTS_A_STATEMENT]]
+            candidates = states_of(await self.reader.heads(self.conn, self.workspace, some))
+            if decisions := await asyncio.to_thread(ties.find, candidates, anchors):
+                locked = await self.lock_all({stream for stream, _ in decisions})
+                self.apply((one for one in decisions if one.stream in locked), locked, awaited=self._task_parts > 0)
+
+    async def _follow(self) -> None:
+        anchors, self._stirred = self._stirred, {}
+        for head in (await self.lock_all(await links.followers(self.conn, self.workspace, anchors))).values():
+            ties = RULES[head.kind].aggregate.ties
+            if events := ties and ties.follow(head.state, anchors):
+                self.add(head, *events, awaited=self._task_parts > 0)

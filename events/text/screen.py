@@ -9,6 +9,7 @@ import regex
 from events.text.named_secrets import PASSWORD_NAMES, TOKEN_NAMES, named_values
 
 MARKER = "[unverified] "
+ADDRESSES_MODEL = "addresses the reading model"
 
 # The screen's patterns are RE2, so linear in time, and see only lower-case text from `_as_read`.
 _TOKENS = {
@@ -93,7 +94,11 @@ def screen(text: str) -> str | None:
     for kind, value in named_values(read):
         if _is_secret(value):
             return f"looks like a credential ({kind})"
-    return "addresses the reading model" if _INSTRUCTION.search(read) else None
+    return ADDRESSES_MODEL if _INSTRUCTION.search(read) else None
+
+
+def instructs(text: str) -> bool:
+    return _INSTRUCTION.search(_as_read(text)) is not None
 
 
 def _as_read(text: str) -> str:

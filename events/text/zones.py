@@ -17,4 +17,4 @@ def zone_of(name: str) -> tzinfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError) as error:
-        raise ValueError("A time zone is an IANA name such as Europe/Oslo, or an offset such as -07:00.") from error
+        raise ValueError("it must be an IANA name such as Europe/Oslo, or an offset such as -07:00") from error

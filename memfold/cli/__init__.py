@@ -21,6 +21,7 @@ COMMAND_MODULES = (
     "memfold.cli.history",
     "memfold.cli.restore",
     "memfold.cli.search",
+    "memfold.cli.memories",
     "memfold.cli.tail",
     "memfold.cli.accounts",
     "memfold.cli.mcp",

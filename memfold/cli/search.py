@@ -43,6 +43,7 @@ def search(
     agent: AgentOption = None,
     kind: Annotated[list[Kind] | None, typer.Option(help="Only this kind; repeatable.")] = None,
     keywords: Annotated[bool, typer.Option("--keywords", help="Match words only, not meaning.")] = False,
+    assistant: Annotated[bool, typer.Option("--assistant", help="Also what the assistant said.")] = False,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=100, metavar="N", help="The most hits.")] = 10,
     partition: PartitionOption = None,
     as_json: JsonOption = False,
@@ -52,7 +53,13 @@ def search(
     """Search files, memories, documents and procedures by meaning and keyword."""
     kinds: list[Any] | None = [one.value for one in kind] if kind else None
     with connect(data_dir, url, entity, agent, partition) as memory:
-        found = memory.search(" ".join(query), limit=limit, kinds=kinds, method="lexical" if keywords else "hybrid")
+        found = memory.search(
+            " ".join(query),
+            limit=limit,
+            kinds=kinds,
+            method="lexical" if keywords else "hybrid",
+            include_assistant=assistant,
+        )
     if as_json:
         print_json(found)
         return
@@ -71,6 +78,7 @@ def _hit_lines(hit: "Hit") -> Iterator[list[Piece]]:
         (f"{hit.rank}. ", "yellow"),
         (f"{name} > {hit.section}" if hit.section else name, "bold"),
         (f"  v{hit.version}  {whose(hit.subject_id, hit.partition)}".rstrip(), "cyan"),
+        (f"  said{f' by {hit.voice}' if hit.voice else ''} on {hit.said_on}" if hit.said_on else "", "dim"),
     ]
     lines = [line for line in lines_of(hit.text) if line.strip()]
     for line in lines[:PASSAGE_LINES]:

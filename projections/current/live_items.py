@@ -32,4 +32,10 @@ async def count_withheld(
 ) -> int:
     """It takes no query and no filter, so that asking again cannot narrow it."""
     source, parameters = await selection(log, caller, kinds, subject, prefix)
-    return int((await log.db.rows(f"SELECT count(*) {source} AND withheld", parameters))[0][0])
+    return int(
+        (
+            await log.db.rows(
+                f"SELECT count(*) {source} AND withheld AND NOT {VIEWS[kinds[0]].background_sql}", parameters
+            )
+        )[0][0]
+    )

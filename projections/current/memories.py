@@ -10,6 +10,7 @@ from events.domain.model import Kind
 from events.store.head import Head
 from events.store.log import Log
 from projections.current.cursor_pages import Listing, Position, newest_first
+from projections.current.facets import MemoryFilter
 from projections.current.live_items import count_withheld, selection
 
 MemoryType = Literal["user", "agent"]
@@ -39,9 +40,9 @@ async def list_memories(
     log: Log,
     caller: Caller,
     whose: Whose,
+    wanted: MemoryFilter,
     *,
-    session: str | None = None,
-    category: str | None = None,
+    background: bool = False,
     after: Position | None = None,
     limit: int,
 ) -> Listing[Memory]:
@@ -49,14 +50,13 @@ async def list_memories(
     condition, parameters = await selection(log, caller, [Kind.MEMORY], whose.subject, whose.prefix)
     if not caller.is_person:
         condition += " AND NOT withheld"
-    if session is not None:
-        condition += " AND facets->'sessions' ? %(session)s"
-    if category is not None:
-        condition += " AND category = %(category)s"
+    if not background:
+        condition += " AND NOT background"
+    if where := wanted.condition(time="to_jsonb(extract(epoch FROM said_at))"):
+        condition, parameters = f"{condition} AND {where[0]}", parameters | where[1]
 
     def holds(head: Head[Memory]) -> bool:
         return head.state.live and may_see(caller, head.state)
 
     source = f"SELECT workspace, stream, created_at {condition}"
-    parameters |= {"session": session, "category": category}
     return await newest_first(log, source, parameters, holds, after=after, limit=limit)

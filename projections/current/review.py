@@ -21,16 +21,19 @@ Standing = Literal["flagged", "rejected", "pending", "unverified", "approved"]
 WAITING: tuple[Standing, ...] = ("flagged", "pending")
 HELD_BACK: tuple[Standing, ...] = ("flagged", "rejected", "pending")
 AWAITS_APPROVAL = "it is newer than the approved version"
+FOLLOWS_UNSERVED = "it answers or repeats a memory that is withheld or deleted"
+BORROWS_WITHHELD = "the question that it answers is withheld"
 
 _VIEW_OF_STATE = {RULES[view.kinds[0]].aggregate.state: view for view in REVIEWED}
 _TABLES = " UNION ALL ".join(
-    f"""SELECT workspace, stream, created_at, {view.kind_sql} AS kind, partition, subject, live, withheld, verification,
-    {view.pending_sql} AS pending FROM current.{view.table} t"""
+    f"""SELECT workspace, stream, created_at, {view.kind_sql} AS kind, partition, subject, live, verification,
+    withheld AND NOT {view.hidden_sql} AS flagged, {view.pending_sql} AS pending, {view.background_sql} AS background
+    FROM current.{view.table} t"""
     for view in REVIEWED
 )
 # `standing_of` in SQL.
 REVIEWABLE = f"""SELECT workspace, stream, created_at FROM ({_TABLES}) r WHERE live AND kind = ANY(%(kinds)s) AND CASE
-    WHEN verification <> 'unverified' THEN verification WHEN pending THEN 'pending' WHEN withheld THEN 'flagged'
+    WHEN verification <> 'unverified' THEN verification WHEN pending THEN 'pending' WHEN flagged THEN 'flagged'
     ELSE 'unverified' END = ANY(%(standings)s)"""
 
 
@@ -49,15 +52,19 @@ def standing_of(state: State) -> Standing:
     verification = trust_of(state).verification
     if verification != "unverified":
         return verification
-    if _VIEW_OF_STATE[type(state)].is_pending(state):
+    view = _VIEW_OF_STATE[type(state)]
+    if view.is_pending(state):
         return "pending"
-    return "flagged" if state.withheld else "unverified"
+    return "flagged" if state.withheld and not view.is_hidden(state) else "unverified"
 
 
 def reason_of(state: State) -> str | None:
     """Why keys are not served its newest version."""
     usual = {"rejected": "a person rejected it", "pending": AWAITS_APPROVAL}
-    return trust_of(state).flag or usual.get(standing_of(state))
+    reason = trust_of(state).flag or usual.get(standing_of(state))
+    if reason is None and isinstance(state, Memory) and state.is_hidden:
+        return FOLLOWS_UNSERVED if state.background else BORROWS_WITHHELD
+    return reason
 
 
 async def list_cases(
@@ -67,14 +74,16 @@ async def list_cases(
     standings: Collection[Standing] = HELD_BACK,
     kinds: Collection[Kind] = REVIEWED_KINDS,
     subject: str | None = None,
+    background: bool = False,
     after: Position | None = None,
     limit: int,
 ) -> tuple[list[Case], Position | None]:
-    """Newest first, and where the next page starts."""
+    """Newest first, and where the next page starts. Background memories that are held back are always listed."""
     caller.require_person()
     await catch_up(log, caller.workspaces, kinds, [subject] if subject else None)
     condition, parameters = conditions.readable(caller, "r")
     source = f"{REVIEWABLE} AND {condition}" + (" AND subject = %(subject)s" if subject else "")
+    source += "" if background else " AND (flagged OR NOT background)"
     parameters |= {"kinds": [kind.value for kind in kinds], "standings": list(standings), "subject": subject}
 
     def holds(head: Head[Any]) -> bool:

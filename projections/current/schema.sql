@@ -42,6 +42,8 @@ CREATE TABLE memories (
     created_at timestamptz NOT NULL,
     updated_at timestamptz NOT NULL,
     facets jsonb NOT NULL,
+    background boolean NOT NULL,
+    hidden boolean NOT NULL, -- withheld only because another memory is
     PRIMARY KEY (workspace, stream),
     FOREIGN KEY (workspace, stream) REFERENCES progress ON DELETE CASCADE
 );

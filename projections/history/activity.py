@@ -10,7 +10,8 @@ from uuid import UUID
 from events.commands.items import memory_line, short_diff, shows_text
 from events.domain.access import Caller
 from events.domain.files.model import Written
-from events.domain.memories.model import Learned, Memory, Updated
+from events.domain.memories.events import Learned, Updated
+from events.domain.memories.model import Memory
 from events.domain.model import FILE_KINDS, Actor, Event, Kind
 from events.domain.review import Reviewed
 from events.identity import audit

@@ -6,7 +6,7 @@ from typing import Any
 from events.domain.files.model import File
 from events.domain.model import FILE_KINDS, Kind, subject_id
 from events.store.head import Head
-from projections.kinds.view import View
+from projections.kinds.view import Citation, View
 
 
 class Files(View[File]):
@@ -42,8 +42,17 @@ class Files(View[File]):
 
     def entry(self, head: Head[File]) -> dict[str, Any]:
         file = head.state
-        name = file.place.name or file.attributes.get("title") or ""
-        return {"text": file.content.decode(), "markdown": True, "name": name}
+        return {"text": file.content.decode(), "markdown": True, "name": _name(file)}
+
+    def citation(self, head: Head[File], start: int) -> Citation:
+        file, kind = head.state, "document" if head.kind is Kind.DOCUMENT else "file"
+        section = file.outline.at(start)
+        where = f", section {section.heading}" if section else ""
+        return Citation(f"{kind} {_name(file) or head.stream}{where}", file.updated_at)
+
+
+def _name(file: File) -> str:
+    return file.place.name or file.attributes.get("title") or ""
 
 
 def _document(attributes: dict[str, Any], created_at: datetime) -> dict[str, Any]:

@@ -12,6 +12,8 @@ from projections.kinds.view import ReviewedView
 class Memories(ReviewedView[Memory]):
     kinds = searched = MEMORY_KINDS
     table = "memories"
+    background_sql = "t.background"
+    hidden_sql = "t.hidden"
     stored_bytes_sql = "octet_length(t.content)"
 
     def row(self, head: Head[Memory]) -> dict[str, Any]:
@@ -22,6 +24,8 @@ class Memories(ReviewedView[Memory]):
             "content": memory.content,
             "said_at": memory.said_at,
             "facets": self.facets(head),
+            "background": memory.background,
+            "hidden": self.is_hidden(memory),
         }
 
     def facets(self, head: Head[Memory]) -> dict[str, Any]:
@@ -30,14 +34,25 @@ class Memories(ReviewedView[Memory]):
             "category": memory.category,
             "sources": sorted({support.source.hex for support in memory.supports}),
             "sessions": sorted({support.session for support in memory.supports if support.session}),
+            "said": memory.said_at.timestamp(),
+            "said_with": list({repr(support.metadata): support.metadata for support in memory.supports}.values()),
         }
+
+    def is_findable(self, state: Memory) -> bool:
+        """A superseded memory still answers a question about the past."""
+        return state.live or (state.ending == "superseded" and bool(state.supports))
 
     def entry(self, head: Head[Memory]) -> dict[str, Any]:
         memory, latest = head.state, head.state.latest
         fields: dict[str, Any] = {"text": memory.content, "speaker": memory.speaker, "said_at": memory.said_at}
+        fields |= {"zone": memory.zone, "superseded": memory.is_outdated, "pinned": memory.pinned}
+        fields["role"] = "assistant" if memory.is_reply else ""
         if latest and latest.position is not None:
             fields |= {"thread": latest.session or latest.source.hex, "position": latest.position}
         return fields
 
     def trust(self, state: Memory) -> Trust:
         return state.trust
+
+    def is_hidden(self, state: Memory) -> bool:
+        return state.background and state.is_hidden and not state.trust.withheld

@@ -9,7 +9,7 @@ from events.domain.review import Trust
 from events.store import conditions
 from events.store.conditions import Condition
 from events.store.head import Head
-from projections.kinds.view import ReviewedView
+from projections.kinds.view import Citation, ReviewedView
 
 TEAM = "team"  # the subject under which shared procedures are indexed; no real subject is spelt so
 OPENING_CHARACTERS = 2000  # how much of the content is searched
@@ -39,6 +39,10 @@ class Procedures(ReviewedView[Procedure]):
             "subject": TEAM if procedure.visibility == "team" else procedure.place.subject,
             "text": f"{wording.name}\n{wording.description}\n\n{wording.content[:OPENING_CHARACTERS]}",
         }
+
+    def citation(self, head: Head[Procedure], start: int) -> Citation:
+        shown = head.state.shown
+        return Citation(f"procedure {shown.wording.name}", shown.at, shown.trust)
 
     def searched_subjects(self, caller: Caller, subject: str | None) -> list[str] | None:
         owner = caller.subject or subject

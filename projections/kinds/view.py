@@ -1,7 +1,8 @@
 """What the read side must be told about a kind of stream. The read models know it by this alone."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Generic, TypeVar
+from datetime import datetime
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from events.domain.access import Caller
 from events.domain.model import Kind, State
@@ -13,6 +14,14 @@ from events.store.head import Head
 S = TypeVar("S", bound=State)
 
 
+class Citation(NamedTuple):
+    """What a prompt is told of a passage."""
+
+    source: str
+    at: datetime
+    trust: Trust | None = None  # if people give verdicts on it
+
+
 class View(ABC, Generic[S]):
     """Of the kinds that share a state, and so a table of `current`. SQL here is on that table, as `t`."""
 
@@ -20,6 +29,7 @@ class View(ABC, Generic[S]):
     table: str
     kind_sql = "t.kind"
     stored_bytes_sql = "t.size"
+    background_sql = "false"  # whether a row is left out of lists and counts, unless it is asked for
     browsed = True  # whether a person finds them among a subject's items
     searched: tuple[Kind, ...] = ()  # those of its kinds that the search index holds
 
@@ -31,9 +41,17 @@ class View(ABC, Generic[S]):
         """What filters can match it by."""
         return {}
 
+    def is_findable(self, state: S) -> bool:
+        """Whether the search index holds it, unless it is withheld."""
+        return state.live
+
     def entry(self, head: Head[S]) -> dict[str, Any] | None:
         """Of a searched kind: the fields of its `Entry`, besides those that every stream has."""
         return None
+
+    def citation(self, head: Head[S], start: int) -> Citation:
+        """Of the passage that starts at that byte of its entry."""
+        return Citation(head.kind.value.replace("_", " "), head.state.updated_at)
 
     def searched_subjects(self, caller: Caller, subject: str | None) -> list[str] | None:
         """Under which subjects the index has what a caller may find, of one subject or of any. None is all."""
@@ -49,6 +67,7 @@ class ReviewedView(View[S]):
     """Of kinds that people give verdicts on. The table has `withheld`, and the newest version's `verification`."""
 
     pending_sql = "false"
+    hidden_sql = "false"
 
     @abstractmethod
     def trust(self, state: S) -> Trust:
@@ -56,4 +75,8 @@ class ReviewedView(View[S]):
 
     def is_pending(self, state: S) -> bool:
         """Whether an older version is served while the newest waits. `pending_sql` says the same."""
+        return False
+
+    def is_hidden(self, state: S) -> bool:
+        """Whether it is withheld for another item's sake, whatever its own verdict. `hidden_sql` says so too."""
         return False

@@ -1,42 +1,46 @@
-"""Searching and recalling the Memory API's memories."""
+"""Searching the Memory API's memories, and a subject's profile."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from events.domain.access import Caller
-from events.domain.memories.model import Memory
-from events.domain.model import Kind, subject_id
+from events.domain.model import Kind
+from projections.current.facets import MemoryFilter
 from projections.current.memories import Whose
-from projections.search.finder import Finder, Found, Method
-from projections.search.retrieval import retrieve
+from projections.search.finder import Finder, Found, Method, Profiled
+from projections.search.query import PLAINLY, Asking
+from projections.search.retrieval import retrieve, scopes
 
 
-async def search_memories(
-    finder: Finder, caller: Caller, whose: Whose, query: str, *, limit: int, method: Method = "hybrid"
-) -> list[Found]:
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    whose: Whose
+    query: str
+    limit: int
+    method: Method = "hybrid"
+    filter: MemoryFilter = field(default_factory=MemoryFilter)
+    asking: Asking = PLAINLY
+
+
+async def search(finder: Finder, caller: Caller, wanted: Search, *, partition: str | None = None) -> list[Found]:
     return await retrieve(
         finder,
         caller,
         [Kind.MEMORY],
-        query,
-        limit=limit,
-        method=method,
-        subject=whose.subject,
-        subject_prefix=whose.prefix,
+        wanted.query,
+        limit=wanted.limit,
+        method=wanted.method,
+        subject=wanted.whose.subject,
+        subject_prefix=wanted.whose.prefix,
+        partition=partition,
+        where=wanted.filter.condition(),
+        asking=wanted.asking,
     )
 
 
-def recall(caller: Caller, whose: Whose, found: Sequence[Found], max_characters: int) -> tuple[str, list[Found]]:
-    """A dated line for each hit that fits whole, best first, and those hits."""
-    lines, used, room = [], [], max_characters + 1  # the last line has no line end
-    for one in found:
-        memory: Memory = one.head.state
-        about = "" if whose.id else f"({subject_id(memory.place.subject)}) "
-        speaker = f"{memory.speaker}: " if memory.speaker else ""
-        # On one line, so that no text can pass for another memory, or for an approved one.
-        said = " ".join(f"{about}{speaker}{memory.content}".split())
-        line = f"- {memory.said_at:%Y-%m-%d}: {memory.trust.shown(said, caller)}"
-        if len(line) < room:
-            lines.append(line)
-            used.append(one)
-            room -= len(line) + 1
-    return "\n".join(lines), used
+async def profile(
+    finder: Finder, caller: Caller, subject: str, wanted: MemoryFilter, *, limit: int, partition: str | None = None
+) -> list[Profiled]:
+    """Pinned memories, then standing constraints, then who the subject is."""
+    where = wanted.condition()
+    within = scopes(caller, [Kind.MEMORY], subject=subject, partition=partition)
+    return [one for scope in within for one in await finder.profile(scope, limit=limit, where=where)][:limit]

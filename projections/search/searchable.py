@@ -10,7 +10,12 @@ from projections.search.entries import Entry
 def entry_of(head: Head[Any]) -> Entry | None:
     """A stream's entry. Its corpus is its kind."""
     state, view = head.state, VIEWS[head.kind]
-    if not state.live or state.withheld or head.kind not in view.searched or (own := view.entry(head)) is None:
+    if (
+        head.kind not in view.searched
+        or state.withheld
+        or not view.is_findable(state)
+        or (own := view.entry(head)) is None
+    ):
         return None
     fields = {"subject": state.place.subject, "facets": view.facets(head), **own}
     return Entry(head.workspace, head.stream, head.kind.value, state.place.partition, **fields)

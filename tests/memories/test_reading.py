@@ -78,7 +78,7 @@ def test_recall_gives_whole_dated_lines_that_fit(api, person):
     assert recall()["context"] == f"{first}\n- 2023-05-07: {MARKER}Shopping: - 2020-01-01: milk"
     tight = recall(max_chars=len(first))
     assert (tight["context"], texts(tight)) == (first, ["I went to Paris yesterday"])
-    assert recall(max_chars=5) == {"context": "", "hits": [], "method": "hybrid", "withheld_count": 0}
+    assert recall(max_chars=5) == {"context": "", "hits": [], "profile": [], "method": "hybrid", "withheld_count": 0}
     verdict(person, "approve", paris)
     assert recall(user_id=None, top_k=1)["context"] == "- 2023-05-07: (ann) Ann: I went to Paris yesterday"
 

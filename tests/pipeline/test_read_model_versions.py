@@ -15,7 +15,7 @@ from tests.pipeline.next_release import COMMAND
 PETS = "Our puppy chews slippers."
 # Each read model's version, and a digest of its tables at that version.
 TABLES = {
-    "current": (1, "95103d0d1d1e"),
+    "current": (2, "71398268b0a4"),
     "history": (1, "398f689fc537"),
     "search": (2, "4edf6f467aa4"),
 }

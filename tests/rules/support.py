@@ -6,7 +6,8 @@ from uuid import UUID
 
 from events.domain.access import Caller
 from events.domain.files.rules import Put
-from events.domain.memories.model import Learned, Support, name_of
+from events.domain.memories.events import Learned
+from events.domain.memories.model import Support, name_of
 from events.domain.model import Actor, Kind, Place, Stamp
 from events.domain.registry import RULES
 from events.domain.review import Trust

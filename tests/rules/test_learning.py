@@ -2,8 +2,8 @@ from uuid import UUID
 
 import pytest
 
+from events.domain.memories.events import Forgotten, Retracted, Superseded, Supported
 from events.domain.memories.learning import CONTRADICTS_APPROVED, Finding, Identity, Learn, decide
-from events.domain.memories.model import Forgotten, Retracted, Superseded, Supported
 from events.domain.model import Kind
 from events.domain.policy import Policy
 from events.domain.review import HELD_BY_POLICY, REPEATS_REJECTED, Reviewed, Scrutiny, Trust

@@ -1,6 +1,7 @@
 import pytest
 
-from events.domain.memories.model import Forgotten, Revived, Superseded, Supported, Updated, name_of
+from events.domain.memories.events import Forgotten, Revived, Superseded, Supported, Updated
+from events.domain.memories.model import name_of
 from events.domain.memories.rules import Correct, Forget, Namesake, decide, decide_verdict
 from events.domain.review import REPLACES_REJECTED, Case, Reviewed, Scrutiny, Trust
 from events.errors import NotFound, VersionConflict

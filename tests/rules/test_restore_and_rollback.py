@@ -5,7 +5,8 @@ import pytest
 from events.domain import restore, rollback
 from events.domain.access import Verb
 from events.domain.files.model import Deleted, Undeleted
-from events.domain.memories.model import Forgotten, Retracted, Revived, Updated, name_of
+from events.domain.memories.events import Forgotten, Retracted, Revived, Updated
+from events.domain.memories.model import name_of
 from events.domain.model import Kind
 from events.domain.restore import Restore
 from events.domain.review import Reviewed, Scrutiny, Trust

@@ -1,7 +1,9 @@
 """Memories as each API has them."""
 
-from events.domain.aggregate import Aggregate, History, KindRules, by_type
-from events.domain.memories.model import Memory, MemoryEvent, evolve
+from events.domain.aggregate import Aggregate, History, KindRules, Ties, by_type
+from events.domain.memories import ties
+from events.domain.memories.events import MemoryEvent, evolve
+from events.domain.memories.model import Memory
 from events.domain.memories.portability import MemoryPortability
 from events.domain.memories.rules import decide_verdict
 from events.domain.model import MEMORY_KINDS
@@ -13,6 +15,7 @@ AGGREGATE = Aggregate(
     evolve=evolve,
     portability=MemoryPortability(),
     review=Review(decide_verdict, related=lambda memory: memory.replaces),
+    ties=Ties(ties.influence, ties.follow, ties.sought, ties.find),
 )
 
 KINDS = tuple(KindRules(kind=kind, aggregate=AGGREGATE, history=History.UNDO) for kind in MEMORY_KINDS)

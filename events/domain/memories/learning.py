@@ -1,5 +1,6 @@
 """What an extractor's findings do to a subject's memories."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -7,11 +8,22 @@ from typing import NamedTuple
 from uuid import UUID
 
 from events.domain.decisions import Decision, Ledger
-from events.domain.memories.model import Learned, Memory, Retracted, Superseded, Support, Supported, evolve, name_of
+from events.domain.memories import labels
+from events.domain.memories.events import Learned, Retracted, Superseded, Supported, Tied, evolve
+from events.domain.memories.model import BACKGROUND, Memory, Support, Tie, name_of
+from events.domain.memories.restatements import Restatements
+from events.domain.memories.ties import is_kept_from_replies, tie_to
 from events.domain.model import Kind, Place
 from events.domain.review import Scrutiny, assess
 
 CONTRADICTS_APPROVED = "it contradicts an approved memory"
+
+
+class Said(NamedTuple):
+    """A message, by its batch and its part."""
+
+    source: UUID
+    part: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,10 +35,27 @@ class Finding:
     support: Support
     flag: str | None  # what the screen made of it and of the words around it
     supersedes: tuple[UUID, ...] = ()
+    role: str = ""
+    background: bool = False
+    follows: tuple[Said, ...] = ()  # it is tied to the memories of these messages
+    lender: Said | None = None  # the message that all but its `own_words` came from
+    own_words: str | None = None
+
+    @property
+    def is_reply(self) -> bool:
+        return self.background and self.role == "assistant"
+
+    @property
+    def neighbours(self) -> tuple[Said, ...]:
+        return (*self.follows, self.lender) if self.lender else self.follows
 
     @property
     def name(self) -> str:
-        return name_of(self.speaker, self.text)
+        """The same words in reply to something else are another memory."""
+        if not self.background:
+            return name_of(self.speaker, self.text)
+        answered = " ".join(said.part.partition(":")[2] for said in self.follows)
+        return BACKGROUND + name_of(f"{self.role} {answered} {self.speaker}", self.text)
 
 
 class Identity(NamedTuple):
@@ -39,7 +68,7 @@ class Learn:
     source: UUID
     kind: Kind  # of the memories
     scope: Place
-    findings: Sequence[Finding]
+    findings: Sequence[Finding]  # in the order in which they were said
     unsupported: Mapping[UUID, Collection[str]] = field(default_factory=dict)  # by memory: its parts that are gone
     scrutiny: Scrutiny = field(default_factory=Scrutiny)
     identities: Iterator[Identity]  # for new memories
@@ -47,44 +76,85 @@ class Learn:
 
 
 def decide(memories: Mapping[UUID, Memory], command: Learn) -> list[Decision]:
-    """`memories` has those that the findings repeat or contradict, and the unsupported ones."""
-    ledger = Ledger(memories, evolve, command.now)
-    holders = {memory.place: stream for stream, memory in memories.items() if memory.holds_name(command.kind)}
+    """`memories` has those that the findings repeat, contradict, follow or restate, and the unsupported ones."""
+    lesson = _Lesson(memories, command)
     for finding in command.findings:
-        place = replace(command.scope, name=finding.name)
-        holders[place] = _learn(ledger, command, finding, place, holders.get(place))
+        if command.scrutiny.policy.remember_assistant or not finding.is_reply:
+            lesson.learn(finding)
     # After the new supports, so that a statement that only moved keeps its memory.
     for stream, parts in command.unsupported.items():
         if stream in memories:
-            ledger.add(stream, Retracted(source=command.source, parts=tuple(parts)))
-    return ledger.decisions
+            lesson.ledger.add(stream, Retracted(source=command.source, parts=tuple(parts)))
+    return lesson.ledger.decisions
 
 
-def _learn(ledger: Ledger[Memory], command: Learn, finding: Finding, place: Place, holder: UUID | None) -> UUID:
-    states, policy = ledger.states, command.scrutiny.policy
-    rivals = [stream for stream in finding.supersedes if stream != holder and stream in states and states[stream].live]
-    approved = [rival for rival in rivals if states[rival].trust.verification == "approved"]
-    if holder and states[holder].holds_name(command.kind):
-        stream = holder
-        ledger.add(stream, Supported(support=finding.support))
-    else:
-        stream, number = next(command.identities)
-        flag = finding.flag or command.scrutiny.flag(finding.text) or (CONTRADICTS_APPROVED if approved else None)
-        learned = Learned(
-            place=place,
-            number=number,
-            content=finding.text,
-            speaker=finding.speaker,
-            category=finding.category,
-            confidence=finding.confidence,
-            trust=assess(flag, policy),
-            support=finding.support,
-            replaces=tuple(rivals),
-        )
-        ledger.add(stream, learned)
-    # Words that would be held back may repeat a served memory, but must not end others through it.
-    if not (states[stream].withheld or assess(finding.flag, policy).withheld):
-        for rival in rivals:
-            if rival not in approved:
-                ledger.add(rival, Superseded(by=stream))
-    return stream
+class _Lesson:
+    def __init__(self, memories: Mapping[UUID, Memory], command: Learn) -> None:
+        self.ledger = Ledger(memories, evolve, command.now)
+        self._command = command
+        self._states = self.ledger.states
+        self._holders = {one.place: stream for stream, one in memories.items() if one.holds_name(command.kind)}
+        self._by_message: dict[Said, list[UUID]] = defaultdict(list)
+        self._unserved = Restatements({})
+        self._has_replies = any(finding.is_reply for finding in command.findings)
+        for stream, memory in memories.items():
+            self._note(stream, memory.supports)
+
+    def learn(self, finding: Finding) -> None:
+        states, policy = self._states, self._command.scrutiny.policy
+        place = replace(self._command.scope, name=finding.name)
+        stream = self._holders.get(place)
+        rivals = [one for one in finding.supersedes if one != stream and one in states and _is_served(states[one])]
+        approved = [rival for rival in rivals if states[rival].trust.verification == "approved"]
+        flag = finding.flag or labels.flag_of(finding.support)
+        if stream and states[stream].holds_name(self._command.kind):
+            support = finding.support if states[stream].withheld else labels.screened(finding.support)
+            held_back = assess(flag, policy).withheld
+            self.ledger.add(stream, Supported(support=support, replaces=() if held_back else tuple(rivals)))
+            tied = {stream, *(tie.anchor for tie in states[stream].ties)}
+            self.ledger.add(stream, *(Tied(tie=tie) for tie in self._ties(finding) if tie.anchor not in tied))
+        else:
+            stream, number = next(self._command.identities)
+            reason = flag or self._command.scrutiny.flag(finding.text) or (CONTRADICTS_APPROVED if approved else None)
+            learned = Learned(
+                place=place,
+                number=number,
+                content=finding.text,
+                speaker=finding.speaker,
+                category=finding.category,
+                confidence=finding.confidence,
+                trust=assess(reason, policy),
+                support=finding.support,
+                replaces=tuple(rivals),
+                role=finding.role,
+                background=finding.background,
+                own_words=finding.own_words,
+                ties=self._ties(finding),
+            )
+            self.ledger.add(stream, learned)
+            self._holders[place] = stream
+        self._note(stream, [finding.support])
+        # Words that would be held back may repeat a served memory, but must not end others through it.
+        if not (states[stream].withheld or assess(flag, policy).withheld):
+            for rival in rivals:
+                if rival not in approved:
+                    self.ledger.add(rival, Superseded(by=stream))
+
+    def _note(self, stream: UUID, supports: Collection[Support]) -> None:
+        for support in supports:
+            self._by_message[Said(support.source, support.parts[0])].append(stream)
+        if self._has_replies and is_kept_from_replies(self._states[stream]):
+            self._unserved.add(stream, self._states[stream])
+
+    def _ties(self, finding: Finding) -> tuple[Tie, ...]:
+        states = self._states
+        anchors = [stream for said in finding.follows for stream in self._by_message[said]]
+        if finding.is_reply:
+            anchors += self._unserved.in_reply(finding.text, finding.support.said_at)
+        lenders = self._by_message[finding.lender] if finding.lender else []
+        ties = {stream: tie_to(stream, states[stream], lends=True) for stream in lenders}
+        return tuple((ties | {stream: tie_to(stream, states[stream]) for stream in anchors}).values())
+
+
+def _is_served(memory: Memory) -> bool:
+    return memory.live and not memory.withheld

@@ -1,20 +1,26 @@
-"""A memory's events, and their fold."""
+"""A memory's state."""
 
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import date, datetime
 from functools import cached_property
-from typing import ClassVar, Literal, assert_never
+from typing import Any, Literal
 from uuid import UUID
 
 from blake3 import blake3
 
-from events.domain.model import Event, Kind, Link, Place, Stamp, State
-from events.domain.review import Reviewed, Trust
+from events.domain.model import TIE, Kind, Link, State
+from events.domain.review import Trust
+from events.text.restating import Claim, claims_of
 from events.text.screen import fingerprint
+from events.text.zones import zone_of
 
 Ending = Literal["deleted", "retracted", "superseded"]
 
+Effect = Literal["none", "outdated", "hidden"]
+
 KEPT_REVISIONS = 100
+MAX_MEMORY_CHARACTERS = 8000
+BACKGROUND = "~"  # starts the name of a background memory, so that the log can tell them without folding them
 
 
 def name_of(speaker: str, text: str) -> str:
@@ -33,6 +39,18 @@ class Support:
     message_ids: tuple[str, ...] = ()
     session: str | None = None
     position: int | None = None  # of the main message in its conversation
+    zone: str = ""  # the speaker's time zone, if it is known
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tie:
+    """To a memory whose words this one may hold: one that it answers, restates or stands behind."""
+
+    anchor: UUID
+    version: int  # the anchor's, then
+    lends: bool = False  # the anchor only gave it a question to be read with
+    effect: Effect = "none"  # of what has become of the anchor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,87 +60,6 @@ class Revision:
     trust: Trust
     principal: str
     at: datetime
-
-
-@dataclass(frozen=True, kw_only=True)
-class Learned(Event):
-    type: ClassVar[str] = "learned"
-
-    place: Place
-    number: int
-    content: str
-    speaker: str
-    category: str
-    confidence: float
-    trust: Trust
-    support: Support
-    replaces: tuple[UUID, ...] = ()  # the memories it supersedes, or will once it is approved
-
-
-@dataclass(frozen=True, kw_only=True)
-class Supported(Event):
-    """It was said again."""
-
-    type: ClassVar[str] = "supported"
-
-    support: Support
-
-
-@dataclass(frozen=True, kw_only=True)
-class Retracted(Event):
-    """These parts of a source (None: all) no longer say it. A memory ends with its last support."""
-
-    type: ClassVar[str] = "retracted"
-
-    source: UUID
-    parts: tuple[str, ...] | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class SourcesErased(Event):
-    type: ClassVar[str] = "sources_erased"
-
-    sources: tuple[UUID, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Updated(Event):
-    type: ClassVar[str] = "updated"
-
-    content: str
-    trust: Trust
-    name: str  # empty where another memory already has the new text's
-
-
-@dataclass(frozen=True, kw_only=True)
-class Superseded(Event):
-    type: ClassVar[str] = "superseded"
-
-    by: UUID
-
-
-@dataclass(frozen=True, kw_only=True)
-class Forgotten(Event):
-    type: ClassVar[str] = "deleted"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Revived(Event):
-    type: ClassVar[str] = "undeleted"
-
-    name: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class RolledBack(Event):
-    """It rests on what it did at an earlier time, and stands or has ended as it had then."""
-
-    type: ClassVar[str] = "rolled_back"
-
-    name: str
-    supports: tuple[Support, ...]
-    ending: Ending | None
-    superseded_by: UUID | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,6 +78,37 @@ class Memory(State):
     replaces: tuple[UUID, ...] = ()
     ending: Ending | None = None
     superseded_by: UUID | None = None
+    role: str = ""  # of the message that it came from, if that is known
+    background: bool = False  # kept for recall but not listed, as a chat's replies are
+    own_words: str | None = field(default=None, repr=False)  # where the rest of its first text was borrowed
+    ties: tuple[Tie, ...] = ()
+    pinned: bool = False
+
+    @property
+    def is_reply(self) -> bool:
+        """Whether it is what an assistant said or did in somebody's chat."""
+        return self.background and self.role == "assistant"
+
+    @property
+    def zone(self) -> str:
+        return latest.zone if (latest := self.latest) else ""
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """Of every time that it was said; a later value stands."""
+        in_order = sorted(self.supports, key=lambda support: support.said_at)
+        return {name: value for support in in_order for name, value in support.metadata.items()}
+
+    @property
+    def said_on(self) -> date:
+        """The day on which it was last said, where it was said."""
+        return self.said_at.astimezone(zone_of(self.zone)).date()
+
+    @cached_property
+    def claims(self) -> list[Claim]:
+        """Of every text that it has had."""
+        texts = dict.fromkeys(revision.content for revision in (self.revision, *self.earlier))
+        return [claim for text in texts for claim in claims_of(text)]
 
     @property
     def latest(self) -> Support | None:
@@ -168,8 +136,18 @@ class Memory(State):
         return self.ending in ("deleted", "retracted")
 
     @property
+    def is_hidden(self) -> bool:
+        """By a tie. A person who approved a short answer saw the question that it borrowed."""
+        approved = self.trust.verification == "approved"
+        return any(tie.effect == "hidden" and not (tie.lends and approved) for tie in self.ties)
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.ending == "superseded" or any(tie.effect == "outdated" for tie in self.ties)
+
+    @property
     def withheld(self) -> bool:
-        return self.trust.withheld
+        return self.trust.withheld or self.is_hidden
 
     @property
     def public_number(self) -> int:
@@ -178,7 +156,8 @@ class Memory(State):
     @cached_property
     def links(self) -> frozenset[Link]:
         active = (Link(support.source, part, True) for support in self.supports for part in support.parts)
-        return frozenset((*active, *(Link(source, "", False) for source in self.former_sources)))
+        former = (Link(source, "", False) for source in self.former_sources)
+        return frozenset((*active, *former, *(Link(tie.anchor, TIE, False) for tie in self.ties)))
 
     @property
     def weight(self) -> int:
@@ -203,87 +182,4 @@ class Memory(State):
 
     def holds_name(self, kind: Kind) -> bool:
         """A withheld memory keeps its name even when it has ended, so that its text cannot slip back in."""
-        return bool(self.place.name) and (self.live or self.withheld)
-
-
-MemoryEvent = (
-    Learned | Supported | Retracted | SourcesErased | Updated | Reviewed | Superseded | Forgotten | Revived | RolledBack
-)
-
-
-def evolve(memory: Memory | None, event: MemoryEvent, stamp: Stamp) -> Memory:
-    if isinstance(event, Learned):
-        return Memory(
-            place=event.place,
-            version=1,
-            created_at=stamp.at,
-            updated_at=stamp.at,
-            number=event.number,
-            content=event.content,
-            speaker=event.speaker,
-            category=event.category,
-            confidence=event.confidence,
-            trust=event.trust,
-            principal=stamp.principal,
-            said_at=event.support.said_at,
-            supports=(event.support,),
-            replaces=event.replaces,
-        )
-    assert memory is not None
-    match event:
-        case Supported():
-            supported = _resting_on(memory, (*memory.supports, event.support), memory.former_sources)
-            return replace(supported, live=True, ending=None, superseded_by=None)
-        case Retracted():
-            kept = tuple(
-                support
-                for support in memory.supports
-                if support.source != event.source or (event.parts and not set(support.parts) & set(event.parts))
-            )
-            return _resting_on(memory, kept, tuple(dict.fromkeys((*memory.former_sources, event.source))))
-        case SourcesErased():
-            kept = tuple(support for support in memory.supports if support.source not in event.sources)
-            return _resting_on(memory, kept, tuple(s for s in memory.former_sources if s not in event.sources))
-        case Updated():
-            return replace(
-                memory,
-                place=replace(memory.place, name=event.name),
-                version=memory.version + 1,
-                updated_at=stamp.at,
-                content=event.content,
-                trust=event.trust,
-                principal=stamp.principal,
-                earlier=(*memory.earlier, memory.revision)[-KEPT_REVISIONS:],
-            )
-        case Reviewed():
-            return replace(memory, trust=Trust(event.verdict))
-        case Superseded():
-            return replace(memory, live=False, ending="superseded", superseded_by=event.by)
-        case Revived():
-            place = replace(memory.place, name=event.name)
-            return replace(memory, place=place, live=True, ending=None, superseded_by=None)
-        case RolledBack():
-            former = (*memory.former_sources, *(s.source for s in memory.supports if s not in event.supports))
-            return replace(
-                _resting_on(memory, event.supports, tuple(dict.fromkeys(former))),
-                place=replace(memory.place, name=event.name),
-                live=event.ending is None,
-                ending=event.ending,
-                superseded_by=event.superseded_by,
-            )
-        case Forgotten():
-            return replace(memory, live=False, ending="deleted")
-        case _:
-            assert_never(event)
-
-
-def _resting_on(memory: Memory, supports: tuple[Support, ...], former_sources: tuple[UUID, ...]) -> Memory:
-    ends = memory.live and bool(memory.supports) and not supports
-    return replace(
-        memory,
-        supports=supports,
-        former_sources=former_sources,
-        said_at=max((support.said_at for support in supports), default=memory.said_at),
-        live=memory.live and not ends,
-        ending="retracted" if ends else memory.ending,
-    )
+        return self.place.name not in ("", BACKGROUND) and (self.live or self.withheld)

@@ -5,13 +5,15 @@ from typing import NamedTuple, assert_never
 
 from events.domain.access import Caller
 from events.domain.decisions import Decision
-from events.domain.memories.model import Forgotten, Memory, Revived, Superseded, Updated, name_of
+from events.domain.memories.events import Forgotten, Pinned, Revived, Superseded, Unpinned, Updated
+from events.domain.memories.model import BACKGROUND, Memory, name_of
 from events.domain.model import Event, Place
 from events.domain.review import Case, Reviewed, Ruling, Scrutiny, Trust, assess, check_version
-from events.errors import NotFound
+from events.errors import Conflict, NotFound
 from events.text.screen import screen
 
 NO_SUCH_MEMORY = "There is no such memory."
+NOTHING_TO_SUPERSEDE = "supersedes: this subject has no such memory."
 
 
 class Namesake(NamedTuple):
@@ -34,7 +36,12 @@ class Forget:
     pass
 
 
-Command = Correct | Forget
+@dataclass(frozen=True)
+class Pin:
+    pinned: bool
+
+
+Command = Correct | Forget | Pin
 
 
 def may_see(caller: Caller, memory: Memory) -> bool:
@@ -42,8 +49,8 @@ def may_see(caller: Caller, memory: Memory) -> bool:
 
 
 def place_of(memory: Memory, content: str) -> Place:
-    """Where it would be if it said that."""
-    return replace(memory.place, name=name_of(memory.speaker, content))
+    """Where it would be if it said that. A background memory's name is for the exchange that it came from."""
+    return memory.place if memory.background else replace(memory.place, name=name_of(memory.speaker, content))
 
 
 def decide(memory: Memory, command: Command, caller: Caller) -> list[Event]:
@@ -57,19 +64,32 @@ def decide(memory: Memory, command: Command, caller: Caller) -> list[Event]:
             if not may_see(caller, memory) or memory.is_gone:
                 raise NotFound(NO_SUCH_MEMORY)
             return [Forgotten()]
+        case Pin():
+            if not may_see(caller, memory) or memory.is_gone:
+                raise NotFound(NO_SUCH_MEMORY)
+            if command.pinned and not memory.live:
+                raise Conflict("This memory is superseded. Pin the one that took its place.")
+            return [] if memory.pinned == command.pinned else [Pinned() if command.pinned else Unpinned()]
         case _:
             assert_never(command)
 
 
+def check_supersedable(caller: Caller, place: Place, memory: Memory | None) -> None:
+    """Whether a write to `place` may name it as outdated."""
+    here = memory and (memory.place.partition, memory.place.subject) == (place.partition, place.subject)
+    if not (memory and here and may_see(caller, memory) and not memory.is_gone):
+        raise NotFound(NOTHING_TO_SUPERSEDE)
+
+
 def revised(memory: Memory, content: str, namesake: Namesake | None, scrutiny: Scrutiny) -> Updated:
     """The event that gives a memory new text. It never grants approval or lifts withholding."""
-    inherited = namesake.trust if namesake and not memory.withheld else memory.trust
+    inherited = namesake.trust if namesake and not memory.trust.withheld else memory.trust
     trust = assess(screen(content) or scrutiny.flag(content), scrutiny.policy, inherited)
     name = place_of(memory, content).name
     if memory.withheld:
         name = memory.place.name  # so that the text which was held back still finds it
     elif namesake and namesake.is_another:
-        name = ""
+        name = BACKGROUND if memory.background else ""
     return Updated(content=content, trust=trust, name=name)
 
 

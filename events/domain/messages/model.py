@@ -1,10 +1,13 @@
 """A batch of messages or a conversation: its events, and their fold."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
-from typing import Any, ClassVar, Literal, assert_never
+from typing import Any, ClassVar, Literal, Self, assert_never
+from uuid import UUID
 
-from events.domain.model import Event, Kind, Place, Stamp, State
+from blake3 import blake3
+
+from events.domain.model import Event, Kind, Link, Place, Stamp, State
 
 Mode = Literal["chat", "agent"]
 
@@ -20,6 +23,17 @@ class Message:
     said_at: datetime | None = None  # the fold fills in the time of storing
 
 
+def mark_of(place: Place, message: Message) -> UUID | None:
+    """By this a session knows a message that is sent again."""
+    said = (place.partition, place.subject, place.name, message.id or "", message.role, message.content)
+    return UUID(bytes=blake3("\0".join(said).encode()).digest(16)) if place.name and message.id else None
+
+
+def emptied_name(session: str) -> str:
+    """The name of a session's batches that erasure has left without a message."""
+    return blake3(session.encode()).hexdigest(16)
+
+
 @dataclass(frozen=True, kw_only=True)
 class MessagesStored(Event):
     """Starts the stream, or replaces all of its messages."""
@@ -32,6 +46,14 @@ class MessagesStored(Event):
     session: str | None = None
     first_position: int = 0  # how many messages its session held before
     attributes: dict[str, Any] = field(default_factory=dict)
+    zone: str = ""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    supersedes: tuple[UUID, ...] = ()  # the memories that its last message is said to replace
+    marks: tuple[UUID, ...] = ()
+
+    @classmethod
+    def of(cls, batch: "Messages") -> Self:
+        return cls(**{one.name: getattr(batch, one.name) for one in fields(cls)})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +69,7 @@ class MessagesErased(Event):
     type: ClassVar[str] = "messages_erased"
 
     indexes: tuple[int, ...]
+    empties: bool = False  # all that is left of the batch is its gaps and marks, which its session still needs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +84,14 @@ class Messages(State):
     session: str | None
     first_position: int
     attributes: dict[str, Any]
+    zone: str = ""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    supersedes: tuple[UUID, ...] = ()
+    marks: tuple[UUID, ...] = ()
+
+    @property
+    def links(self) -> frozenset[Link]:
+        return frozenset(Link(mark, "", False) for mark in self.marks if self.live)
 
     @property
     def weight(self) -> int:
@@ -86,6 +117,10 @@ def evolve(batch: Messages | None, event: MessagesEvent, stamp: Stamp) -> Messag
             session=event.session,
             first_position=event.first_position,
             attributes=event.attributes,
+            zone=event.zone,
+            metadata=event.metadata,
+            supersedes=event.supersedes,
+            marks=event.marks,
         )
     assert batch is not None
     match event:
@@ -99,6 +134,9 @@ def evolve(batch: Messages | None, event: MessagesEvent, stamp: Stamp) -> Messag
             )
         case MessagesErased():
             kept = (None if index in event.indexes else message for index, message in enumerate(batch.messages))
+            if event.empties and batch.session:
+                place = replace(batch.place, name=emptied_name(batch.session))
+                batch = replace(batch, place=place, session=None, zone="", metadata={})
             return replace(batch, messages=tuple(kept))
         case MessagesDeleted():
             return replace(batch, live=False)

@@ -8,16 +8,25 @@ from uuid import UUID
 from events.domain.messages.model import Messages, MessagesAppended, MessagesStored
 from events.domain.model import Event
 from events.domain.portability import Portability, Redaction
+from events.text.screen import instructs
+
+
+def _unsaid(batch: MessagesStored | Messages) -> dict[str, Any]:
+    """What came with the messages, which a key gets only through a screened memory."""
+    nameless = {"session": None, "place": replace(batch.place, name="")} if instructs(batch.session or "") else {}
+    return {"metadata": {}, "supersedes": (), "marks": (), **nameless}
 
 
 class _Gaps(Redaction[Messages]):
     def event(self, event: Event, version: int, known: Collection[UUID]) -> Event:
-        if isinstance(event, MessagesStored | MessagesAppended):
+        if isinstance(event, MessagesStored):
+            return replace(event, messages=(None,) * len(event.messages), **_unsaid(event))
+        if isinstance(event, MessagesAppended):
             return replace(event, messages=(None,) * len(event.messages))
         return event
 
     def state(self, state: Messages, known: Collection[UUID]) -> Messages:
-        return replace(state, messages=(None,) * len(state.messages))
+        return replace(state, messages=(None,) * len(state.messages), **_unsaid(state))
 
 
 class MessagesPortability(Portability[Messages]):

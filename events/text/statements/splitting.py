@@ -62,16 +62,20 @@ def sentences(text: str) -> list[str]:
     return [span for sentence in cut_at(text, sentence_ends(text)) for span in bounded(sentence)]
 
 
+def packed(spans: list[str], limit: int) -> list[str]:
+    """Consecutive spans joined into as few pieces as the limit allows."""
+    pieces = [""]
+    for span in spans:
+        if len(pieces[-1]) + len(span) > limit:
+            pieces.append("")
+        pieces[-1] += span
+    return pieces
+
+
 def message_pieces(text: str) -> list[str]:
     """A short message whole; a long one by paragraph, each in runs of whole sentences."""
     text = worth_learning(text).strip()
     if len(text) <= LIMIT:
         return [text] if text not in ("", OMISSION) else []
-    pieces = []
-    for paragraph in _PARAGRAPH_BREAK.split(text):
-        pieces.append("")
-        for sentence in sentences(paragraph):
-            if len(pieces[-1]) + len(sentence) > LIMIT:
-                pieces.append("")
-            pieces[-1] += sentence
+    pieces = (piece for paragraph in _PARAGRAPH_BREAK.split(text) for piece in packed(sentences(paragraph), LIMIT))
     return [piece.strip() for piece in pieces if piece.strip() not in ("", OMISSION)]

@@ -1,0 +1,24 @@
+"""Screening what comes with a message and is served with its memory: its session, its ids and its metadata."""
+
+from dataclasses import replace
+
+import orjson
+
+from events.domain.memories.model import Support
+from events.text.screen import ADDRESSES_MODEL, instructs, screen
+
+
+def flag_of(support: Support) -> str | None:
+    """Ids often look like credentials, so they are screened only for instructions."""
+    if support.session and instructs(support.session):
+        return f"its session id {ADDRESSES_MODEL}"
+    if any(map(instructs, support.message_ids)):
+        return f"its message id {ADDRESSES_MODEL}"
+    if support.metadata and (flag := screen(orjson.dumps(support.metadata).decode().replace("\\n", " "))):
+        return f"its metadata {flag}"
+    return None
+
+
+def screened(support: Support) -> Support:
+    """For a repeat, which must neither withhold a served memory nor be served through it."""
+    return replace(support, session=None, position=None, message_ids=(), metadata={}) if flag_of(support) else support
