@@ -4,12 +4,15 @@ import pytest
 
 from memfold.datadir import DataDir
 from memfold.embedded import embedded_servers
+from projections.search.embedding import INT8_FILES, hub_file
 from tests.harness import Deployment
 
 
 @pytest.fixture(scope="session")
 def servers(tmp_path_factory):
     """A private Postgres and Redis."""
+    for file in INT8_FILES:  # a server would answer by keywords while it downloaded them
+        hub_file(*file)
     with embedded_servers(DataDir(tmp_path_factory.mktemp("servers"))) as running:
         yield running
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
+from events.commands import blaming
 from events.errors import MemfoldError
 from events.store import lag
 from events.store.head import Head
@@ -25,6 +26,7 @@ class Steps:
 
     async def project(self, workspace: UUID, streams: Collection[UUID]) -> Result:
         heads, damaged = await runner.project(self._log, workspace, streams)
+        await blaming.leave_checkpoints(self._log, workspace, heads)
         return Result(done=heads, errors=dict(damaged))
 
     async def index(self, workspace: UUID, streams: Collection[UUID]) -> Result:

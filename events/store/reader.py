@@ -111,12 +111,18 @@ class Reader:
             {"span": span, "stream": head.stream, "after": after, "until": head.seq}
             for span, (head, after) in enumerate(spans)
         ]
-        found: list[list[Recorded]] = [[] for _ in spans]
-        for span, payload, *fields in await rows(conn, SPANS, (records(wanted), workspace)):
-            head, envelope = spans[span][0], Envelope(*fields)
-            event = open_event(head.key, head.kind, envelope, payload) if payload else None
-            found[span].append(Recorded(envelope, event))
-        return found
+        stored = await rows(conn, SPANS, (records(wanted), workspace))
+
+        def open_all() -> list[list[Recorded]]:
+            found: list[list[Recorded]] = [[] for _ in spans]
+            for span, payload, *fields in stored:
+                head, envelope = spans[span][0], Envelope(*fields)
+                event = open_event(head.key, head.kind, envelope, payload) if payload else None
+                found[span].append(Recorded(envelope, event))
+            return found
+
+        cost = sum(fold_cost(row[1] or b"") for row in stored)
+        return await asyncio.to_thread(open_all) if cost > THREAD_FROM_COST else open_all()
 
     async def _catch_up(self, conn: Connection, workspace: UUID, found: Iterable[Any]) -> dict[UUID, Head[Any]]:
         heads: dict[UUID, Head[Any]] = {}

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from events.commands import retention
+from events.commands import blaming
 from events.commands.items import Item, comparable, item, require_text
 from events.domain.access import Caller
 from events.domain.files.blame import Origin, split_lines
@@ -181,23 +181,29 @@ async def blame(
         now, then = await _locate(past, name, at, version)
         if not isinstance(then.state, File):
             raise Invalid("id: only a file has lines to blame. For a memory, list its history.")
-        blamed = await retention.blame(past.conn, log.reader, then)
-        readable, parameters = conditions.readable(caller, "e")
-        foreign = await rows(
-            past.conn,
-            f"""SELECT version FROM events e WHERE (workspace, stream) = (%(workspace)s, %(stream)s)
-            AND type <> 'moved' GROUP BY version HAVING NOT bool_and({readable})""",
-            {**parameters, "workspace": now.workspace, "stream": now.stream},
-        )
+        blamed = await blaming.blame(past.conn, log.reader, then)
+        foreign = await _written_elsewhere(past, now) if now.kind is Kind.DOCUMENT else []
     await audit.record_read(log.db, caller, [(now, then.state.version)])
     origins = {origin.version: origin for origin in blamed.origins}
-    for (written_elsewhere,) in foreign:
+    for written_elsewhere in foreign:
         if written_elsewhere in origins:
             origins[written_elsewhere] = replace(origins[written_elsewhere], author=None, principal="")
     texts = split_lines(then.state.content)
     wanted = range(len(texts))[first_line - 1 :][:limit]
     lines = [Line(index + 1, texts[index].decode(), origins[blamed.lines[index]]) for index in wanted]
     return Blamed(item(caller, now, then), lines, len(texts))
+
+
+async def _written_elsewhere(past: Past, document: Head[Any]) -> list[int]:
+    """The versions from a time when it had a subject or a partition that the caller may not read."""
+    readable, parameters = conditions.readable(past.caller, "e")
+    found = await rows(
+        past.conn,
+        f"""SELECT version FROM events e WHERE (workspace, stream) = (%(workspace)s, %(stream)s)
+        AND type <> 'moved' GROUP BY version HAVING NOT bool_and({readable})""",
+        {**parameters, "workspace": document.workspace, "stream": document.stream},
+    )
+    return [version for (version,) in found]
 
 
 async def _locate(past: Past, name: ItemName, at: datetime | None, version: int | None) -> tuple[Head[Any], Head[Any]]:

@@ -1,12 +1,12 @@
 """Judges which stored statement, if any, answers a question."""
 
+import asyncio
 import re
 import threading
 from collections.abc import Sequence
-from functools import cache
 
-from events.errors import Unavailable
 from projections.search.cross_encoder import CrossEncoder
+from projections.search.loading import Loader
 
 DEFAULT_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 THRESHOLD = -4.0  # a logit of the default model; docs/extraction.md says how it was chosen
@@ -22,7 +22,16 @@ _TO_FIRST_PERSON = [
         ("has I", "have I"),
     )
 ]
-_lock = threading.Lock()  # one load, and one caller at a time, which bounds memory
+DOWNLOAD_SECONDS = 60  # a question has no other way to its answer, so it waits for the first download
+JUDGES = Loader("model", CrossEncoder)
+_lock = threading.Lock()  # one caller at a time, which bounds memory
+
+
+async def judge(question: str, statements: Sequence[str]) -> int | None:
+    """`best_supported`, holding no thread while the model loads."""
+    if statements:
+        await JUDGES.at_hand(DEFAULT_MODEL, download_seconds=DOWNLOAD_SECONDS)
+    return await asyncio.to_thread(best_supported, question, statements)
 
 
 def best_supported(question: str, statements: Sequence[str], model: str = DEFAULT_MODEL) -> int | None:
@@ -37,7 +46,7 @@ def best_supported(question: str, statements: Sequence[str], model: str = DEFAUL
     wordings = dict.fromkeys((question, _in_first_person(question)))
     pairs = [(wording, statement) for wording in wordings for statement in statements]
     with _lock:
-        logits = _load(model).logits(pairs)
+        logits = JUDGES.load(model).logits(pairs)
     scores = logits.reshape(len(wordings), len(statements)).max(axis=0)
     return int((scores >= max(scores.max() - TIE, THRESHOLD)).argmax()) if scores.max() >= THRESHOLD else None
 
@@ -46,11 +55,3 @@ def _in_first_person(question: str) -> str:
     for pattern, replacement in _TO_FIRST_PERSON:
         question = pattern.sub(replacement, question)
     return question
-
-
-@cache
-def _load(model: str) -> CrossEncoder:
-    try:
-        return CrossEncoder(model)
-    except Exception as error:  # the hub and each file's reader fail in ways of their own
-        raise Unavailable(f"The model {model} cannot be loaded ({type(error).__name__}).") from error

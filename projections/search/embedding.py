@@ -4,29 +4,25 @@ import os
 import re
 import shutil
 import threading
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from events.errors import Unavailable
+from projections.search.loading import Loader, cache_first
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-RETRY_SECONDS = 30.0
 
-_INT8_BUILD = "Xenova/all-MiniLM-L6-v2"
+INT8_FILES = [("Xenova/all-MiniLM-L6-v2", file) for file in ("tokenizer.json", "onnx/model_quantized.onnx")]
 _MAX_THREADS = 4
 # These models need prefixes that their configuration does not name.
 _E5_FAMILY = re.compile(r"(?<![a-z0-9])e5-(small|base|large)(?!.*instruct)", re.IGNORECASE)
 
 Floats = NDArray[np.float32]
-T = TypeVar("T")
 
 
 class Embedder(ABC):
@@ -72,14 +68,13 @@ class _Int8MiniLM(Embedder):
     def __init__(self) -> None:
         import onnxruntime
 
-        super().__init__(DEFAULT_MODEL, 384, 256, Tokenizer.from_file(hub_file(_INT8_BUILD, "tokenizer.json")))
+        tokenizer, weights = (hub_file(*file) for file in INT8_FILES)
+        super().__init__(DEFAULT_MODEL, 384, 256, Tokenizer.from_file(tokenizer))
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         # A run stays on its caller's thread, so there is no pool to spin while idle.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(
-            hub_file(_INT8_BUILD, "onnx/model_quantized.onnx"), options, providers=["CPUExecutionProvider"]
-        )
+        self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         self._threads = ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1), "embed")
 
     def _embed(self, texts: list[str]) -> Floats:
@@ -101,7 +96,7 @@ class _SentenceTransformer(Embedder):
         from sentence_transformers import SentenceTransformer
 
         source = str(Path(name).expanduser())
-        model = _cache_first(lambda cached: SentenceTransformer(source, local_files_only=cached))
+        model = cache_first(lambda cached: SentenceTransformer(source, local_files_only=cached))
         e5 = bool(_E5_FAMILY.search(name))
         prompts = model.prompts
         super().__init__(
@@ -125,14 +120,6 @@ def _unit(vectors: Floats) -> Floats:
     return unit
 
 
-def _cache_first(load: Callable[[bool], T]) -> T:
-    """The hub's clients ask the network even about cached files, unless told to use only those."""
-    try:
-        return load(True)
-    except (OSError, ValueError):
-        return load(False)
-
-
 def _has_gpu() -> bool:
     if shutil.which("nvidia-smi") is None:  # spares a machine without one the import of torch
         return False
@@ -146,7 +133,7 @@ def hub_file(model: str, file: str) -> str:
     _quieten_libraries()
     from huggingface_hub import hf_hub_download
 
-    return _cache_first(lambda cached: hf_hub_download(model, file, local_files_only=cached))
+    return cache_first(lambda cached: hf_hub_download(model, file, local_files_only=cached))
 
 
 def _quieten_libraries() -> None:
@@ -161,26 +148,9 @@ def _open(name: str) -> Embedder:
     return _Int8MiniLM() if name == DEFAULT_MODEL and not _has_gpu() else _SentenceTransformer(name)
 
 
-_loading = threading.Lock()
-LOADED: dict[str, Embedder] = {}
-_failed: dict[str, tuple[float, str]] = {}
+EMBEDDERS = Loader("embedding model", _open)
 
 
 def load_embedder(name: str) -> Embedder:
-    """The model with this hub name or in this folder, loaded once for the process.
-
-    Raises Unavailable with the reason, and repeats that answer for RETRY_SECONDS before trying again.
-    """
-    if name in LOADED:
-        return LOADED[name]
-    with _loading:
-        if name in _failed and time.monotonic() - _failed[name][0] < RETRY_SECONDS:
-            raise Unavailable(_failed[name][1])
-        if name not in LOADED:
-            try:
-                LOADED[name] = _open(name)
-            except Exception as error:  # the hub, the tokenizer and each runtime have errors of their own
-                reason = f"The embedding model {name!r} could not be loaded: {error}"
-                _failed[name] = (time.monotonic(), reason)
-                raise Unavailable(reason) from error
-        return LOADED[name]
+    """The model with this hub name or in this folder. Blocks, and raises Unavailable with the reason."""
+    return EMBEDDERS.load(name)

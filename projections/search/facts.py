@@ -1,6 +1,5 @@
 """Recalling a space's facts: ranked, written out for a prompt, or as the answer to a question."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from events.domain.access import Verb
 from events.domain.memories.categories import FactKind
 from events.domain.model import Kind
 from projections.current.facts import Fact, filter_for, sourced
-from projections.search.answers import best_supported
+from projections.search.answers import judge
 from projections.search.cues import tells_change
 from projections.search.finder import Finder
 from projections.search.query import Scope
@@ -57,7 +56,7 @@ async def ask(
     if write_answer:
         text = await write_answer(question, [f"{_attributed(fact)} [said on {_day(fact)}]" for fact in facts])
         return Answer(text, facts if text else [])
-    best = await asyncio.to_thread(best_supported, question, list(map(_attributed, facts)))
+    best = await judge(question, list(map(_attributed, facts)))
     if best is None:
         return Answer(None, [])
     answer = facts[best]

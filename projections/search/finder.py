@@ -17,7 +17,7 @@ from events.store.log import Log
 from projections import progress
 from projections.current.facets import Condition
 from projections.search.entries import Entry
-from projections.search.indexer import embedder_for
+from projections.search.indexer import embedder_at_hand
 from projections.search.profile import Line, Sort, profile
 from projections.search.query import PLAINLY, Asking, Hit, Scope, rank, topic
 from projections.search.searchable import entry_of
@@ -55,8 +55,14 @@ class Finder:
         async with self.log.db.connection() as conn:
             self._model = await progress.model_of(conn, "search")
             coming = await progress.model_of(conn, "search_next")
-        await embedder_for(self._model)
-        await embedder_for(coming)
+        await embedder_at_hand(self._model)
+        await embedder_at_hand(coming)
+
+    async def possible(self, method: Method) -> Method:
+        """The method that a search which asks for this one gets now."""
+        if self._model is None:
+            await self.warm_up()
+        return method if method == "lexical" or await embedder_at_hand(self._model) else "lexical"
 
     async def find(
         self,
@@ -113,7 +119,7 @@ class Finder:
     ) -> list[Hit] | None:
         """None if the index has moved to another model, which must then embed the query."""
         model, embedding = self._model, None
-        if method != "lexical" and (embedder := await embedder_for(model)):
+        if method != "lexical" and (embedder := await embedder_at_hand(model)):
             async with self.log.db.connection() as conn:
                 text = await topic(conn, scope, query, where=where)
             # It runs while the transaction opens.

@@ -17,11 +17,12 @@ from projections import progress
 from projections.read_model import Indexed
 from projections.search import store
 from projections.search.chunking import passages
-from projections.search.embedding import LOADED, Embedder, load_embedder
+from projections.search.embedding import EMBEDDERS, Embedder, load_embedder
 from projections.search.entries import Entry, Passage
 from projections.search.searchable import entry_of
 
 TEXTS_A_CALL = 64
+DOWNLOAD_SECONDS = 10  # after which text is indexed by its keywords, and gets its vectors later
 WAITING, FAILED = "waiting", "failed"
 
 
@@ -33,8 +34,17 @@ class _Cut:
 
 
 async def embedder_for(model: str | None) -> Embedder | None:
+    """However long it takes to find out."""
     try:
-        return (LOADED.get(model) or await asyncio.to_thread(load_embedder, model)) if model else None
+        return await asyncio.to_thread(load_embedder, model) if model else None
+    except Unavailable:
+        return None
+
+
+async def embedder_at_hand(model: str | None, *, download_seconds: float = 0) -> Embedder | None:
+    """None while it has to come from the hub, which goes on in the background."""
+    try:
+        return await EMBEDDERS.at_hand(model, download_seconds=download_seconds) if model else None
     except Unavailable:
         return None
 
@@ -62,7 +72,7 @@ async def index(
     if not behind:
         return result
 
-    embedder = await embedder_for(model)
+    embedder = await embedder_at_hand(model, download_seconds=DOWNLOAD_SECONDS)
     vectors = await _known_vectors(db, schema, model, workspace, [head.stream for head in behind])
     started = time.monotonic()
     cuts = await asyncio.to_thread(lambda: [_cut(head, embedder) for head in behind])

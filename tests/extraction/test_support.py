@@ -10,6 +10,7 @@ from events.errors import Unavailable
 from projections.search import answers
 from projections.search.answers import best_supported
 from projections.search.cross_encoder import CrossEncoder
+from projections.search.loading import Loader
 from tests.extraction.support_cases import HELD_OUT, TUNING
 
 
@@ -35,7 +36,7 @@ def test_a_speaker_in_front_lets_a_question_name_them():
 
 def test_a_cached_model_loads_without_the_network(monkeypatch):
     best_supported("Where?", ["Here."])
-    answers._load.cache_clear()
+    monkeypatch.setattr(answers, "JUDGES", Loader("model", CrossEncoder))
     attempts = []
 
     def refuse(*args, **_):
@@ -49,7 +50,7 @@ def test_a_cached_model_loads_without_the_network(monkeypatch):
 
 
 def test_a_model_that_cannot_load_is_unavailable(tmp_path):
-    with pytest.raises(Unavailable, match="cannot be loaded"):
+    with pytest.raises(Unavailable, match="could not be loaded"):
         best_supported("Where?", ["Here."], str(tmp_path))
 
 

@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from events.errors import Unavailable
-from projections.search import embedding
+from projections.search import loading
 from projections.search.embedding import DEFAULT_MODEL, load_embedder
 from projections.search.query import rank
 
@@ -81,7 +81,7 @@ def test_a_failure_is_remembered_and_then_tried_again(tmp_path, monkeypatch):
     folder.symlink_to(Path(hf_hub_download(E5, "config.json", local_files_only=True)).parent)
     with pytest.raises(Unavailable):
         load_embedder(str(folder))
-    monkeypatch.setattr(embedding, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(loading, "RETRY_SECONDS", 0)
     assert load_embedder(str(folder)).dimension == 384
 
 
