@@ -134,3 +134,28 @@ def test_the_deadline_stops_a_scan_inside_a_file_and_keeps_what_it_found():
 def test_a_line_that_could_outlast_the_deadline_is_not_started():
     scan = grep("a[ab]{1000}" * 10 + "c", regex=True)
     assert (scan.scan(b"ab" * 250_000), scan.truncated_reason) == ([], "deadline")
+
+
+def test_only_such_a_line_is_searched_apart_and_for_no_longer_than_is_left():
+    asked = []
+
+    def apart(pattern, line, seconds):
+        asked.append((pattern.text, len(line), seconds))
+        return True
+
+    now = [0.0]
+    scan = grep("a{900}b", regex=True, clock=lambda: now[0])
+    now[0] = 0.5
+    text = b"short\n" + b"a" * 500_000 + b"\n" + b"a" * 900 + b"b\n"
+    assert [match.line for match in scan.scan(text, apart=apart)] == [2, 3]
+    assert asked == [("a{900}b", 500_000, 1.5)]
+
+
+def test_a_scan_goes_on_where_the_last_one_stopped_and_past_a_line_that_is_too_costly():
+    text, line, found, unsearched = b"b\nb\nb\n" + b"a" * 500_000 + b"\nx\nb", 1, [], []
+    while line:
+        scan = grep("a{900}c|b", regex=True, max_matches=2)
+        found += [match.line for match in scan.scan(text, line)]
+        unsearched.append(scan.unsearched_line)
+        line = scan.truncated_reason and scan.next_line
+    assert (found, unsearched) == ([1, 2, 3, 6], [None, None, 4, None])

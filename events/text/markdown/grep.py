@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import re2
 
@@ -18,16 +18,28 @@ MAX_BYTES = 8 * 1024 * 1024
 MAX_LINE_BYTES = 1000
 BUDGET_SECONDS = 2.0
 
-# A search cannot be interrupted, and at worst takes a step for each byte and each instruction of
-# the compiled pattern. So the clock is read between blocks of lines, and a single line that could
-# take many times the budget ends the scan instead.
-_STEPS_PER_BLOCK = 10_000_000
-_MAX_STEPS_PER_LINE = 1_000_000_000
+# A search cannot be interrupted, and at worst takes a step for each byte and each instruction of the compiled
+# pattern. So the clock is read between blocks of lines, and a line that could outlast the budget is searched apart.
+_STEPS_PER_BLOCK = 5_000_000
+_STEPS_PER_SECOND = 25_000_000  # on a slow or busy machine
 _MAX_PATTERN_MEMORY = 2 * 1024 * 1024
 # Syntax that could tell a block of lines from one line: text anchors, any-byte, and flags turned off.
 _NEEDS_SINGLE_LINES = re.compile(r"\\[AzC]|\(\?[a-zA-Z]*-")
 
 Limit = Literal["max_matches", "max_files", "max_bytes", "deadline"]
+
+
+class Pattern(NamedTuple):
+    text: str
+    regex: bool
+    ignore_case: bool
+
+    def compiled(self) -> Any:
+        return _compile(*self)
+
+
+# Whether a line matches, found out in a way that can be stopped after so many seconds. None if it was.
+SearchApart = Callable[[Pattern, bytes, float], bool | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +65,8 @@ class Grep:
         max_matches: int,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._pattern = _compile(pattern, regex, ignore_case)
+        self._asked = Pattern(pattern, regex, ignore_case)
+        self._pattern = self._asked.compiled()
         single_lines = regex and _NEEDS_SINGLE_LINES.search(pattern)
         self._block_bytes = 0 if single_lines else _STEPS_PER_BLOCK // self._pattern.programsize
         self._context = context
@@ -63,8 +76,11 @@ class Grep:
         self.files_scanned = 0
         self.bytes_scanned = 0
         self.truncated_reason: Limit | None = None
+        self.next_line = 1  # where to go on, in the file at which the scan was cut short
+        self.unsearched_line: int | None = None  # of that file: a whole scan's time was not enough for it
 
-    def scan(self, content: bytes) -> list[Match]:
+    def scan(self, content: bytes, first_line: int = 1, apart: SearchApart = lambda *_: None) -> list[Match]:
+        self.next_line = first_line
         if self.files_scanned >= MAX_FILES:
             self._stop("max_files")
         elif self.bytes_scanned + len(content) > MAX_BYTES:
@@ -78,8 +94,9 @@ class Grep:
 
         text = content[text_start(content) :].replace(b"\r\n", b"\n")
         indexes = []
-        for index in self._matching_indexes(text):
+        for index in self._matching_indexes(text, first_line - 1, apart):
             if not self._matches_left:
+                self.next_line = index + 1
                 self._stop("max_matches")
                 break
             self._matches_left -= 1
@@ -93,26 +110,37 @@ class Grep:
         # With every match taken, the scan went on only to learn whether there are more.
         self.truncated_reason = self.truncated_reason or (limit if self._matches_left else "max_matches")
 
-    def _matching_indexes(self, text: bytes) -> Iterator[int]:
-        start = index = 0
+    def _matching_indexes(self, text: bytes, first: int, apart: SearchApart) -> Iterator[int]:
+        start, index = 0, first
+        for _ in range(min(first, len(text))):
+            start = next_line(text, start)
         while start < len(text):
-            end = next_line(text, start + self._block_bytes)
-            block = text[start:end].removesuffix(b"\n")
-            too_long = len(block) * self._pattern.programsize > _MAX_STEPS_PER_LINE
-            if too_long or self._clock() >= self._deadline:
+            # Whole lines up to the size of a block, or else one longer line.
+            end = text.rfind(b"\n", start, start + self._block_bytes) + 1 or next_line(text, start)
+            block, left = text[start:end].removesuffix(b"\n"), self._deadline - self._clock()
+            self.next_line = index + 1
+            if left <= 0:
                 self._stop("deadline")
                 return
-            position = 0
-            while found := self._pattern.search(block, position):
-                index += block.count(b"\n", position, found.start())
+            if len(block) * self._pattern.programsize <= max(_STEPS_PER_BLOCK, left * _STEPS_PER_SECOND):
+                yield from (index + number for number in self._matching_lines(block))
+            elif (found := apart(self._asked, block, left)) is None:
+                if self.files_scanned == 1 and index == first:
+                    self.unsearched_line, self.next_line = index + 1, index + 2
+                self._stop("deadline")
+                return
+            elif found:
                 yield index
-                position = block.find(b"\n", found.start()) + 1
-                if not position:
-                    position = len(block)
-                    break
-                index += 1
-            index += block.count(b"\n", position) + 1
-            start = end
+            start, index = end, index + block.count(b"\n") + 1
+
+    def _matching_lines(self, block: bytes) -> Iterator[int]:
+        position = number = 0
+        while found := self._pattern.search(block, position):
+            number += block.count(b"\n", position, found.start())
+            yield number
+            if not (position := block.find(b"\n", found.start()) + 1):
+                return
+            number += 1
 
     def _match(self, index: int, lines: list[bytes], outline: Outline) -> Match:
         section = outline.at_line(index + 1)
