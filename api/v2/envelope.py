@@ -11,6 +11,7 @@ from api import errors as http
 from api.bodies import json_reply
 from api.routing import KeyRoute
 from events import errors
+from events.domain.files.merging import MergeConflict
 from events.domain.procedures.rules import ProcedureRetired
 
 T = TypeVar("T")
@@ -33,6 +34,7 @@ CODES: dict[type[errors.MemfoldError], tuple[int, str]] = {
     errors.VersionConflict: (409, "version_conflict"),
     errors.IdempotencyKeyReused: (409, "idempotency_key_reused"),
     errors.AlreadyExists: (409, "already_exists"),
+    MergeConflict: (409, "merge_conflict"),
     ProcedureRetired: (409, "procedure_retired"),
     errors.HistoryPruned: (410, "history_pruned"),
     errors.ResyncRequired: (410, "resync_required"),

@@ -68,6 +68,23 @@ class VersionConflictError(ConflictError):
         return self.details.get("current_version")
 
 
+class MergeConflictError(ConflictError):
+    """Both texts change the same lines. Settle them, then merge again from `current_version`."""
+
+    @property
+    def current_version(self) -> int:
+        return int(self.details["current_version"])
+
+    @property
+    def current_content(self) -> str:
+        return str(self.details["current_content"])
+
+    @property
+    def marked_content(self) -> str:
+        """The merged text, with both sides of each conflict between markers."""
+        return str(self.details["marked_content"])
+
+
 class HistoryPrunedError(ConflictError):
     """Retention or an erasure has removed that part of the past."""
 
@@ -102,6 +119,7 @@ class TaskTimeoutError(MemfoldError, TimeoutError):
 
 BY_CODE: dict[str | None, type[MemfoldError]] = {
     "version_conflict": VersionConflictError,
+    "merge_conflict": MergeConflictError,
     "history_pruned": HistoryPrunedError,
     "resync_required": ResyncRequiredError,
     "memory_file_name_invalid": InvalidNameError,

@@ -8,15 +8,16 @@ from memfold_client import _editing
 from memfold_client._drivers import Items, Mode, Steps, listing, operation
 from memfold_client._editing import EDIT_ATTEMPTS, precondition
 from memfold_client._parsing import parse
-from memfold_client._session import PAGE_SIZE, Resource, pages, write_key
+from memfold_client._session import PAGE_SIZE, pages, write_key
 from memfold_client.errors import InvalidRequestError
 from memfold_client.file_results import Diff, File, FileDeletion, FileHit, FileInfo, FileVersion, FileWrite, GrepResult
+from memfold_client.merging import Merging
 from memfold_client.names import check_name
 
 FILES = "/v1/memory/files"
 
 
-class Files(Resource[Mode]):
+class Files(Merging[Mode]):
     """A write may name an `author`, for attribution, and its own `idempotency_key`, to be safe to run again."""
 
     @operation

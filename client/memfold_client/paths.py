@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from memfold_client import _editing
 from memfold_client._drivers import Items, Mode, Steps, listing, operation
 from memfold_client._editing import EDIT_ATTEMPTS, precondition
 from memfold_client._parsing import parse
-from memfold_client._session import PAGE_SIZE, Resource, pages, write_key
+from memfold_client._session import PAGE_SIZE, pages, write_key
+from memfold_client.merging import Merging
 from memfold_client.names import check_path, check_space
 from memfold_client.tasks import Write
 
@@ -28,12 +30,14 @@ class PathInfo:
 class PathFile(PathInfo):
     text: str
     labels: dict[str, str]
+    file_id: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class PathWrite(PathInfo, Write[Mode]):
     created: bool
     unchanged: bool
+    file_id: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +45,7 @@ class PathMove(Write[Mode]):
     moved: int
 
 
-class Paths(Resource[Mode]):
+class Paths(Merging[Mode]):
     """With no subject named, these are the files of the key's own space."""
 
     @operation
@@ -122,7 +126,7 @@ class Paths(Resource[Mode]):
 
     def _read(self, path: str) -> Steps[PathFile]:
         reply = yield from self._session.get(FILES, **self._where(path=check_path(path)))
-        return parse(PathFile, reply, labels=reply["source"]["labels"])
+        return parse(PathFile, reply, labels=reply["source"]["labels"], file_id=_file_id(reply))
 
     def _write(
         self, path: str, text: str, headers: dict[str, str], labels: Mapping[str, str] | None, key: str | None
@@ -135,7 +139,12 @@ class Paths(Resource[Mode]):
             headers={"Idempotency-Key": write_key(key), **headers},
             repeatable=True,
         )
-        return parse(PathWrite, reply, _session=self._session)
+        return parse(PathWrite, reply, _session=self._session, file_id=_file_id(reply))
+
+
+def _file_id(reply: dict[str, Any]) -> str:
+    """Spelt as history and the feed spell it."""
+    return str(UUID(reply["source"]["id"]))
 
 
 def _checked_prefix(prefix: str) -> str:

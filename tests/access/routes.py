@@ -338,6 +338,9 @@ HISTORY = {
         Reads(ANY, FILES, lambda i: body(**in_history(i)), sign=with_text),
         Reads(ANY, SOURCE, lambda i: body(id=i.id), nowhere),
     ],
+    "POST /api/v2/files/merge": Writes(
+        OF_A_WORKSPACE, ("read", "write"), FILES, lambda i: body(id=i.id, base_content="", content=new_text())
+    ),
     "POST /api/v2/history/restore": Writes(OF_A_WORKSPACE, WRITE, ("deleted file",), lambda i: body(id=i.id)),
     "POST /api/v2/history/rollback": [
         Reads(OF_A_WORKSPACE, FILES + MEMORY + FACT, lambda i: body(**located(i), at=LONG_AGO, dry_run=True)),

@@ -3,7 +3,7 @@
 import re
 from uuid import UUID
 
-from events.errors import InvalidName
+from events.errors import InvalidName, TooLarge
 
 MAX_BYTES = 512 * 1024
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
@@ -16,6 +16,11 @@ def check_name(name: str) -> None:
             "name: a file name is 1-128 ASCII letters, digits, '.', '_' and '-', starts with a letter "
             "or digit, has no '..' and is not 'grep'."
         )
+
+
+def check_size(size: int, field: str) -> None:
+    if size > MAX_BYTES:
+        raise TooLarge(f"{field}: a memory file holds at most {MAX_BYTES} bytes.", limit_bytes=MAX_BYTES)
 
 
 def doc_id(stream: UUID, version: int) -> UUID:
