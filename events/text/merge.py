@@ -52,7 +52,7 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> Merged:
         elif bare(piece.ours) == bare(piece.theirs):
             lines += piece.theirs
         elif not piece.base:
-            lines += piece.theirs + piece.ours
+            lines += _both(piece.theirs, piece.ours)
         else:
             conflicts.append(piece)
             lines += [b"<<<<<<< yours", *piece.ours, b"=======", *piece.theirs, b">>>>>>> current" + ending]
@@ -115,6 +115,12 @@ def _overlapping(edits: list[_Edit]) -> Iterator[tuple[int, int, list[_Edit]]]:
         start, end, group = edit.start, edit.end, [edit]
     if group:
         yield start, end, group
+
+
+def _both(first: Lines, second: Lines) -> Lines:
+    """Two additions at one place. If one is how the other begins, both sides made that change."""
+    shorter, longer = sorted((first, second), key=len)
+    return longer if bare(longer[: len(shorter)]) == bare(shorter) else first + second
 
 
 def _changed(base: bytes, ours: bytes, theirs: bytes) -> bytes:

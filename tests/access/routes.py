@@ -339,7 +339,10 @@ HISTORY = {
         Reads(ANY, SOURCE, lambda i: body(id=i.id), nowhere),
     ],
     "POST /api/v2/files/merge": Writes(
-        OF_A_WORKSPACE, ("read", "write"), FILES, lambda i: body(id=i.id, base_content="", content=new_text())
+        OF_A_WORKSPACE,
+        ("read", "write"),
+        FILES,
+        lambda i: body(id=i.stream or i.id, base_content="", content=new_text()),
     ),
     "POST /api/v2/history/restore": Writes(OF_A_WORKSPACE, WRITE, ("deleted file",), lambda i: body(id=i.id)),
     "POST /api/v2/history/rollback": [

@@ -16,6 +16,7 @@ BOM = b"\xef\xbb\xbf"
         (b"a\r\nb", b"a\r\nB", b"a\r\nb\r\nc\r\n", b"a\r\nB\r\nc\r\n"),
         (b"", b"ours", b"theirs", b"theirs\nours"),
         (b"a\n", b"a\n\n## One\n", b"a\n\n## Two\n", b"a\n\n## Two\n\n## One\n"),
+        (b"a\n", b"a\nsame\n", b"a\nsame\nmore\n", b"a\nsame\nmore\n"),
         (b"5\nx\n", b"6\nx\n", b"6\nx\ny\n", b"6\nx\ny\n"),
         (b"a\nb\nc\nd\n", b"c\nd\n", b"a\nd\n", b"d\n"),
         (b"a\nb\n", b"a\n", b"a\nb\nc\n", b"a\nc\n"),
