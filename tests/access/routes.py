@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from uuid import uuid4
+from uuid import UUID, uuid4
 
+from events.domain.files.memory_files import doc_id
 from tests.access.callers import CALLERS
 from tests.access.world import PASSWORD, PROCEDURES, partition, subject, tokens_in
 from tests.harness import OWNER
@@ -141,6 +142,11 @@ def in_history(item):
     if item.kind == "memory file":
         return {"name": item.file_name, **located(item)}
     return {"id": str(item.id)}
+
+
+def file_id(item):
+    """A planted memory file is known by the document id of its first version."""
+    return str(doc_id(UUID(item.id), 1)) if item.kind == "memory file" else item.id
 
 
 def new_text():
@@ -342,7 +348,7 @@ HISTORY = {
         OF_A_WORKSPACE,
         ("read", "write"),
         FILES,
-        lambda i: body(id=i.stream or i.id, base_content="", content=new_text()),
+        lambda i: body(id=file_id(i), base_content="", content=new_text()),
     ),
     "POST /api/v2/history/restore": Writes(OF_A_WORKSPACE, WRITE, ("deleted file",), lambda i: body(id=i.id)),
     "POST /api/v2/history/rollback": [
