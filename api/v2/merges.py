@@ -47,7 +47,7 @@ class MergedFile(Located):
 
 
 @router.post("/files/merge")
-@metering.writes
+@metering.writes_once
 async def merge_file(call: Call, body: MergeFile, response: Response) -> Reply[MergedFile]:
     """Write a memory file or a path file, merged with what came since its base. A conflict writes nothing."""
     content = body.content.encode()
@@ -68,6 +68,6 @@ async def merge_file(call: Call, body: MergeFile, response: Response) -> Reply[M
         content=file.content.decode(),
         merged=file.content != content,
         unchanged=not done.changed,
-        task_id=announce(response, done.task),
+        task_id=announce(response, done.head.task),
     )
     return Reply(request_id=call.request_id, data=merged)

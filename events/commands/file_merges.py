@@ -1,33 +1,24 @@
 """Writing a whole memory file or path file, merged with what others wrote since it was read."""
 
 import asyncio
-from dataclasses import dataclass
 from uuid import UUID
 
 from events.domain.access import Caller, Verb
-from events.domain.files.memory_files import doc_id
 from events.domain.files.merging import Merge, MergeConflict, check_text
 from events.domain.files.model import File
 from events.domain.files.rules import NO_SUCH_FILE
 from events.domain.model import ById, Kind
 from events.errors import Invalid, NotFound
 from events.identity import audit
-from events.store.audit_trail import Shown
-from events.store.draft import Idempotency
 from events.store.head import Head
+from events.store.idempotency import Idempotency
 from events.store.log import Log
 from events.store.past import Past
 from events.store.streams import Selection
 from events.store.transaction import Transaction
+from events.store.writer import Outcome
 
 KINDS = (Kind.MEMORY_FILE, Kind.PATH_FILE)
-
-
-@dataclass(frozen=True)
-class Merging:
-    head: Head[File]  # as the write left it
-    changed: bool
-    task: UUID
 
 
 async def merge(
@@ -40,7 +31,7 @@ async def merge(
     base_content: bytes | None = None,
     author: str | None = None,
     idempotency_key: str | None = None,
-) -> Merging:
+) -> Outcome[File]:
     """The file goes by its id, so that the write follows a move and never reaches another file of the same name."""
     if (base_version is None) == (base_content is None):
         raise Invalid("base_version: say what the text started from, with either base_version or base_content.")
@@ -53,14 +44,22 @@ async def merge(
     check_text(address.kind, content, "content")
     check_text(address.kind, base_content or b"", "base_content")
     request = ["merge", base_version, len(content), author]
-    idempotency = Idempotency.of(idempotency_key, [address.kind, file], request, content + (base_content or b""))
+    texts = content + (base_content or b"")
+    idempotency = Idempotency.of(idempotency_key, [address.kind, file], request, texts, caller=caller)
 
-    async def work(tx: Transaction) -> Merging:
+    async def work(tx: Transaction) -> Outcome[File] | MergeConflict:
         head = await tx.lock(address)
         if head is None:
             raise NotFound(NO_SUCH_FILE)
-        if earlier := await tx.earlier(idempotency):
-            return Merging(earlier, True, earlier.task)
+        try:
+            outcome = await tx.repeated(idempotency) or await write(tx, head)
+        except MergeConflict as conflict:
+            await audit.record_read(tx.conn, caller, [(head, head.state.version)])
+            return conflict  # not raised, so that the note of the read commits
+        await audit.record_read(tx.conn, caller, [(outcome.head, outcome.head.state.version)])
+        return outcome
+
+    async def write(tx: Transaction, head: Head[File]) -> Outcome[File]:
         if not head.state.live:
             raise NotFound("The file has been deleted. Restore it to write to it.")
         base = base_content
@@ -68,17 +67,10 @@ async def merge(
             base = (await Past(tx.conn, tx.reader, caller).moment(head, version=base_version)).state.content
         command = Merge(kind=head.kind, base=base, content=content, author=author)
         if events := await asyncio.to_thread(command, head.state):
-            return Merging(tx.add(head, *events, idempotency=idempotency), True, tx.task)
-        return Merging(head, False, await tx.finished_task(head.kind, head.state.place))
+            return Outcome(tx.add(head, *events, idempotency=idempotency), changed=True)
+        return await tx.unchanged(head, idempotency)
 
-    async def note_read(version: int) -> None:
-        if address.kind is Kind.MEMORY_FILE:
-            await audit.record(log.db, caller, "read", [Shown(address.workspace, file, doc_id(file, version))])
-
-    try:
-        done = await log.transact(address.workspace, caller.actor, work)
-    except MergeConflict as conflict:
-        await note_read(conflict.context["current_version"])
-        raise
-    await note_read(done.head.state.version)
-    return done
+    result = await log.transact(address.workspace, caller.actor, work)
+    if isinstance(result, MergeConflict):
+        raise result
+    return result
