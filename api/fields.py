@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 import orjson
 from pydantic import AfterValidator, Field, TypeAdapter
 
+from events.domain.files.path_files import MAX_CHARACTERS
 from events.domain.model import MAX_ID_CHARACTERS
 from events.errors import Invalid
 from events.text.zones import zone_of
@@ -13,6 +14,8 @@ from events.text.zones import zone_of
 T = TypeVar("T")
 
 MAX_INTEGER = 2**53
+MAX_ESCAPE_BYTES = len(r"\ud83d\ude00")  # the longest that JSON can make one character
+MAX_FILE_JSON_BYTES = MAX_CHARACTERS * MAX_ESCAPE_BYTES + 2**20  # a body that holds the longest path file
 
 
 def _encodable(text: str) -> str:

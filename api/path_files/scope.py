@@ -10,17 +10,15 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from api.bodies import json_reply
 from api.context import Call, Context
-from api.fields import MAX_INTEGER, Label, Storable, Text
+from api.fields import MAX_FILE_JSON_BYTES, MAX_INTEGER, Label, Storable, Text
 from api.path_files.errors import RESPONSES
 from api.routing import V1Route
 from events.commands.source import Wanted
 from events.commands.space import Space
-from events.domain.files.path_files import MAX_CHARACTERS
 from events.errors import Invalid
 
 MAX_LABELS = 20
 MAX_VALUES = 100  # of one label in a filter
-MAX_ESCAPE_BYTES = len(r"\ud83d\ude00")  # the longest that JSON can make one character
 
 LabelValue = Annotated[str, Field(max_length=256), Storable]
 Labels = Annotated[dict[Label, LabelValue], Field(max_length=MAX_LABELS)]
@@ -39,7 +37,7 @@ class Body(BaseModel):
 
 
 class Route(V1Route):
-    max_json_bytes = MAX_CHARACTERS * MAX_ESCAPE_BYTES + 2**20
+    max_json_bytes = MAX_FILE_JSON_BYTES
     repeatable = frozenset({"label"})
 
 

@@ -8,8 +8,7 @@ from pydantic import ConfigDict, Field
 
 from api import metering
 from api.context import Call
-from api.fields import Content, Identifier, Label, Version
-from api.path_files.scope import Route
+from api.fields import MAX_FILE_JSON_BYTES, Content, Identifier, Label, Version
 from api.v2.envelope import Body, Reply, new_router, parse_id
 from api.v2.history_shapes import Located, located
 from api.v2.sessions import KeyOrPersonRoute
@@ -19,7 +18,7 @@ from events.domain.files.rules import NO_SUCH_FILE
 
 
 class MergeRoute(KeyOrPersonRoute):
-    max_json_bytes = 2 * Route.max_json_bytes  # the text and its base
+    max_json_bytes = 2 * MAX_FILE_JSON_BYTES  # the text and its base
 
 
 router = new_router("Merging", MergeRoute)
