@@ -8,6 +8,7 @@ import pytest
 
 from memfold.settings import Settings
 from tests.harness import MEMFOLD, PATIENCE, ROOT, environment
+from tests.recipes import recipes
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -48,13 +49,11 @@ def test_the_quick_start(deploy, tmp_path):
     deployment = deploy()
     deployment.start_worker()
     deployment.start_api()
-    (tmp_path / "docs").mkdir()
-    for name in ("running.md", "cli.md"):
-        (tmp_path / "docs" / name).write_text(text(f"docs/{name}"), encoding="utf-8")
-    exports, _, script = re.findall(r"```sh\n(.*?)```", text("README.md"), re.DOTALL)[1].partition("\n")
+    _, memories, files = re.findall(r"```sh\n(.*?)```", text("README.md"), re.DOTALL)
+    exports, _, memories = memories.partition("\n")
     assert exports.startswith("export MEMFOLD_DATA_DIR=")
     result = subprocess.run(
-        ["bash", "-ec", script.replace("./run", shlex.join(MEMFOLD))],
+        ["bash", "-ec", (memories + files).replace("./run", shlex.join(MEMFOLD))],
         env=environment(**deployment.settings, url=deployment.url),
         cwd=tmp_path,
         capture_output=True,
@@ -62,5 +61,16 @@ def test_the_quick_start(deploy, tmp_path):
         timeout=3 * PATIENCE,
     )
     assert result.returncode == 0, result.stderr
-    assert '"status":"succeeded"' in result.stdout
-    assert result.stdout.count("Rex hides") == 2
+    [shown] = re.findall(r"```text\n(.*?)```", text("README.md"), re.DOTALL)
+    assert undated(shown) in undated(result.stdout)
+    assert result.stdout.rstrip().endswith("Rex hides under the bed when it thunders.")
+
+
+def undated(lines):
+    return re.sub(r"\d{4}-\d\d-\d\d", "DAY", lines)
+
+
+def test_the_chat_guide(api):
+    for recipe in recipes("docs/recall.md"):
+        assert recipe.output
+        recipe.run(api)

@@ -1,0 +1,3 @@
+from tests.memories.conftest import person
+
+__all__ = ["person"]
