@@ -98,5 +98,5 @@ async def count_waiting(log: Log, caller: Caller) -> int:
     await catch_up(log, caller.workspaces, REVIEWED_KINDS)
     # The last condition is implied by the standings, and lets Postgres use the index of withheld memories.
     query = f"""SELECT count(*) FROM (
-        {review.REVIEWABLE} AND workspace = %(workspace)s AND (withheld OR pending) LIMIT {MAX_COUNTED}) waiting"""
+        {review.REVIEWABLE} AND workspace = %(workspace)s AND (flagged OR pending) LIMIT {MAX_COUNTED}) waiting"""
     return int((await log.db.rows(query, parameters))[0][0])
