@@ -9,7 +9,7 @@ from events.domain.memories.learning import Finding, Said
 from events.domain.memories.model import Support
 from events.domain.memories.parts import message_part
 from events.domain.messages.exchanges import Slot, has_replies, is_orphan, slots_of, with_answered
-from events.domain.messages.model import Message, Messages
+from events.domain.messages.model import Messages
 from events.domain.model import Kind
 from events.store.head import Head
 from events.text.recalled import without_recalled
@@ -37,7 +37,7 @@ class Transcript:
         first = next((n for n, slot in enumerate(self._slots) if slot.message and self._key(slot) in self._new), None)
         if first is None:
             return []
-        spoken = (slot for slot in reversed(self._slots[:first]) if not slot.message or _speaks(slot.message))
+        spoken = (slot for slot in reversed(self._slots[:first]) if slot.role not in SILENT_ROLES)
         slots = [*filter(None, [next(spoken, None)]), *self._slots[first:]]
         return [self._turn(slot) for slot in slots]
 
@@ -59,7 +59,7 @@ class Transcript:
         if self._source.kind is not Kind.BATCH or not has_replies(self._batch):
             return []
         return [
-            replace(self._finding(statement), background=True, follows=tuple(_said(s) for s in answered if s.message))
+            replace(self._finding(statement), background=True, follows=tuple(map(_said, answered)))
             for reply, answered in with_answered(self._slots)
             if self._key(reply) in self._new and not is_orphan(answered)
             for statement in verbatim.from_reply(self._turn(reply))
@@ -119,7 +119,3 @@ def other_sources(findings: Collection[Finding]) -> set[UUID]:
 def _said(slot: Slot) -> Said:
     assert slot.message is not None
     return Said(slot.source, message_part(slot.number, slot.message))
-
-
-def _speaks(message: Message) -> bool:
-    return message.role not in SILENT_ROLES

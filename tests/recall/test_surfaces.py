@@ -20,7 +20,7 @@ def test_the_client(api):
         [old] = memory.add([say("I live in Riga.", timestamp=may)], metadata={"app": "shop"}).wait().memory_ids
         [new] = memory.add("I live in Graz.", supersedes=[old], time_zone="Europe/Vienna").wait().memory_ids
         memory.memories.pin(new).wait()
-        memory.files.write("home.md", "The flat is on the third floor.").wait()
+        memory.files.write("home.md", "The flat is on the third floor.", create=True).wait()
         assert [(item.reason, item.record.id) for item in memory.profile().items] == [("pinned", new)]
         assert list(memory.memories.list(metadata={"app": "shop"})) == []
         assert memory.memories.search("home", until=may).hits == []

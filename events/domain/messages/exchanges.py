@@ -14,10 +14,15 @@ class Slot(NamedTuple):
     source: UUID
     number: int  # in its batch
     message: Message | None  # None if it was erased or taken back
+    role: str  # of a gap, the user's unless it is known to be another
 
 
 def slots_of(source: UUID, batch: Messages) -> list[Slot]:
-    return [Slot(source, index, message if batch.live else None) for index, message in enumerate(batch.messages)]
+    def slot(number: int, message: Message | None) -> Slot:
+        role = message.role if message else "assistant" if number in batch.erased_replies else "user"
+        return Slot(source, number, message if batch.live else None, role)
+
+    return [slot(number, message) for number, message in enumerate(batch.messages)]
 
 
 def has_replies(batch: Messages) -> bool:
@@ -26,17 +31,18 @@ def has_replies(batch: Messages) -> bool:
 
 
 def with_answered(slots: Sequence[Slot]) -> Iterator[tuple[Slot, list[Slot]]]:
-    """Each of the assistant's messages, with the run of the user's that it answers. A gap counts as the user's."""
+    """Each of the assistant's messages, with the run of the user's that it answers."""
     run: list[Slot] = []
     answered = False
     for slot in slots:
-        if slot.message is None or slot.message.role == "user":
+        if slot.role == "user":
             run, answered = [*([] if answered else run), slot][-LONGEST_RUN:], False
-        elif slot.message.role == "assistant":
+        elif slot.role == "assistant":
             answered = True
-            yield slot, run
+            if slot.message:
+                yield slot, run
 
 
 def is_orphan(answered: Sequence[Slot]) -> bool:
-    """Whether the message that a reply answers is gone. An earlier gap in the run may be the last reply's."""
-    return bool(answered) and answered[-1].message is None
+    """Whether a message that a reply answers is gone."""
+    return any(slot.message is None for slot in answered)

@@ -88,6 +88,7 @@ class Messages(State):
     metadata: dict[str, Any] = field(default_factory=dict)
     supersedes: tuple[UUID, ...] = ()
     marks: tuple[UUID, ...] = ()
+    erased_replies: tuple[int, ...] = ()  # the gaps that the assistant's messages left
 
     @property
     def links(self) -> frozenset[Link]:
@@ -137,7 +138,8 @@ def evolve(batch: Messages | None, event: MessagesEvent, stamp: Stamp) -> Messag
             if event.empties and batch.session:
                 place = replace(batch.place, name=emptied_name(batch.session))
                 batch = replace(batch, place=place, session=None, zone="", metadata={})
-            return replace(batch, messages=tuple(kept))
+            replies = (i for i in event.indexes if (message := batch.messages[i]) and message.role == "assistant")
+            return replace(batch, messages=tuple(kept), erased_replies=(*batch.erased_replies, *replies))
         case MessagesDeleted():
             return replace(batch, live=False)
         case _:
