@@ -27,7 +27,9 @@ from projections.search.query import topic
 from projections.search.ranking import Question, Statistics, Weights, match
 from tests.harness import Api
 
-DEFAULTS = {name: weight for name, weight in asdict(Weights()).items() if name not in ("doubt", "assistant")}
+DEFAULTS = {
+    name: weight for name, weight in asdict(Weights()).items() if name not in ("name", "files", "doubt", "assistant")
+}
 CONTEXT = ("nearby_keywords", "nearby_meaning", "answer", "first_mention", "thread_keywords", "thread_meaning")
 
 

@@ -1,7 +1,7 @@
 """Reads the passages that a search ranks. Every statement here is confined to the caller's scope."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -9,7 +9,8 @@ from uuid import UUID
 import numpy as np
 
 from projections.search.corrections import Statements
-from projections.search.ranking import Floats, Pool, Statistics
+from projections.search.files import Layout
+from projections.search.ranking import Floats, Integers, Pool, Statistics
 from projections.search.store import Connection, Vector
 from projections.search.traits import UNKNOWN_TRAITS
 
@@ -46,6 +47,11 @@ class Row(NamedTuple):
     assistant: bool
     told: bytes
     traits: bytes
+    section: int = 0
+    opening: bool = True
+    title: str = ""
+    siblings: int = 0
+    """How many passages its item has, where the pool may lack some."""
 
 
 class Detail(NamedTuple):
@@ -64,7 +70,7 @@ MATCHED = """ts_filter(setweight(words, 'A', %(_terms)s::text[]), ARRAY['a']::"c
 _ROW = f"""
     uuid_send(stream), key, {MATCHED}::text,
     length, -({DISTANCE}), asking, tells_time, speaker, date_part('epoch', said_at), thread, position,
-    assistant, told, traits
+    assistant, told, traits, section, opening, title, 0
 """
 # OFFSET 0, here and elsewhere, keeps a lookup by key, whatever the planner believes of a growing table.
 _FILTER = """ AND EXISTS (
@@ -133,6 +139,16 @@ class Reader:
             ) END"""
         return [term for (term,) in await self.fetch(statement, _wanted=list(terms))]
 
+    async def with_siblings(self, rows: list[Row]) -> list[Row]:
+        """The same rows, with the size of each file."""
+        statement = """
+            SELECT uuid_send(s), (SELECT cardinality(keys) FROM search.entries
+                                  WHERE workspace = %(_workspace)s AND stream = s)
+            FROM unnest(%(_streams)b::uuid[]) s"""
+        files = [UUID(bytes=stream) for stream in {row.stream for row in rows if row.said_at is None}]
+        sizes = dict(await self.fetch(statement, _streams=files)) if files else {}
+        return [row._replace(siblings=size) if (size := sizes.get(row.stream)) else row for row in rows]
+
     async def details(self, rows: Sequence[Row]) -> list[Detail | None]:
         """None for a passage that has been removed since it was read."""
         if not rows:
@@ -183,6 +199,7 @@ def _term_counts(matched: Sequence[str], terms: Sequence[str]) -> Floats:
 
 def pool_of(rows: Sequence[Row], terms: Sequence[str]) -> Pool:
     column = dict(zip(Row._fields, zip(*rows, strict=True), strict=True))
+    item = _numbered(column["stream"])
     return Pool(
         counts=_term_counts(column["matched"], terms),
         length=np.array(column["length"], float),
@@ -196,7 +213,19 @@ def pool_of(rows: Sequence[Row], terms: Sequence[str]) -> Pool:
         assistant=np.array(column["assistant"], bool),
         traits=_traits(column["traits"]),
         told=_told(column["told"]),
+        layout=Layout(
+            item=item,
+            size=np.maximum(np.bincount(item)[item], column["siblings"]),
+            section=_numbered(zip(column["stream"], column["section"], strict=True)),
+            opening=np.array(column["opening"], bool),
+            title=column["title"],
+        ),
     )
+
+
+def _numbered(values: Iterable[Hashable]) -> Integers:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.int64)
 
 
 def statements_of(rows: Sequence[Row], details: Sequence[Detail]) -> Statements:

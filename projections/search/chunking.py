@@ -57,13 +57,14 @@ def estimate_tokens(text: str) -> int:
 def passages(entry: Entry, embedder: Embedder | None) -> list[Passage]:
     cutter = _Cutter(embedder)
     short = cutter.fits("", entry.text)
-    found = []
+    found: list[Passage] = []
     for offset, context, body in _readable(entry):
         context = cutter.shorten(context)
         for piece in [body] if short and cutter.fits(context, body) else cutter.cut(context, body):
             if piece.strip().strip(_BLANK):
                 indent = piece[: len(piece) - len(piece.lstrip(_BLANK))]
-                found.append(Passage(piece.strip(_BLANK), offset + len(indent.encode()), context))
+                opening = not found or found[-1].context != context
+                found.append(Passage(piece.strip(_BLANK), offset + len(indent.encode()), context, opening))
             offset += len(piece.encode())
     return found
 

@@ -49,6 +49,8 @@ class Passage:
     """Where `text` begins in the entry's text, in UTF-8 bytes."""
     context: str = ""
     """What the text must be read with: its heading path, or a memory's hints."""
+    opening: bool = True
+    """Whether it is the first of its section."""
 
     @property
     def embedded_text(self) -> str:

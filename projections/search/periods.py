@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 import numpy as np
@@ -45,10 +45,8 @@ class Period:
     """Its wording means other days when it is said at another time."""
     yearly: tuple[Date, tzinfo] | None = None
     """A date without a year stands for that date in any. `start` and `end` are then only an example."""
-
-    @property
-    def every_year(self) -> bool:
-        return self.yearly is not None
+    day: str | None = field(default=None, compare=False)
+    """Its ISO date, if it lies within one day."""
 
     @property
     def fade(self) -> tuple[float, float]:
@@ -77,10 +75,11 @@ def named_periods(query: str, now: datetime | None = None, zone: tzinfo = UTC) -
     found = []
     for match, meant in _mentions(query, at, dates.YEAR_ALONE):
         if isinstance(meant, Date):
-            span = _span(meant.within(meant.year or dates.LEAP_YEAR), zone)
-            found.append(Period(*span, match[0], yearly=None if meant.year else (meant, zone)))
+            stretch = meant.within(meant.year or dates.LEAP_YEAR)
+            yearly, day = (None, _day(stretch)) if meant.year else ((meant, zone), None)
+            found.append(Period(*_span(stretch, zone), match[0], yearly=yearly, day=day))
         else:
-            found.append(Period(*_span(meant, zone), match[0], relative=True))
+            found.append(Period(*_span(meant, zone), match[0], relative=True, day=_day(meant)))
     return list(dict.fromkeys(found))[:_MAX_PERIODS]
 
 
@@ -159,6 +158,11 @@ def _moment(now: datetime, zone: tzinfo, untold: tuple[Tense, ...]) -> Moment | 
 def _span(stretch: Stretch, zone: tzinfo) -> Span:
     start, end = (time.replace(tzinfo=zone).timestamp() for time in stretch)
     return Span(start, max(end, start + 1))  # the clocks may skip the whole of it
+
+
+def _day(stretch: Stretch) -> str | None:
+    start, end = stretch
+    return start.date().isoformat() if end - start <= timedelta(days=1) else None
 
 
 def _years(times: NDArray[np.float64]) -> list[int]:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from events.text.words import is_identifier, query_terms
 from projections.search.conversations import Conversations
 from projections.search.cues import asks_when, named_speakers
+from projections.search.files import Layout
 from projections.search.periods import Period, named_periods, nearness, overlap
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -25,11 +26,32 @@ MAX_QUERY_TERMS = 64
 _SATURATION = 1.2  # BM25's k1
 _LENGTH_DISCOUNT = 0.4  # BM25's b
 _BACKGROUND_RANK = 100
+_BELOW_BACKGROUND = 0.4  # down there a cosine says less
 # How much a word counts when it is in the message so many places away.
 _WINDOW = {-2: 0.7, -1: 1.0, 1: 0.7, 2: 0.5}
 _OWN_CONTEXT = 0.5
 _TIME_UNASKED = 0.2
 _ORDINARY_LENGTH = 25
+_PASSAGES_A_SECTION, _PASSAGES_A_FILE = 2, 30  # the lengths that BM25 takes as ordinary
+_LEAST_SCALE = 0.1
+_OF_ANY_KIND = ("identifier", "date", "when", "name")
+
+
+@dataclass(frozen=True)
+class FileWeights:
+    """What ranks the passages of files among themselves."""
+
+    meaning: float = 4.3
+    keywords: float = 6.0
+    """The share of the query's words that it has, rare ones counting for more."""
+    section_keywords: float = 3.6
+    """BM25 of its whole section."""
+    file_keywords: float = 2.3
+    """BM25 of its whole file."""
+    file_topic: float = 7.4
+    """How much of its file has the query's words."""
+    opening: float = 1.2
+    """It opens its section, and so is likely to say what that is about."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +84,13 @@ class Weights:
     """It tells a time, as reports of events do. This counts in full only if the query asks when."""
     substance: float = 0.6
     """It is long enough to tell something, and tells rather than asks."""
+    name: float = 12.0
+    """The query is its file's name."""
     doubt: float = 1.0
     """Taken off for what seems chatter, or not meant seriously."""
     assistant: float = 6.0
     """Taken off for an assistant's words, unless the query asks about them."""
+    files: FileWeights = FileWeights()
 
 
 @dataclass(frozen=True)
@@ -78,6 +103,10 @@ class Question:
     def of(cls, query: str, now: datetime | None = None, zone: tzinfo = UTC) -> "Question":
         terms = sorted(query_terms(query), key=lambda term: not is_identifier(term))
         return cls(query, terms[:MAX_QUERY_TERMS], named_periods(query, now, zone))
+
+    @property
+    def days(self) -> list[str]:
+        return [period.day for period in self.periods if period.day]
 
 
 @dataclass(frozen=True)
@@ -102,6 +131,7 @@ class Pool:
     """The log-odds of each trait (a column)."""
     told: Floats
     """The times that passages speak of: a row of (passage, start, end) for each."""
+    layout: Layout
 
 
 @dataclass(frozen=True)
@@ -112,9 +142,21 @@ class Matches:
     """Not yet weighted."""
     rarity: Floats
     around: Conversations
+    in_file: NDArray[np.bool_]
+    file_parts: dict[str, Floats]
 
     def weighted(self, weights: Weights) -> dict[str, Floats]:
-        return {name: part * getattr(weights, name) for name, part in self.parts.items()}
+        """A file's own parts are scaled so that the best file stands where it would as a statement."""
+        plain = {name: part * getattr(weights, name) for name, part in self.parts.items()}
+        own = {name: part * getattr(weights.files, name) for name, part in self.file_parts.items()}
+        if not own:
+            return plain
+        replaced = {name: part for name, part in plain.items() if name not in _OF_ANY_KIND}
+        due, best = (np.sum(list(parts.values()), axis=0)[self.in_file].max() for parts in (replaced, own))
+        scale = max(due / best, _LEAST_SCALE) if best > 0 else 1.0
+        return plain | {
+            name: np.where(self.in_file, scale * own.get(name, 0), replaced.get(name, 0)) for name in replaced | own
+        }
 
 
 @dataclass(frozen=True)
@@ -166,8 +208,35 @@ def match(question: Question, pool: Pool, statistics: Statistics) -> Matches:
         "date": _dates(question, pool),
         "when": pool.tells_time * (1.0 if asks_when(question.text) else _TIME_UNASKED * (pool.thread != 0)),
         "substance": _substance(pool),
+        "name": _names(question, pool),
     }
-    return Matches({name: np.asarray(part, float) for name, part in parts.items()}, statistics.rarity, around)
+    in_file = np.isnan(pool.said_at)
+    file_parts = _file_parts(pool, statistics, meaning) if in_file.any() else {}
+    floats = {name: np.asarray(part, float) for name, part in parts.items()}
+    return Matches(floats, statistics.rarity, around, in_file, file_parts)
+
+
+def _file_parts(pool: Pool, statistics: Statistics, meaning: Floats) -> dict[str, Floats]:
+    """Which of the words a passage has tells more than how often: its headings repeat them."""
+    layout, has, whole = pool.layout, (pool.counts > 0).astype(float), statistics.rarity.sum() or 1.0
+    file = bm25(layout.of_item(pool.counts), layout.size * statistics.mean_length / _PASSAGES_A_FILE, statistics)
+    spread = np.sqrt(layout.of_item(has) / (layout.size + 1)[:, np.newaxis])
+    section = bm25(layout.of_section(pool.counts), layout.of_section(pool.length) / _PASSAGES_A_SECTION, statistics)
+    return {
+        "meaning": np.maximum(meaning, _BELOW_BACKGROUND * meaning),
+        "keywords": has @ statistics.rarity / whole,
+        "section_keywords": section.sum(axis=1) / whole,
+        "file_keywords": file.sum(axis=1) / whole,
+        "file_topic": spread @ statistics.rarity / whole,
+        "opening": layout.opening.astype(float),
+    }
+
+
+def _names(question: Question, pool: Pool) -> NDArray[np.bool_]:
+    asked = question.text.strip().lower()
+    days = {period.day for period in question.periods if period.wording == asked}
+    by_day = np.array([title in days for title in pool.layout.title], bool)
+    return np.logical_or(by_day, pool.layout.titled(question.text, among=np.flatnonzero(pool.counts.all(axis=1))))
 
 
 def _standing(similarity: Floats) -> Floats:
@@ -202,6 +271,8 @@ def _dates(question: Question, pool: Pool) -> Floats:
         wording = () if period.relative else query_terms(period.wording)
         if columns := [column for column, term in enumerate(question.terms) if term in wording]:
             near[pool.counts[:, columns].all(axis=1)] = 1
+    if question.days:
+        near[pool.layout.dated(question.days)] = 1
     return near
 
 

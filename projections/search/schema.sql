@@ -37,6 +37,9 @@ CREATE TABLE passages (
     told bytea NOT NULL,  -- the spans of time that it speaks of, as pairs of float8
     traits bytea NOT NULL,  -- the log-odds of each `Trait` as float2, or empty for a file
     notability real NOT NULL,  -- above 0 if the profile needs to see it
+    section integer NOT NULL,  -- a hash of its heading path
+    opening boolean NOT NULL,  -- whether it is the first of its section
+    title text NOT NULL,  -- its file's name, without folders or extension
     PRIMARY KEY (workspace, stream, key),
     FOREIGN KEY (workspace, stream) REFERENCES entries ON DELETE CASCADE
 ) WITH (toast_tuple_target = 8160);  -- a scan reads every vector, so they stay in the row

@@ -44,7 +44,7 @@ async def shortlist(
     await reader.fetch(
         "SELECT set_config(key, value, true) FROM json_each_text(%(_settings)s)", _settings=Json(settings)
     )
-    rows = await _by_keywords(reader, statistics, streams)
+    rows = await _by_keywords(reader, statistics, streams, question.days)
     rows += await _by_vector(reader, statistics.passages, streams)
     rows += await _by_date(reader, question)
     rows = _distinct(rows)
@@ -52,7 +52,7 @@ async def shortlist(
         parts = match(question, pool_of(rows, reader.terms), statistics).weighted(weights)
         best = np.argsort(-np.sum(list(parts.values()), axis=0))[:count]
         rows = _distinct(rows + await _around(reader, [rows[index] for index in best], reach))
-    return rows
+    return await reader.with_siblings(rows)
 
 
 def _distinct(rows: Iterable[Row]) -> list[Row]:
@@ -90,7 +90,7 @@ async def _nearest(reader: Reader, condition: str, distance: str) -> list[Row]:
     return await reader.rows(nearest)
 
 
-async def _by_keywords(reader: Reader, statistics: Statistics, streams: int) -> list[Row]:
+async def _by_keywords(reader: Reader, statistics: Statistics, streams: int, days: Sequence[str]) -> list[Row]:
     subjects = list(reader.scope.corpora.values())
     named = [subject for some in subjects for subject in some or ()]
     source = f"""(
@@ -106,6 +106,7 @@ async def _by_keywords(reader: Reader, statistics: Statistics, streams: int) -> 
     rare = int((np.cumsum([count for count, _ in known]) <= MATCHES).sum())
     rows = await matching(_any_of([term] for term in known[:rare]))
     rows += await matching(_any_of(_rare_groups(known[rare:][:_COMBINED_TERMS], statistics.passages)))
+    rows += await matching(_any_of([(0, day)] for day in days))  # daily notes
     if len({row.stream for row in rows}) < streams:
         rows += await matching(_any_of([term] for term in known[rare:]))
     return rows

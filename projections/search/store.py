@@ -18,6 +18,7 @@ from events.text.words import terms
 from events.text.zones import zone_of
 from projections.search.cues import asking_share, name_terms, tells_time
 from projections.search.entries import Entry, Passage
+from projections.search.files import title_of
 from projections.search.fitted import Fitted, Sense, fitted
 from projections.search.periods import told_periods
 from projections.search.traits import MARKED, PINNED, notability_of, traits_of
@@ -54,6 +55,9 @@ _PASSAGE_COLUMNS = {
     "told": "bytea",
     "traits": "bytea",
     "notability": "float4",
+    "section": "int4",
+    "opening": "bool",
+    "title": "text",
     "in_graph": "bool",
 }
 
@@ -179,7 +183,7 @@ def _key(entry: Entry, passage: Passage, embedded: bool) -> bytes:
     scope = (entry.corpus, entry.partition, entry.subject)
     said = (entry.speaker, entry.said_at and entry.said_at.timestamp(), entry.thread, entry.position)
     standing = (entry.role, entry.zone, entry.superseded, entry.pinned, entry.standing)
-    return _hash(12, scope, said, standing, entry.name, passage.context, passage.text, embedded)
+    return _hash(12, scope, said, standing, entry.name, passage.context, passage.text, passage.opening, embedded)
 
 
 def _entry_row(entry: Entry, passages: Mapping[bytes, Passage]) -> dict[str, Any]:
@@ -193,7 +197,9 @@ def _entry_row(entry: Entry, passages: Mapping[bytes, Passage]) -> dict[str, Any
 
 
 def words_of(entry: Entry, passage: Passage) -> Counter[str]:
-    return Counter(terms(f"{entry.name}\n{entry.speaker}\n{passage.context}\n{passage.text}"))
+    # The title of `2023-09-12.md` is a term that the name does not have.
+    name = Counter(terms(entry.name)) | Counter(terms(title_of(entry.name)))
+    return name + Counter(terms(f"{entry.speaker}\n{passage.context}\n{passage.text}"))
 
 
 def guesses_of(entry: Entry, passage: Passage, vector: Vector | None, models: Fitted) -> dict[str, Any]:
@@ -237,6 +243,9 @@ def _passage_row(
         "text": passage.text.encode(),
         "assistant": entry.role == "assistant",
         "superseded": entry.superseded,
+        "section": int.from_bytes(_hash(4, passage.context), signed=True),
+        "opening": passage.opening,
+        "title": title_of(entry.name),
         **guesses_of(entry, passage, vector if Sense.of(model) is Sense.KNOWN_MODEL else None, fitted()),
     }
 

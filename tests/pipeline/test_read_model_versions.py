@@ -17,7 +17,7 @@ PETS = "Our puppy chews slippers."
 TABLES = {
     "current": (2, "71398268b0a4"),
     "history": (1, "398f689fc537"),
-    "search": (2, "4edf6f467aa4"),
+    "search": (2, "160cd75932a6"),
 }
 
 

@@ -1,6 +1,7 @@
 import random
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from math import log
 from uuid import uuid4
 
@@ -10,18 +11,20 @@ import pytest
 from projections.search import shortlist, store
 from projections.search.candidates import Reader
 from projections.search.query import Scope, rank
-from projections.search.ranking import Weights
+from projections.search.ranking import FileWeights, Weights
 
 pytestmark = pytest.mark.anyio
 
 both_paths = pytest.mark.parametrize("exact", [True, False])
+SAID_AT = datetime(2025, 1, 1, tzinfo=UTC)
 NOTES = ["I drink green tea daily", "Tea, tea and more tea", "My bike is red", "Coffee keeps me awake"]
 
 
 @both_paths
 async def test_keyword_scores_are_bm25_summed_over_subjects(index, exact):
-    await index.put(index.entry("tea tea cake"), index.entry("tea"), index.entry("cake jam", subject="bob"))
-    await index.put(index.entry("jam jam", subject="bob"), index.entry("tea", subject="eve"))
+    said = partial(index.entry, said_at=SAID_AT)
+    await index.put(said("tea tea cake"), said("tea"), said("cake jam", subject="bob"))
+    await index.put(said("jam jam", subject="bob"), said("tea", subject="eve"))
     hits = await index.search("tea jam cake", index.scope("ann", "bob"), method="lexical", exact=exact)
 
     def term(count, length):  # every term is in two of four passages, whose mean length is 2
@@ -150,10 +153,13 @@ async def test_the_approximate_path_finds_what_the_exact_one_does(index, monkeyp
     assert len(await top(queries[0], exact=False, where=("(facets->'n')::int %% 100 = 0", {}))) == 10
 
 
-async def test_a_part_can_be_switched_off(index):
-    await index.put(*map(index.entry, NOTES))
+@pytest.mark.parametrize(
+    ("said_at", "without"), [(SAID_AT, Weights(keywords=0)), (None, Weights(files=FileWeights(keywords=0)))]
+)
+async def test_a_part_can_be_switched_off(index, said_at, without):
+    await index.put(*(index.entry(note, said_at=said_at) for note in NOTES))
     assert "keywords" in (await index.search("tea"))[0].parts
-    assert "keywords" not in (await index.search("tea", weights=Weights(keywords=0)))[0].parts
+    assert "keywords" not in (await index.search("tea", weights=without))[0].parts
 
 
 async def test_a_file_that_is_edited_during_a_search_is_still_found(index, open_index, monkeypatch):
