@@ -17,6 +17,7 @@ COMMAND_MODULES = (
     "memfold.cli.backups",
     "memfold.cli.keys",
     "memfold.cli.imports",
+    "memfold.cli.sync",
     "memfold.cli.exports",
     "memfold.cli.history",
     "memfold.cli.restore",

@@ -25,14 +25,14 @@ def run(*command, **options):
     return result.stdout
 
 
-def needs(distribution):
+def needs(distribution, extra=""):
     requirements = map(Requirement, distribution.requires or [])
-    return [need.name for need in requirements if not need.marker or need.marker.evaluate({"extra": ""})]
+    return [need.name for need in requirements if not need.marker or need.marker.evaluate({"extra": extra})]
 
 
-def link_requirements(distribution, site):
+def link_requirements(distribution, site, extra=""):
     """Stands in for downloading what a distribution declares, so that the test needs no package index."""
-    for needed in map(metadata.distribution, needs(distribution)):
+    for needed in map(metadata.distribution, needs(distribution, extra)):
         for top in {file.parts[0] for file in needed.files} - {"..", "__pycache__"}:
             if not (site / top).exists():
                 (site / top).symlink_to(needed.locate_file(top))
@@ -47,13 +47,21 @@ def test_it_installs_alone_into_an_empty_environment(api, tmp_path):
     [site] = tmp_path.glob("venv/lib/*/site-packages")
     [client] = metadata.distributions(path=[str(site)])
     assert needs(client) == ["httpx"]
-    assert sorted(client.metadata.get_all("Provides-Extra")) == ["claude", "langgraph"]
+    assert sorted(client.metadata.get_all("Provides-Extra")) == ["claude", "langgraph", "sync"]
     assert Path("memfold_client/py.typed") in map(Path, client.files)
     link_requirements(client, site)
 
     [example] = recipes("client/README.md")
     printed = run(python, "-I", "-c", example.code, env=environment(url=api.url, api_key=api.key))
     assert "Net 45" in printed
+
+    (notes := tmp_path / "notes").mkdir()
+    (notes / "trip.md").write_text("Leave on Friday.\n")
+    sync, env = [tmp_path / "venv/bin/memfold-sync", notes, "--entity", "ann"], {"MEMFOLD_API_KEY": api.key}
+    refused = subprocess.run([*sync, "--url", api.url], capture_output=True, text=True, env=env)
+    assert (refused.returncode, "client[sync]" in refused.stderr) == (1, True)
+    link_requirements(client, site, "sync")
+    assert "uploaded: trip.md" in run(*sync, "--url", api.url, env=env)
 
 
 TYPED = """
