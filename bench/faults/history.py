@@ -25,6 +25,7 @@ class Rule(StrEnum):
     STALE = "a read went back in time"
     WRONG = "a read gave what was never written"
     UNERASED = "an erased item is there"
+    CANARY = "erased words are in a table or a reply"
     TASK = "a task did not succeed"
     SLOW = "a killed worker's task waited over 30 s"
     VERIFY = "`memfold verify` is not clean"

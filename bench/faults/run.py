@@ -13,6 +13,7 @@ import psycopg
 from bench.faults import checking
 from bench.faults.client import Key, Shared
 from bench.faults.cluster import Cluster
+from bench.faults.erasures import SUBJECT_PREFIX
 from bench.faults.faults import Faults
 from bench.faults.history import Envelope, Outcome, Rule, Violation, Write
 from bench.faults.items import KEYS
@@ -20,16 +21,18 @@ from bench.faults.workload import Workload
 from events.domain.access import Verb
 from events.identity import keys
 from events.store.database import rows
+from tests import canaries
 from tests.harness import MEMFOLD
 
 RESUME_SECONDS = 30
 STALL_SECONDS = 90  # without progress, after which the run stops waiting
 REPORT_SECONDS = 30
 
-ENVELOPES = """
+ENVELOPES = f"""
 SELECT stream::text, e.seq, e.version, task::text, principal,
     CASE WHEN kind <> 'fact' AND type <> 'learned' THEN split_part(s.subject, ':', 2) END
-FROM events e JOIN streams s USING (workspace, stream) ORDER BY e.stream, e.seq
+FROM events e JOIN streams s USING (workspace, stream)
+WHERE NOT starts_with(s.subject, 'user:{SUBJECT_PREFIX}') ORDER BY e.stream, e.seq
 """
 FEED_FAULTS = """
 SELECT (SELECT coalesce(max(position), 0) - count(*) FROM feed),
@@ -93,6 +96,7 @@ class Run:
         histories = [item.history for item in self._workload.items]
         sent = [write for history in histories for write in history.writes]
         violations = [*checking.check(histories, log), *[found async for found in self._check_pipeline(sent)]]
+        violations += self._workload.erasures.check(await asyncio.to_thread(canaries.stored, self._cluster.deployment))
         if await asyncio.to_thread(verify.popen.wait):
             violations.append(Violation(Rule.VERIFY, verify.output[-600:].strip()))
         figures = await self._figures(log, sent) | {"seconds under load": load_seconds, "seconds in all": self._seconds}
@@ -156,6 +160,7 @@ class Run:
             "repeats given the first reply": sum(write.replayed for write in sent),
             "repeats that outlived the key": sum(write.outlived_key for write in sent),
             "erasures": sum(write.erases and write.outcome == Outcome.ACKNOWLEDGED for write in sent),
+            "erasures checked by canary": self._workload.erasures.count,
             "reads checked": sum(len(item.history.reads) for item in self._workload.items),
             "streams": len({envelope.stream for envelope in log}),
             "events": len(log),

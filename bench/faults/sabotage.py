@@ -67,6 +67,16 @@ def stale_reads() -> None:
     sometimes(Log, "head", head, share=0.7)
 
 
+def orphaned_facts() -> None:
+    """An erasure overlooks what was learned from the item."""
+    from events.store import links
+
+    async def to_sources(*_: Any) -> list[Any]:
+        return []
+
+    links.to_sources = to_sources
+
+
 def open_tasks() -> None:
     """A worker does the work, and leaves its tasks open."""
     from events.store import tasks
@@ -91,7 +101,7 @@ def skipped_history() -> None:
 SABOTAGES = {
     fault.__name__.replace("_", "-"): (fault, role)
     for role, faults in (
-        ("api", (unkept_commits, false_refusals, ignored_keys, stale_reads)),
+        ("api", (unkept_commits, false_refusals, ignored_keys, stale_reads, orphaned_facts)),
         ("worker", (open_tasks, skipped_history)),
     )
     for fault in faults

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 
 from bench.faults.client import Client, Shared
+from bench.faults.erasures import Erasures
 from bench.faults.items import (
     Conversation,
     Document,
@@ -22,7 +23,7 @@ from bench.faults.items import (
 )
 
 # Most writes are appends: what makes a new stream or a new memory costs workers, replays and `verify` far more.
-APPENDERS, EDITORS, READERS = 128, 10, 4
+APPENDERS, EDITORS, READERS, ERASERS = 128, 10, 4, 2
 # For each kind, its share of the editors' writes.
 MIX: dict[type[Item], int] = {Profile: 40, Document: 18, Procedure: 12, Folder: 14, Memory: 10, Conversation: 6}
 OPEN_A_KIND = 2
@@ -33,6 +34,7 @@ RECENT = 40  # readers choose among this many of the newest items, and those tha
 class Workload:
     def __init__(self, shared: Shared, seed: int) -> None:
         self.items: list[Item] = []
+        self.erasures = Erasures()
         self._shared = shared
         self._seed = seed
         self._open: dict[type[Item], list[Item]] = defaultdict(list)
@@ -44,6 +46,7 @@ class Workload:
             *(self._append(self._client(f"appender {number}")) for number in range(APPENDERS)),
             *(self._edit(self._client(f"editor {number}")) for number in range(EDITORS)),
             *(self._read(self._client(f"reader {number}")) for number in range(READERS)),
+            *(self.erasures.run(self._client(f"eraser {number}")) for number in range(ERASERS)),
         )
 
     def _client(self, name: str) -> Client:

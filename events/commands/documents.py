@@ -7,7 +7,8 @@ from functools import partial
 from typing import NamedTuple
 from uuid import UUID, uuid4
 
-from events.commands.erasure import erase, erase_all, erase_before
+from events.commands.erasure import erase, erase_before
+from events.commands.scope_erasure import erase_scope
 from events.domain.access import Caller, Verb
 from events.domain.files.document_rules import (
     NO_SUCH_DOCUMENT,
@@ -21,6 +22,7 @@ from events.domain.files.document_rules import (
     Update,
     current_id,
     decide,
+    extracted_at,
 )
 from events.domain.files.documents import Submission
 from events.domain.files.memory_files import VERSION_BITS
@@ -105,7 +107,7 @@ async def erase_partition(log: Log, caller: Caller, partition: str) -> tuple[int
     caller.require_write(Verb.DELETE)
     there = Selection.writable(caller, partition=partition, kinds=KINDS)
     count = (await log.count(there)).total()  # first, since a fact may go with its parent before its own turn comes
-    await erase_all(log, caller.actor, there)
+    await erase_scope(log, caller.actor, there)
     place = Place(caller.partition or partition, caller.subject_named(None))
     return count, await log.transact(caller.workspace, caller.actor, lambda tx: tx.finished_task(Kind.DOCUMENT, place))
 
@@ -244,6 +246,5 @@ class Document:
 
 
 async def _facts_up_to(tx: Transaction, parent: Head[File], version: int) -> list[UUID]:
-    """A fact's part starts with the version that it was extracted from."""
     found = await links.to_sources(tx.conn, tx.workspace, [parent.stream])
-    return [link.stream for link in found if int(link.part.partition(":")[0]) <= version]
+    return [link.stream for link in found if extracted_at(link.part) <= version]

@@ -1,13 +1,12 @@
 """Erasing all that one subject has, in every API."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from uuid import UUID
 
-from events.commands.erasure import erase_all, erase_before
+from events.commands.scope_erasure import erase_scope
 from events.domain.access import Caller, Verb
-from events.domain.model import ById, Kind, Place
-from events.store import shredding, tasks
+from events.domain.model import Kind, Place
+from events.store import tasks
 from events.store.database import Connection
 from events.store.idempotency import Idempotency, first_use, record_reply
 from events.store.log import Log
@@ -40,11 +39,7 @@ async def erase_subject(log: Log, caller: Caller, subject: str, *, idempotency_k
     theirs = Selection.writable(caller, subject=subject)
     # Counted first, since a memory goes with its source before its own turn comes.
     counts = await log.count(theirs if caller.is_person else replace(theirs, withheld=False))
-    await erase_all(log, caller.actor, theirs)
-    async with log.db.connection() as conn:
-        moved = await shredding.moved_away(conn, theirs)
-    for stream, seq in moved:
-        await log.transact(caller.workspace, caller.actor, partial(_erase_past, stream, seq))
+    await erase_scope(log, caller.actor, theirs)
 
     async def finish(tx: Transaction) -> Erasure:
         if first := await repeated(tx.conn):
@@ -56,9 +51,3 @@ async def erase_subject(log: Log, caller: Caller, subject: str, *, idempotency_k
         return Erasure(dict(counts), task)
 
     return await log.transact(caller.workspace, caller.actor, finish)
-
-
-async def _erase_past(stream: UUID, seq: int, tx: Transaction) -> None:
-    head = await tx.lock(ById(tx.workspace, Kind.DOCUMENT, stream))
-    if head and seq > head.base_seq:
-        await erase_before(tx, head, seq)

@@ -1,7 +1,7 @@
 """Taking streams out of the database, with their keys and the rows of every read model."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from events.store import feed, pending
@@ -42,14 +42,31 @@ async def shred_rows(tx: Transaction, head: Head[Any]) -> None:
     tx.erased.append(head.stream)
 
 
-async def moved_away(conn: Connection, scope: Selection) -> list[tuple[UUID, int]]:
-    """The streams that once had a subject, each with the last event of the write that took it out for good."""
-    return await rows(
+class Departure(NamedTuple):
+    """The write that took a stream out of a scope for good."""
+
+    stream: UUID
+    seq: int  # of its last event
+    task: UUID
+
+
+async def departures(conn: Connection, scope: Selection) -> list[Departure]:
+    """Of the streams that once had the scope's subject and partition."""
+    found = await rows(
         conn,
-        """SELECT m.stream, max(w.seq) FROM events m,
+        """SELECT DISTINCT ON (m.stream) m.stream, w.seq, m.task FROM events m,
         LATERAL (SELECT * FROM events WHERE (workspace, stream, seq) = (m.workspace, m.stream, m.seq - 1) OFFSET 0) s,
         LATERAL (SELECT seq FROM events WHERE (workspace, stream, task) = (m.workspace, m.stream, m.task) OFFSET 0) w
-        WHERE m.type = 'moved' AND m.workspace = %s AND s.subject = %s AND s.partition = coalesce(%s, s.partition)
-        GROUP BY m.stream""",
+        WHERE m.type = 'moved' AND m.workspace = %s
+          AND s.subject = coalesce(%s, s.subject) AND s.partition = coalesce(%s, s.partition)
+        ORDER BY m.stream, w.seq DESC""",
         (scope.workspace, scope.subject, scope.partition),
     )
+    return [Departure(*row) for row in found if scope.streams is None or row[0] in scope.streams]
+
+
+async def version_after(tx: Transaction, stream: UUID, task: UUID) -> int:
+    """The version that a write left a stream at, or 0 if it did not touch the stream."""
+    query = "SELECT coalesce(max(version), 0) FROM events WHERE (workspace, stream, task) = (%s, %s, %s)"
+    [(version,)] = await rows(tx.conn, query, (tx.workspace, stream, task))
+    return int(version)

@@ -27,6 +27,7 @@ def test_nothing_acknowledged_is_lost_under_every_kind_of_fault():
         "writes refused",
         "unknown, and there",
         "repeats given the first reply",
+        "erasures checked by canary",
         "reads checked",
         "events pruned",
         "replays swapped in",
@@ -39,5 +40,5 @@ def test_the_run_fails_when_memfold_is_broken_on_purpose():
     status, _, output = fault_run("--faults", "0", "--sabotage", *SABOTAGES)
 
     assert status == 1, output
-    for rule in (Rule.LOST, Rule.REFUSED, Rule.DOUBLED, Rule.STALE, Rule.TASK, Rule.VERIFY):
+    for rule in (Rule.LOST, Rule.REFUSED, Rule.DOUBLED, Rule.STALE, Rule.CANARY, Rule.TASK, Rule.VERIFY):
         assert f"VIOLATED: {rule}" in output

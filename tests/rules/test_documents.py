@@ -39,6 +39,17 @@ def test_facts_move_with_their_document_within_the_key_s_limits():
         decide(family(), update(TEXT, "bob"), replace(KEY, subject="user:ann"))
 
 
+def test_only_the_facts_of_the_text_that_moves_go_with_it():
+    assert outline(decide(family(), update(TEXT, "bob"), KEY))[0] == (B, "moved")
+    assert outline(decide(family(), update("Bob cycles.", "bob"), KEY)) == [
+        (B, "deleted"),
+        (A, "moved"),
+        (A, "replaced"),
+    ]
+    earlier = family(extracted={B: fact("0:x", then=[Deleted()])})
+    assert outline(decide(earlier, Move("eu"), KEY)) == [(A, "moved")]
+
+
 def test_it_comes_back_with_only_the_facts_that_its_deletion_took():
     assert outline(decide(family(), Delete(), KEY)) == [(B, "deleted"), (A, "deleted")]
     facts = {B: fact(then=[Deleted()]), C: fact("1:y", then=[Deleted()])}

@@ -24,6 +24,11 @@ def current_id(kind: Kind, stream: UUID, file: File) -> UUID:
     return doc_id(stream, file.version) if kind is Kind.MEMORY_FILE else stream
 
 
+def extracted_at(part: str) -> int:
+    """The version of its document that a fact came from."""
+    return int(part.partition(":")[0])
+
+
 @dataclass(frozen=True, kw_only=True)
 class Family:
     """The document that an id names, or the memory file of which it names a version."""
@@ -40,6 +45,16 @@ class Family:
         """Those that still have its entity and partition."""
         beside = replace(self.file.place, name="")
         return {stream: fact for stream, fact in self.extracted.items() if fact.place == beside}
+
+    @property
+    def present_facts(self) -> list[UUID]:
+        """Only these follow it elsewhere. What an earlier text taught stays with those whose text that was."""
+        version = self.file.version
+        return [
+            stream
+            for stream, fact in self.facts.items()
+            if all(extracted_at(one.part) == version for one in fact.links)
+        ]
 
     @property
     def is_active(self) -> bool:
@@ -102,7 +117,7 @@ def decide(family: Family, command: Command, caller: Caller) -> list[Decision]:
             family.require_active()
             place = replace(family.file.place, partition=command.partition or DEFAULT_PARTITION)
             caller.require_write(Verb.WRITE, place)
-            moving = [*family.facts, family.stream] if place != family.file.place else []
+            moving = [*family.present_facts, family.stream] if place != family.file.place else []
             return [Decision(stream, Moved(place=place)) for stream in moving]
         case Delete():
             if not family.is_active:
@@ -128,11 +143,10 @@ def _update(family: Family, submission: Submission, caller: Caller) -> Iterator[
     place = replace(file.place, subject=caller.subject_named(submission.entity))
     caller.require_write(Verb.WRITE, place)
     events = submission.events(file, place)
-    for stream, fact in family.facts.items():
-        if place != file.place:
-            yield Decision(stream, Moved(place=place))
-        if fact.live and submission.content != file.content:
-            yield Decision(stream, Deleted())
+    if submission.content != file.content:
+        yield from (Decision(stream, Deleted()) for stream, fact in family.facts.items() if fact.live)
+    elif place != file.place:
+        yield from (Decision(stream, Moved(place=place)) for stream in family.present_facts)
     if place != file.place:
         events.insert(0, Moved(place=place, revises=not events))
     yield from (Decision(family.stream, event) for event in events)
