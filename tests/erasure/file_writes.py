@@ -1,0 +1,148 @@
+"""Memory files, documents and their facts."""
+
+from uuid import UUID
+
+from events.domain.files.memory_files import doc_id
+from tests.erasure.world import PARTITIONS, USERS, ok, write
+
+NAMES = ("a.md", "b.md")
+
+
+def at(place, **more):
+    return {"entity_id": place.user, **({"partition": place.partition} if place.partition else {}), **more}
+
+
+def version_id(item, number=None):
+    return doc_id(UUID(item.id), number or item.version) if item.kind == "memory_file" else item.id
+
+
+def some_text(world):
+    """Now and then one that another file has too."""
+    shared = world.model.held(world.model.find("memory_file", "document", "path_file", "note"))
+    shared -= {canary for item in world.model.items for canary in item.notes.get("corrected", ())}
+    if shared and world.chance(0.2):
+        canary = world.choose(sorted(shared))
+        return world.texts[canary], canary
+    return world.new_text()
+
+
+@write(5)
+def write_memory_file(world):
+    place, name, (text, canary) = world.place(), world.choose(NAMES), some_text(world)
+    [item] = world.model.find("memory_file", place=place, name=name) or [None]
+    path, key, kept = f"/v1/memory/files/{name}", {"Idempotency-Key": f"{world.rng.random()}"}, set()
+    if world.chance():
+        request = {"method": "PATCH", "json": {"op": "append", "content": f"{text}\n\n"}, "headers": key}
+        kept = item.versions[-1].canaries if item and item.live else set()
+    else:
+        condition = {"If-Match": "*"} if item and item.live else {"If-None-Match": "*"}
+        request = {
+            "method": "PUT",
+            "content": f"{text}\n\n",
+            "headers": key | condition | {"Content-Type": "text/plain"},
+        }
+    written = ok(world.api.request(url=path, params=at(place), **request))
+    item = item or world.model.add("memory_file", place, [canary], id=written["file_id"], name=name)
+    item.write({*kept, canary}, number=written["version"]).live = True
+    world.retries.append((lambda: world.api.request(url=path, params=at(place), **request), item))
+
+
+@write(1)
+def delete_memory_file(world):
+    item = world.pick("memory_file", live=True)
+    ok(world.api.delete(f"/v1/memory/files/{item.name}", params=at(item.place)))
+    item.live = False
+
+
+@write(1, erases=True)
+def erase_memory_file(world):
+    item = world.pick("memory_file")
+    ok(world.api.delete(f"/v1/memory/files/{item.name}", params=at(item.place, hard=True)))
+    world.model.erase([item])
+
+
+@write(2, erases=True)
+def erase_earlier_versions(world):
+    item = world.pick("memory_file")
+    last = world.choose(sorted({version.number for version in item.versions} - {item.version}))
+    ok(world.api.delete(f"/v1/documents/{version_id(item, last)}", params={"hard": True}))
+    item.versions = [version for version in item.versions if version.number > last]
+    world.model.erase([fact for fact in facts_of(world, item) if fact.notes["from"] <= last])
+    world.retries = [(request, of) for request, of in world.retries if of is not item]
+
+
+@write(3)
+def insert_document(world):
+    place, (text, canary), extracts = world.place(), some_text(world), world.chance(0.7)
+    params = at(place, wait=0, filename=canary, extract_facts=extracts)
+    made = ok(world.api.post("/v1/documents", params=params, content=text))
+    item = world.model.add("document", place, [canary], id=made["doc_id"])
+    if extracts:
+        note_facts(world, item)
+
+
+def facts_of(world, item):
+    return [fact for fact in world.model.find("extracted") if item in fact.goes_with]
+
+
+def note_facts(world, item):
+    world.model.add("extracted", item.place, item.versions[-1].canaries, goes_with=[item], notes={"from": item.version})
+
+
+def move(world, item, place):
+    """The text stays the same, so the facts from it go along."""
+    for fact in facts_of(world, item):
+        if (fact.notes["from"], fact.place) == (item.version, item.place):
+            fact.write(fact.canaries, place=place)
+    item.write(item.versions[-1].canaries, place=place, number=item.version)
+
+
+@write(2)
+def extract_facts(world):
+    item = world.pick("document", "memory_file", live=True)
+    ok(world.api.post(f"/v1/documents/{version_id(item)}/extract", params={"wait": 0}))
+    note_facts(world, item)
+
+
+@write(4)
+def update_document(world):
+    """With a new text, a new owner, or both."""
+    item = world.pick("document", live=True)
+    place, [canary] = item.place._replace(user=world.choose(USERS)), item.versions[-1].canaries
+    if world.chance(0.7):
+        _, canary = world.new_text()
+        item.write([canary], place=place)
+    else:
+        move(world, item, place)
+    params = at(place, wait=0, filename=canary)
+    ok(world.api.put(f"/v1/documents/{item.id}", params=params, content=world.texts[canary]))
+
+
+@write(2)
+def move_document(world):
+    item = world.pick("document", live=True)
+    target = world.choose(partition for partition in PARTITIONS if partition != item.place.partition)
+    asked = {"expect_partition": item.place.partition, "to_partition": target}
+    ok(world.api.post(f"/v1/documents/{item.id}/move", params={"wait": 0}, json=asked))
+    move(world, item, item.place._replace(partition=target))
+
+
+@write(1)
+def delete_or_restore_document(world):
+    item = world.pick("document")
+    path = f"/v1/documents/{item.id}"
+    ok(world.api.delete(path) if item.live else world.api.post(f"{path}/restore", params={"wait": 0}))
+    item.live = not item.live
+
+
+@write(1, erases=True)
+def erase_document(world):
+    item = world.pick("document")
+    ok(world.api.delete(f"/v1/documents/{item.id}", params={"hard": True}))
+    world.model.erase([item])
+
+
+@write(1, erases=True)
+def erase_partition(world):
+    ok(world.api.delete("/v1/partitions/eu"))
+    world.model.erase_scope(lambda place: place.partition == "eu", ("memory_file", "document", "extracted"))

@@ -1,0 +1,64 @@
+"""Seeded random histories of every write, with a canary in each text. After an erasure, what it took is nowhere, and
+all else is still there.
+
+To add a write, put one function under `@write` in a `*_writes.py` beside this file. To dig deeper, or to run one seed:
+`ERASURE_SEEDS=1-50 pytest tests/erasure/test_histories.py`.
+"""
+
+import os
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from tests.erasure.checks import check_at_rest, check_erasure, check_replies
+from tests.erasure.workspace_writes import erase_user
+from tests.erasure.world import USERS, WRITES, Skip, Worker, World
+from tests.harness import Deployment
+
+for module in sorted(Path(__file__).parent.glob("*_writes.py")):
+    import_module(f"tests.erasure.{module.stem}")
+
+FIRST, _, LAST = os.environ.get("ERASURE_SEEDS", "1-3").partition("-")
+STEPS = 70
+
+
+@pytest.fixture(scope="module")
+def running(servers, tmp_path_factory, request):
+    """A deployment of its own, since its worker is paused and its tables are searched whole."""
+    deployment = Deployment(servers, tmp_path_factory.mktemp("erasure"))
+    request.addfinalizer(deployment.close)
+    worker = Worker(deployment)
+    deployment.start_api()
+    return deployment, worker, deployment.person()
+
+
+@pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
+def test_what_is_erased_is_nowhere_and_all_else_stays(running, seed):
+    world = World(*running, seed)
+    world.worker.resume()
+    steps = sorted(WRITES, key=lambda step: step.__name__)
+    # Each history has a taste of its own, so that rare writes meet each other.
+    weights = [WRITES[step] * world.rng.choice((0.2, 1, 1, 3)) for step in steps]
+    done = 0
+    while done < STEPS:
+        [step] = world.rng.choices(steps, weights)
+        before, written = world.records() if step.erases else None, set(world.model.written)
+        try:
+            step(world)
+        except Skip:
+            world.model.written = written
+            continue
+        done += 1
+        print(done, step.__name__, sorted(world.model.written - written))  # shown if the history fails
+        if step.erases:
+            check_erasure(world, before)
+            if world.chance(0.1):
+                check_replies(world, world.place())
+    check_at_rest(world)
+
+    for user in USERS:
+        before = world.records()
+        erase_user(world, user)
+        check_erasure(world, before)
+    assert world.model.erased == world.model.written and not world.records()
