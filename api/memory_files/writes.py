@@ -19,7 +19,7 @@ from events.commands.named_files import MemoryFile
 from events.domain.files.memory_files import MAX_BYTES
 from events.domain.files.model import File
 from events.domain.files.rules import Op
-from events.store.writer import Outcome
+from events.store.transaction import Outcome
 
 router = new_router("/v1/memory/files")
 

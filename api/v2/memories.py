@@ -22,7 +22,7 @@ router = new_router("Memories", KeyOrPersonRoute)
 
 
 @router.post("/memory/add")
-@metering.writes
+@metering.writes_once
 async def add_memories(call: Call, body: bodies.AddMemories, response: Response) -> Reply[shapes.Accepted]:
     """Store messages. Memories are learned from them in the background: follow the task."""
     if body.subject is None:
@@ -30,11 +30,11 @@ async def add_memories(call: Call, body: bodies.AddMemories, response: Response)
     stored = await batches.add(call.log, call.caller, body.subject, body.command, idempotency_key=body.idempotency_key)
     response.headers.update(replay_header(stored.replayed))
     accepted = shapes.Accepted(
-        task_id=announce(response, stored.batch.task),
+        task_id=announce(response, stored.task),
         status=stored.status,
         accepted_messages=len(body.messages),
         idempotent_replay=stored.replayed,
-        created_at=milliseconds(stored.batch.state.created_at),
+        created_at=milliseconds(stored.at),
     )
     return Reply(request_id=call.request_id, data=accepted)
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from uuid import UUID
 
 from events.commands import sessions
@@ -10,13 +11,12 @@ from events.domain.access import Caller, Verb
 from events.domain.memories.model import BACKGROUND, name_of
 from events.domain.memories.rules import check_supersedable
 from events.domain.messages import rules
-from events.domain.messages.model import Message, Messages
+from events.domain.messages.model import Message
 from events.domain.messages.rules import Add
 from events.domain.model import ById, Kind, Place
 from events.store import links, streams, tasks
 from events.store.database import Database
-from events.store.draft import Idempotency
-from events.store.head import Head
+from events.store.idempotency import Idempotency, first_use
 from events.store.log import Log
 from events.store.transaction import Transaction
 from events.text.recalled import doubtful
@@ -27,9 +27,10 @@ UNMARKED_BATCHES = 1000
 
 @dataclass(frozen=True)
 class Stored:
-    batch: Head[Messages]  # its `task` is the write's
-    status: tasks.Status
-    replayed: bool
+    task: UUID
+    at: datetime
+    status: tasks.Status = "queued"
+    replayed: bool = False
 
 
 async def add(log: Log, caller: Caller, subject: str, command: Add, *, idempotency_key: str | None = None) -> Stored:
@@ -37,19 +38,23 @@ async def add(log: Log, caller: Caller, subject: str, command: Add, *, idempoten
     caller.require_write(Verb.WRITE, place)
     scope = [place.partition, subject, "memory/add"]
     idempotency, pasted = await asyncio.to_thread(
-        lambda: (Idempotency.of(idempotency_key, scope, command.request), _doubtful_lines(command.messages))
+        lambda: (
+            Idempotency.of(idempotency_key, scope, command.request, caller=caller),
+            _doubtful_lines(command.messages),
+        )
     )
     stored = await _stored_lines(log, caller.workspace, place, pasted)
     cleaned = replace(command, messages=await asyncio.to_thread(rules.own_words, command.messages, stored))
 
-    async def work(tx: Transaction) -> tuple[Head[Messages], bool]:
+    async def work(tx: Transaction) -> Stored:
         last = None
         if command.session:
             await tx.take_turn(f"{tx.workspace} {place}")  # its other batches wait until this transaction ends
             last = next(iter(await sessions.latest(tx.conn, tx.reader, tx.workspace, place, 1)), None)
-        if earlier := await tx.earlier(idempotency):
-            await tasks.record_finished(tx.conn, tx.workspace, earlier.task, Kind.BATCH, place)  # it may have expired
-            return earlier, True
+        if first := await first_use(tx.conn, tx.workspace, idempotency):
+            assert first.task is not None
+            await tasks.record_finished(tx.conn, tx.workspace, first.task, Kind.BATCH, place)  # it may have expired
+            return Stored(first.task, first.at, replayed=True)
         await _check_superseded(tx, caller, place, command.supersedes)
         known = await links.linked(tx.conn, tx.workspace, rules.marks_of(place, cleaned.messages)) if last else ()
         inherited = await _older_marks(tx, place) if last and rules.is_unmarked(last.state) else ()
@@ -57,10 +62,11 @@ async def add(log: Log, caller: Caller, subject: str, command: Add, *, idempoten
         # The ids of a session's batches rise, whatever this host's clock says.
         stream = max(tasks.new_id(), UUID(int=last.stream.int + 1 if last else 0))
         draft = tx.draft(ById(tx.workspace, Kind.BATCH, stream), None)
-        return draft.add([event], tx.actor, tasks.new_id(), idempotency=idempotency), False
+        batch = draft.add([event], tx.actor, tasks.new_id(), idempotency=idempotency)
+        return Stored(batch.task, batch.at)
 
-    batch, replayed = await log.transact(caller.workspace, caller.actor, work)
-    return Stored(batch, (await tasks.get(log.db, caller, batch.task)).status if replayed else "queued", replayed)
+    done = await log.transact(caller.workspace, caller.actor, work)
+    return replace(done, status=(await tasks.get(log.db, caller, done.task)).status) if done.replayed else done
 
 
 def _doubtful_lines(messages: Sequence[Message]) -> list[str]:

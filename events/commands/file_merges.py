@@ -15,8 +15,7 @@ from events.store.idempotency import Idempotency
 from events.store.log import Log
 from events.store.past import Past
 from events.store.streams import Selection
-from events.store.transaction import Transaction
-from events.store.writer import Outcome
+from events.store.transaction import Outcome, Transaction
 
 KINDS = (Kind.MEMORY_FILE, Kind.PATH_FILE)
 

@@ -1,27 +1,21 @@
 """Erasing a memory: with the messages that it was taken from, and whatever else holds its words."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from uuid import UUID
 
-from events.commands import sessions
+from events.commands import message_erasure
 from events.commands.erasure import erase, erase_before
 from events.domain.memories.events import LenderErased
 from events.domain.memories.model import BACKGROUND, Memory
-from events.domain.memories.parts import message_part
+from events.domain.memories.repeats import Repeat, Repeats, is_copy, names_of
 from events.domain.memories.restatements import Restatements
-from events.domain.messages.exchanges import BATCHES_AN_EXCHANGE, has_replies, slots_of, with_answered
-from events.domain.messages.model import Messages, MessagesErased
 from events.domain.model import Kind
 from events.store import links, streams
 from events.store.head import Head, states_of
 from events.store.streams import Selection
 from events.store.transaction import Transaction
-
-HEADS_A_READ = 500
-
-Doomed = dict[UUID, set[int]]  # the numbers of messages, by their batch
 
 
 def sources_of(memories: Iterable[Memory]) -> set[UUID]:
@@ -30,29 +24,55 @@ def sources_of(memories: Iterable[Memory]) -> set[UUID]:
 
 async def erase_memory(tx: Transaction, head: Head[Memory]) -> None:
     """The memory is locked, after its subject's turn for ties was taken."""
-    said = Restatements({} if head.state.background else {head.stream: head.state})
-    lenders = await tx.lock_all([tie.anchor for tie in head.state.ties if tie.lends])
-    questions = [stream for stream, lender in lenders.items() if lender.state.background]
-    memories, borrowers = await _with_followers(tx, [head.stream, *questions, *await _restating(tx, head, said)])
+    own, spared = await _with_copies(tx, head)
+    lenders = await tx.lock_all({tie.anchor for memory in own.values() for tie in memory.ties if tie.lends})
+    memories, _ = await _with_followers(tx, [*own, *(s for s, lender in lenders.items() if lender.state.background)])
+    untraced = {source for memory in memories.values() for source in memory.former_sources}
+    untraced = {*untraced, *await links.untraced(tx.conn, tx.workspace, head.state.place, Kind.BATCH)}
 
-    parts = {(link.source, link.part) for memory in memories.values() for link in memory.links}
-    sources = await tx.lock_all(sources_of(memories.values()))
-    doomed: Doomed = defaultdict(set)
-    for source in sources.values():
-        if isinstance(source.state, Messages):
-            for number, message in enumerate(source.state.messages):
-                if message and (source.stream, message_part(number, message)) in parts:
-                    doomed[source.stream].add(number)
-    if head.kind is Kind.MEMORY:
-        for stream, number in [*await _replies_to(tx, sources, doomed), *await _queued_replies(tx, head, said)]:
-            doomed[stream].add(number)
+    saying = [memory for stream, memory in memories.items() if stream in own or not memory.is_reply]
+    repeats = await _repeats(tx, saying, spared, untraced)
+    said = _as_first_said(own, repeats)
+    memories, borrowers = await _with_followers(tx, [*memories, *await _restating(tx, head, said)])
+    messages = await message_erasure.behind(tx, memories.values())
+    messages += await message_erasure.replying_to(tx, [*messages, *(repeat.slot for repeat in repeats)])
+    messages += await message_erasure.restating(tx, untraced, said)
 
     await erase(tx, memories)
     for borrower in (await tx.lock_all(borrowers)).values():
         after = tx.add(borrower, LenderErased())
         await erase_before(tx, after, after.seq)
-    for source in (await tx.lock_all(doomed)).values():
-        await _erase_messages(tx, source, doomed[source.stream])
+    await message_erasure.erase_messages(tx, messages, repeats)
+
+
+async def _with_copies(tx: Transaction, head: Head[Memory]) -> tuple[dict[UUID, Memory], set[str]]:
+    """It and its ended copies; and the names of its texts that a live memory, which stays, says too."""
+    names = {*names_of(head.state), ""}  # a memory has none if another held its name when it got its text
+    found = await streams.find(tx.conn, Selection.around(tx.workspace, head.kind, head.state.place, names=names))
+    ended = states_of(await tx.lock_all([row.stream for row in found if not row.live]))
+    copies = {stream: memory for stream, memory in ended.items() if is_copy(memory, head.state)}
+    return {head.stream: head.state, **copies}, {
+        row.place.name for row in found if row.live and row.stream != head.stream
+    }
+
+
+async def _repeats(tx: Transaction, saying: list[Memory], spared: set[str], batches: set[UUID]) -> list[Repeat]:
+    if not batches:
+        return []
+    roles = {memory.role for memory in saying}  # the question before an answer is not what the memory says
+    behind = (slot.message for slot in await message_erasure.behind(tx, saying))
+    messages = [message for message in behind if message and (message.role in roles or "" in roles)]
+    return await message_erasure.repeating(tx, batches, Repeats(saying, messages, spared))
+
+
+def _as_first_said(own: Mapping[UUID, Memory], repeats: Iterable[Repeat]) -> Restatements:
+    """A reply restates only what was said before it, which may be in a message that no longer supports the memory."""
+    times = [memory.said_at for memory in own.values()]
+    times += [support.said_at for memory in own.values() for support in memory.supports]
+    times += [slot.message.said_at for slot, _ in repeats if slot.message and slot.message.said_at]
+    return Restatements(
+        {s: replace(one, supports=(), said_at=min(times)) for s, one in own.items() if not one.background}
+    )
 
 
 async def _restating(tx: Transaction, head: Head[Memory], said: Restatements) -> list[UUID]:
@@ -68,11 +88,8 @@ async def _restating(tx: Transaction, head: Head[Memory], said: Restatements) ->
     if head.state.background:
         return []
     rows = await streams.find(tx.conn, Selection.around(tx.workspace, head.kind, head.state.place, prefix=BACKGROUND))
-    found = []
-    for start in range(0, len(rows), HEADS_A_READ):
-        heads = await tx.reader.heads(tx.conn, tx.workspace, [row.stream for row in rows[start : start + HEADS_A_READ]])
-        found += await asyncio.to_thread(among, states_of(heads))
-    return found
+    steps = message_erasure.in_steps(tx, [row.stream for row in rows])
+    return [stream async for heads in steps for stream in await asyncio.to_thread(among, states_of(heads))]
 
 
 async def _with_followers(tx: Transaction, first: Collection[UUID]) -> tuple[dict[UUID, Memory], set[UUID]]:
@@ -84,45 +101,3 @@ async def _with_followers(tx: Transaction, first: Collection[UUID]) -> tuple[dic
         new = {s: one for s, one in tied.items() if any(tie.anchor in new and not tie.lends for tie in one.ties)}
         doomed, borrowers = doomed | new, borrowers | tied.keys()
     return doomed, borrowers - doomed.keys()
-
-
-async def _replies_to(
-    tx: Transaction, sources: Mapping[UUID, Head[Messages]], doomed: Doomed
-) -> list[tuple[UUID, int]]:
-    """The assistant's messages that answer doomed ones, whether or not they were learned."""
-    found = []
-    for source in (sources[stream] for stream in doomed if has_replies(sources[stream].state)):
-        batches = [source, *await sessions.following(tx.conn, tx.reader, source, BATCHES_AN_EXCHANGE)]
-        slots = [slot for batch in batches if has_replies(batch.state) for slot in slots_of(batch.stream, batch.state)]
-        for reply, answered in with_answered(slots):
-            if any(slot.number in doomed.get(slot.source, ()) for slot in answered):
-                found.append((reply.source, reply.number))
-    return found
-
-
-async def _queued_replies(tx: Transaction, head: Head[Memory], said: Restatements) -> list[tuple[UUID, int]]:
-    """The assistant's messages that restate it and wait for a worker, which could no longer tell."""
-    waiting = await links.unlearned(tx.conn, tx.workspace, head.state.place, Kind.BATCH)
-    batches: dict[UUID, Messages] = states_of(await tx.reader.heads(tx.conn, tx.workspace, waiting))
-    return await asyncio.to_thread(
-        lambda: [
-            (stream, number)
-            for stream, batch in batches.items()
-            for number, one in enumerate(batch.messages if has_replies(batch) else ())
-            if one and one.role == "assistant" and said.in_reply(one.content, one.said_at or batch.created_at)
-        ]
-    )
-
-
-async def _erase_messages(tx: Transaction, source: Head[Messages], numbers: Collection[int]) -> None:
-    batch = source.state
-    empties = all(number in numbers for number, message in enumerate(batch.messages) if message)
-    empties = empties and not await links.to_sources(tx.conn, tx.workspace, [source.stream])
-    if empties and not batch.session:
-        await erase(tx, [source.stream])
-        return
-    up_to_date = await links.learned_seq(tx.conn, source) >= source.seq
-    after = tx.add(source, MessagesErased(indexes=tuple(sorted(numbers)), empties=empties), awaited=False)
-    await erase_before(tx, after, after.seq)
-    if up_to_date:  # an erasure teaches nothing, so the extractor is not run again
-        await links.set_learned_seq(tx.conn, tx.workspace, [source.stream], after.seq)

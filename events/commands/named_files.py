@@ -17,8 +17,7 @@ from events.store.head import Head
 from events.store.idempotency import Idempotency
 from events.store.log import Log
 from events.store.streams import StreamRow
-from events.store.transaction import Transaction
-from events.store.writer import Outcome
+from events.store.transaction import Outcome, Transaction
 from events.text.markdown.diff import Diff
 
 

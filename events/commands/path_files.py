@@ -17,8 +17,7 @@ from events.store import streams
 from events.store.head import Head
 from events.store.idempotency import Idempotency
 from events.store.streams import Selection
-from events.store.transaction import Transaction
-from events.store.writer import Outcome
+from events.store.transaction import Outcome, Transaction
 
 
 @dataclass(frozen=True)

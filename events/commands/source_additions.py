@@ -17,8 +17,7 @@ from events.domain.model import Event, Kind, Place
 from events.errors import Conflict, Forbidden, Invalid, MemfoldError, TooLarge
 from events.store.head import Head
 from events.store.idempotency import Idempotency
-from events.store.transaction import Transaction
-from events.store.writer import Outcome
+from events.store.transaction import Outcome, Transaction
 
 REFUSALS = (Invalid, TooLarge, Conflict, Forbidden)  # raised before anything of the item is written
 

@@ -8,7 +8,7 @@ from events.domain.access import Caller, Verb
 from events.domain.model import Kind, Place
 from events.store import tasks
 from events.store.database import Connection
-from events.store.idempotency import Idempotency, first_use, record_reply
+from events.store.idempotency import Idempotency, first_use, record_erasure
 from events.store.log import Log
 from events.store.streams import Selection
 from events.store.transaction import Transaction
@@ -31,8 +31,8 @@ async def erase_subject(log: Log, caller: Caller, subject: str, *, idempotency_k
     async def repeated(conn: Connection) -> Erasure | None:
         if not (first := await first_use(conn, caller.workspace, idempotency)):
             return None
-        counts, task = first.reply
-        return Erasure({Kind(kind): count for kind, count in counts}, UUID(task), replayed=True)
+        assert first.task is not None
+        return Erasure({Kind(kind): count for kind, count in first.counts}, first.task, replayed=True)
 
     if first := await log.db.transact(repeated):
         return first
@@ -47,7 +47,7 @@ async def erase_subject(log: Log, caller: Caller, subject: str, *, idempotency_k
         await tasks.forget(tx.conn, caller, subject)
         task = await tx.finished_task(Kind.MEMORY, Place(caller.own_partition, caller.subject_named(None)))
         if idempotency:
-            await record_reply(tx.conn, tx.workspace, idempotency, [list(counts.items()), task])
+            await record_erasure(tx.conn, tx.workspace, idempotency, task, list(counts.items()))
         return Erasure(dict(counts), task)
 
     return await log.transact(caller.workspace, caller.actor, finish)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from events.domain.model import MESSAGE_KINDS, ById, Kind, State
+from events.domain.model import ById, Kind, State
 from events.errors import DamagedLog
 from events.store import pending
 from events.store.codec import open_state, seal_state
@@ -54,8 +54,7 @@ async def write(conn: Connection, head: Head[Any], blame: Any) -> None:
         ), unanswerable AS (
             DELETE FROM receipts WHERE workspace = %(workspace)s AND stream = %(stream)s AND seq < %(seq)s
         ), dropped AS (
-            UPDATE events SET payload = NULL,
-                idempotency_key = CASE WHEN seq = %(seq)s OR %(keeps_keys)s THEN idempotency_key END,
+            UPDATE events SET payload = NULL, idempotency_key = CASE WHEN seq = %(seq)s THEN idempotency_key END,
                 request = CASE WHEN seq = %(seq)s THEN request END
             WHERE workspace = %(workspace)s AND stream = %(stream)s AND seq BETWEEN %(from)s AND %(seq)s
         )
@@ -65,8 +64,6 @@ async def write(conn: Connection, head: Head[Any], blame: Any) -> None:
             "workspace": head.workspace,
             "stream": head.stream,
             "from": head.base_seq,
-            # Their replies hold no text, and a late retry must not store an erased message again.
-            "keeps_keys": head.kind in MESSAGE_KINDS,
             "seq": head.seq,
             "version": head.state.version,
             "payload": seal_state(head.key, head.seq, head.state, blame),

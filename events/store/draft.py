@@ -12,7 +12,7 @@ from events.domain.registry import RULES
 from events.store.codec import FIRST_LINK, Envelope, seal_event, seal_state
 from events.store.crypto import MasterKey
 from events.store.head import Head, fold_cost
-from events.store.idempotency import Idempotency as Idempotency
+from events.store.idempotency import Idempotency
 
 SNAPSHOT_FROM_COST = 32 * 2**10  # about 16 small events; a larger state is stored less often
 

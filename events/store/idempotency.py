@@ -1,6 +1,7 @@
 """Idempotency keys: on the event that a request wrote or, if it wrote none, in a receipt."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -16,12 +17,16 @@ from events.store.head import Head
 RECEIPT_SECONDS = 7 * 86400
 
 FIND = """
-SELECT request, stream, seq, task, NULL::jsonb FROM events WHERE workspace = %(workspace)s AND idempotency_key = %(key)s
-UNION ALL
-SELECT request, stream, seq, NULL, reply FROM receipts WHERE workspace = %(workspace)s AND idempotency_key = %(key)s
+SELECT request, stream, seq, task, at, NULL::jsonb FROM events
+WHERE workspace = %(workspace)s AND idempotency_key = %(key)s
+UNION ALL SELECT request, stream, seq, task, at, counts FROM receipts
+WHERE workspace = %(workspace)s AND idempotency_key = %(key)s
 """
-RECORD = """INSERT INTO receipts (workspace, idempotency_key, request, stream, seq, reply)
-    VALUES (%s, %s, %s, %s, %s, %s)"""
+RECORD = """INSERT INTO receipts (workspace, idempotency_key, request, stream, seq, task, counts)
+    VALUES (%s, %s, %s, %s, %s, %s, %s)"""
+OUTLIVE = """INSERT INTO receipts (workspace, idempotency_key, task, at)
+    SELECT workspace, idempotency_key, task, at FROM events
+    WHERE workspace = %s AND stream = %s AND idempotency_key IS NOT NULL"""
 
 
 class Idempotency(NamedTuple):
@@ -39,9 +44,9 @@ class Idempotency(NamedTuple):
         request: Sequence[Any],
         body: bytes = b"",
         *,
-        caller: Caller | None = None,
+        caller: Caller,
     ) -> "Idempotency | None":
-        refusal = caller.over_allowance if caller else None
+        refusal = caller.over_allowance
         if key is None:
             if refusal:
                 raise refusal
@@ -54,7 +59,8 @@ class FirstUse(NamedTuple):
     stream: UUID
     seq: int
     task: UUID | None  # None if it logged no event
-    reply: Any
+    at: datetime
+    counts: Any
 
 
 async def first_use(conn: Connection, workspace: UUID, idempotency: Idempotency | None) -> FirstUse | None:
@@ -70,11 +76,17 @@ async def first_use(conn: Connection, workspace: UUID, idempotency: Idempotency 
 
 
 async def record_unchanged(conn: Connection, idempotency: Idempotency, head: Head[Any]) -> None:
-    await conn.execute(RECORD, (head.workspace, idempotency.key, idempotency.request, head.stream, head.seq, None))
+    key, request, _ = idempotency
+    await conn.execute(RECORD, (head.workspace, key, request, head.stream, head.seq, None, None))
 
 
-async def record_reply(conn: Connection, workspace: UUID, idempotency: Idempotency, reply: Any) -> None:
-    await conn.execute(RECORD, (workspace, idempotency.key, idempotency.request, None, None, Jsonb(reply)))
+async def record_erasure(conn: Connection, workspace: UUID, idempotency: Idempotency, task: UUID, counts: Any) -> None:
+    await conn.execute(RECORD, (workspace, idempotency.key, idempotency.request, None, None, task, Jsonb(counts)))
+
+
+async def outlive(conn: Connection, head: Head[Any]) -> None:
+    """Keep the keys of a stream whose events are about to be erased, so that no retry stores their words again."""
+    await conn.execute(OUTLIVE, (head.workspace, head.stream))
 
 
 async def expire(conn: Connection) -> None:

@@ -7,6 +7,7 @@ from uuid import UUID
 from events.domain.model import TIE, Actor, Kind, Place
 from events.store.database import Connection, records, rows
 from events.store.head import Head
+from events.store.streams import Selection
 
 
 class Resting(NamedTuple):
@@ -85,13 +86,11 @@ async def learned_seq(conn: Connection, source: Head[Any]) -> int:
     return found[0][0] if found else source.seq
 
 
-async def unlearned(conn: Connection, workspace: UUID, place: Place, kind: Kind) -> list[UUID]:
-    """A subject's sources of one kind that wait for a worker to learn from them."""
-    query = """SELECT stream FROM pending p, LATERAL (
-            SELECT FROM streams WHERE (workspace, stream) = (p.workspace, p.stream)
-            AND partition = %s AND subject = %s AND kind = %s AND learned_seq < seq OFFSET 0
-        ) s WHERE p.workspace = %s AND p.lane = 'learn'"""
-    return [stream for (stream,) in await rows(conn, query, (place.partition, place.subject, kind.value, workspace))]
+async def untraced(conn: Connection, workspace: UUID, place: Place, kind: Kind) -> list[UUID]:
+    """A subject's sources whose words no link leads to: they are queued, have failed, or were taken back."""
+    condition, parameters = Selection.around(workspace, kind, place).condition()
+    query = f"SELECT stream FROM streams WHERE {condition} AND (learned_seq < seq OR NOT live)"
+    return [stream for (stream,) in await rows(conn, query, parameters)]
 
 
 async def learning_of(conn: Connection, workspace: UUID, sources: Collection[UUID]) -> dict[UUID, bool]:

@@ -18,8 +18,8 @@ from events.store.idempotency import Idempotency
 from events.store.pending import Lane, last_lane
 from events.store.reader import Reader
 from events.store.streams import Selection, StreamRow, count, find
-from events.store.transaction import Transaction
-from events.store.writer import Decide, Outcome, Writer
+from events.store.transaction import Outcome, Transaction
+from events.store.writer import Decide, Writer
 
 T = TypeVar("T")
 

@@ -3,14 +3,14 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 from typing import Any, Generic
 from uuid import UUID, uuid4
 
 from events.domain.decisions import Decision
-from events.domain.model import MESSAGE_KINDS, Actor, Address, ById, Event, Kind, Place
+from events.domain.model import Actor, Address, ById, Event, Kind, Place
 from events.domain.registry import RULES
 from events.errors import Busy
 from events.store import links, pending, tasks
@@ -151,17 +151,10 @@ class Transaction:
         if not (first := await first_use(self.conn, self.workspace, idempotency)):
             return None
         head = (await self.reader.at(self.conn, self.workspace, {first.stream: first.seq})).get(first.stream)
-        if head is None:  # erased since, wholly or in part. Only messages keep their keys then
-            head = (await self.reader.heads(self.conn, self.workspace, [first.stream])).get(first.stream)
-            if head is None or head.kind not in MESSAGE_KINDS:
-                return None
-        head = replace(head, task=first.task or head.task)
+        if head is None:  # erased just now
+            return None
         await self._keep_task(head)
         return Outcome(head, changed=first.task is not None, replayed=True)
-
-    async def earlier(self, idempotency: Idempotency | None) -> Head[Any] | None:
-        first = await self.repeated(idempotency)
-        return first.head if first else None
 
     async def unchanged(self, head: Head[Any], idempotency: Idempotency | None) -> Outcome[Any]:
         """The outcome of a write that left a locked stream as it was. Its key is used, like any other's."""

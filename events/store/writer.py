@@ -20,8 +20,7 @@ from events.store.draft import Draft
 from events.store.head import Head
 from events.store.idempotency import Idempotency
 from events.store.reader import Reader
-from events.store.transaction import Outcome as Outcome
-from events.store.transaction import Transaction
+from events.store.transaction import Outcome, Transaction
 from events.store.turns import Party, acting_for
 
 MAX_WAITING_A_STREAM = 1000

@@ -43,7 +43,11 @@ REPLACING = {
         "POST", "/v1/memories", lambda text: {"external_id": "c", "messages": [{"role": "user", "content": text}]}
     ),
 }
-ADDING = {"document": document("/v1/documents?wait=0"), "async document": document("/v1/documents/async")}
+ADDING = {
+    "messages": batch,
+    "document": document("/v1/documents?wait=0"),
+    "async document": document("/v1/documents/async"),
+}
 WRITES = REPLACING | ADDING
 
 

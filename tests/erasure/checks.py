@@ -10,7 +10,9 @@ def check_erasure(world, before):
     model, export = world.model, world.export()
     left = {canary: places for canary, places in stored(world.deployment).items() if canary in model.erased}
     assert not left, f"erased words are stored: {left}"
-    assert canaries_in(export) == model.held(), "a complete export should hold just what was not erased"
+    exported = canaries_in(export)
+    assert not exported - model.held(), f"erased words are exported: {exported - model.held()}"
+    assert not (lost := model.held() - exported), f"lost: {[item for item in model.items if item.canaries & lost]}"
 
     after = world.records(export)
     for item in model.items:

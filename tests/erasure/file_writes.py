@@ -47,6 +47,14 @@ def write_memory_file(world):
     world.retries.append((lambda: world.api.request(url=path, params=at(place), **request), item))
 
 
+@write(2)
+def merge_file(world):
+    item = world.pick("memory_file", "path_file", live=True)
+    base, (text, canary) = world.api.v2("history/read", id=item.id), world.new_text()
+    body = {"id": item.id, "content": f"- {text}\n\n{base['content']}", "base_version": base["version"]}
+    item.write({*item.versions[-1].canaries, canary}, number=world.api.v2("files/merge", **body)["version"])
+
+
 @write(1)
 def delete_memory_file(world):
     item = world.pick("memory_file", live=True)

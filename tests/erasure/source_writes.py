@@ -1,5 +1,7 @@
 """Path files, notes, conversations and their facts."""
 
+from uuid import UUID
+
 from tests.erasure.file_writes import some_text
 from tests.erasure.model import SOURCES
 from tests.erasure.world import Skip, ok, write
@@ -7,12 +9,13 @@ from tests.erasure.world import Skip, ok, write
 PATHS = ("/a.md", "/b.md", "/c.md")
 
 
-def record(world, kind, place, name, source, canaries):
+def record(world, kind, place, name, source, canaries, number=None):
     """The reply's source may be a new item, or a new version of one."""
-    [item] = world.model.find(kind, id=source["id"]) or [None]
+    id_ = str(UUID(source["id"]))
+    [item] = world.model.find(kind, id=id_) or [None]
     if item is None:
-        return world.model.add(kind, place, canaries, id=source["id"], name=name)
-    return item.write(canaries)
+        return world.model.add(kind, place, canaries, id=id_, name=name)
+    return item.write(canaries, number=number or item.version)
 
 
 @write(5)
@@ -21,7 +24,7 @@ def write_path_file(world):
     body = {"path": path, "text": "".join(f"- {text}\n" for text in texts), "labels": {"boat": min(texts.values())}}
     request = {"json": body, "headers": {"Idempotency-Key": f"{world.rng.random()}"}}
     written = ok(world.key(place).put("/v1/files", **request))
-    item = record(world, "path_file", place, path, written["source"], texts.values())
+    item = record(world, "path_file", place, path, written["source"], texts.values(), written["version"])
     world.retries.append((lambda: world.key(place).put("/v1/files", **request), item))
 
 

@@ -13,24 +13,13 @@ import pytest
 
 from tests.erasure.checks import check_at_rest, check_erasure, check_replies
 from tests.erasure.workspace_writes import erase_user
-from tests.erasure.world import USERS, WRITES, Skip, Worker, World
-from tests.harness import Deployment
+from tests.erasure.world import USERS, WRITES, Skip, World
 
 for module in sorted(Path(__file__).parent.glob("*_writes.py")):
     import_module(f"tests.erasure.{module.stem}")
 
 FIRST, _, LAST = os.environ.get("ERASURE_SEEDS", "1-3").partition("-")
 STEPS = 70
-
-
-@pytest.fixture(scope="module")
-def running(servers, tmp_path_factory, request):
-    """A deployment of its own, since its worker is paused and its tables are searched whole."""
-    deployment = Deployment(servers, tmp_path_factory.mktemp("erasure"))
-    request.addfinalizer(deployment.close)
-    worker = Worker(deployment)
-    deployment.start_api()
-    return deployment, worker, deployment.person()
 
 
 @pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))

@@ -70,6 +70,7 @@ class MessagesErased(Event):
 
     indexes: tuple[int, ...]
     empties: bool = False  # all that is left of the batch is its gaps and marks, which its session still needs
+    remains: tuple[tuple[int, str], ...] = ()  # for long messages among `indexes`: the other things that they said
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,7 +135,9 @@ def evolve(batch: Messages | None, event: MessagesEvent, stamp: Stamp) -> Messag
                 attributes=batch.attributes if event.attributes is None else event.attributes,
             )
         case MessagesErased():
-            kept = (None if index in event.indexes else message for index, message in enumerate(batch.messages))
+            kept = [None if index in event.indexes else message for index, message in enumerate(batch.messages)]
+            for index, rest in event.remains:
+                kept[index] = (message := batch.messages[index]) and replace(message, content=rest)
             if event.empties and batch.session:
                 place = replace(batch.place, name=emptied_name(batch.session))
                 batch = replace(batch, place=place, session=None, zone="", metadata={})

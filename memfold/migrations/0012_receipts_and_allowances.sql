@@ -1,11 +1,13 @@
--- The idempotency keys of requests that logged no event. The other keys are on the events that they wrote.
+-- The idempotency keys of requests that logged no event, or whose messages were erased.
+-- The other keys are on the events that they wrote.
 CREATE TABLE receipts (
     workspace uuid NOT NULL,
     idempotency_key bytea NOT NULL,
-    request bytea NOT NULL,
+    request bytea, -- null once its words are erased
     stream uuid, -- with seq, the state that a write found and left unchanged
     seq bigint,
-    reply jsonb, -- of an erasure: counts and a task, never a name
+    task uuid, -- if the request had one of its own
+    counts jsonb, -- of what an erasure took
     at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (workspace, idempotency_key),
     FOREIGN KEY (workspace, stream) REFERENCES streams ON DELETE CASCADE
