@@ -33,6 +33,7 @@ ROUTER_MODULES = (
     "api.v2.review",
     "api.v2.tasks",
     "api.v2.merges",
+    "api.v2.files",
     "api.v2.history",
     "api.v2.feed",
     "api.v2.accounts",

@@ -94,7 +94,7 @@ def kind_of(head: Head[Any]) -> str:
 def title_of(head: Head[Any]) -> str:
     if head.kind is Kind.PROCEDURE:
         return visible(head.state.shown.wording.name)
-    named = head.kind in FILE_KINDS and (head.state.place.name or head.state.attributes.get("title"))
+    named = head.kind in FILE_KINDS and (head.state.attributes.get("title") or head.state.place.name)
     return visible(named or kind_of(head))
 
 

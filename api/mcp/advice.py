@@ -5,19 +5,17 @@ import math
 import memfold_client as client
 from api.mcp.tool import LINE, clip
 
-BY_CODE: dict[str | None, str] = {
-    "memory_file_not_found": "Call list_memory to see the files, or append_to_memory_file to create this one.",
-    "memory_file_section_not_found": "Call read_memory_file with outline=true to see the sections.",
-    "memory_file_version_not_found": "Call memory_file_history without a version to see those that are kept.",
-    "memory_file_too_large": "Shorten the text, or put it in another file.",
+BY_CODE: dict[str, str] = {
+    "section_not_found": "Call read_memory_file with outline=true to see the sections.",
+    "too_large": "Shorten the text, or put it in another file.",
     "invalid_pattern": "Correct the pattern, or leave out regex to match it literally.",
     "partition_required": "Ask the user to add a partition to this connection's settings.",
 }
 BY_CLASS: dict[type[client.MemfoldError], str] = {
-    client.InvalidNameError: "Call again with a name such as notes.md.",
+    client.InvalidNameError: "Call again with a name such as notes.md, or a path such as /team/my notes.md.",
     client.InvalidRequestError: "Correct that and call again.",
-    client.VersionConflictError: "Nothing was written. Read the section again and redo your change on that version.",
-    client.NotFoundError: "Call find_procedure and use an id that it gives.",
+    client.VersionConflictError: "Nothing was written. Read the text again and redo your change on that version.",
+    client.MergeConflictError: "Read the file again and redo your change on that version.",
     client.AuthenticationError: "Calling again will not help. Tell the user that the memory server needs a valid key.",
     client.ForbiddenError: "Calling again will not help. Tell the user that the key does not allow this.",
     client.UnreachableError: "Tell the user to start the memory server, then call again.",
@@ -25,11 +23,14 @@ BY_CLASS: dict[type[client.MemfoldError], str] = {
 }
 
 
-def advise(error: client.MemfoldError) -> str:
+def advise(error: client.MemfoldError, if_missing: str) -> str:
+    by_code = BY_CODE.get((error.code or "").removeprefix("memory_file_"))
     if candidates := error.details.get("candidates"):
         step = clip(f"Call again with one of these as section: {', '.join(one['slug'] for one in candidates)}", LINE)
     elif error.retry_after:
         step = f"Wait {math.ceil(error.retry_after)} s before calling again, or go on without memory."
+    elif not by_code and isinstance(error, client.NotFoundError | client.HistoryPrunedError):
+        step = if_missing
     else:
-        step = BY_CODE.get(error.code) or next(BY_CLASS[kind] for kind in type(error).__mro__ if kind in BY_CLASS)
+        step = by_code or next(BY_CLASS[kind] for kind in type(error).__mro__ if kind in BY_CLASS)
     return f"{clip(error.message, 2 * LINE).rstrip('.')}. {step}"

@@ -1,8 +1,9 @@
-"""The tools for memory files."""
+"""The tools for files. Each takes a memory file's name or a path."""
 
+import re
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from api.mcp.tool import PAGE, ROWS, Offset, Tool, continuation, fitting, in_partition, line, page_of_text
 from events.domain.access import Verb
@@ -10,16 +11,21 @@ from memfold_client import AsyncMemory
 from memfold_client._drivers import Async
 from memfold_client.file_results import FileWrite, GrepMatch, Section
 
-AUTHOR = "mcp"
 GREP_MATCHES = 40
 GREP_LEAD = 80  # characters kept before a match in a long line
 
-Name = Annotated[str, Field(description="Such as notes.md.")]
-Heading = Annotated[str, Field(description="A heading's text, without #.")]
+OUTLINE_SIZE = re.compile(r"^(#.*) \(\d+ bytes\)$")  # a model may copy a whole row of the outline
+
+Name = Annotated[str, Field(description="Such as notes.md or /team/plan.md.")]
+Heading = Annotated[str, Field(description="A heading."), AfterValidator(lambda text: OUTLINE_SIZE.sub(r"\1", text))]
 
 
-class Read(Tool):
-    """Read a memory file or one section of it, a page at a time. For a long file, get the outline first."""
+class FileTool(Tool):
+    if_missing = "Call list_memory to see the files, or memory_file_history to see one's versions."
+
+
+class Read(FileTool):
+    """Read a file or one section of it, a page at a time. For a long file, get the outline first."""
 
     tool_name = "read_memory_file"
 
@@ -47,8 +53,8 @@ def _outline_row(section: Section) -> str:
     return f"{'#' * section.level} {line(section.heading)} ({section.bytes} bytes)"
 
 
-class Append(Tool):
-    """Add markdown to the end of a memory file, or of one section. A missing file or section is created."""
+class Append(FileTool):
+    """Add markdown to the end of a file, or of one section. A missing file or section is created."""
 
     tool_name = "append_to_memory_file"
     verb = Verb.WRITE
@@ -59,12 +65,12 @@ class Append(Tool):
 
     async def run(self, memory: AsyncMemory) -> str:
         if self.section:
-            return _written(await memory.files.append_section(self.name, self.section, self.text, author=AUTHOR))
-        return _written(await memory.files.append(self.name, self.text, author=AUTHOR))
+            return _written(await memory.files.append_section(self.name, self.section, self.text, author=self._author))
+        return _written(await memory.files.append(self.name, self.text, author=self._author))
 
 
-class ReplaceSection(Tool):
-    """Replace everything under one heading of a memory file, subsections included. Read all of that section first."""
+class ReplaceSection(FileTool):
+    """Replace everything under one heading of a file, subsections included. Read all of that section first."""
 
     tool_name = "replace_memory_section"
     verb = Verb.WRITE
@@ -77,9 +83,29 @@ class ReplaceSection(Tool):
 
     async def run(self, memory: AsyncMemory) -> str:
         write = await memory.files.replace_section(
-            self.name, self.section, self.text, expected_version=self.version, create_if_missing=False, author=AUTHOR
+            self.name, self.section, self.text, expected_version=self.version, create_if_missing=False, author=self._author
         )
         return _written(write)
+
+
+class Write(FileTool):
+    """Write a whole file. To replace one, read all of it first: what others wrote since is kept."""
+
+    tool_name = "write_memory_file"
+    verb = Verb.WRITE
+    overwrites = True
+
+    name: Name
+    text: str
+    version: int = Field(0, ge=0, description="The file's version when you read it. Leave out for a new file.")
+
+    async def run(self, memory: AsyncMemory) -> str:
+        if not self.version:
+            return _written(await memory.files.write(self.name, self.text, create=True, author=self._author))
+        file = await memory.files.read(self.name, max_bytes=1)
+        done = await memory.files.merge(file.file_id, self.text, base_version=self.version, author=self._author)
+        merged = ", merged with what others wrote since" * done.merged
+        return f"{'Nothing changed in' if done.unchanged else 'Updated'} {file.name}{merged}. It is at version {done.version}."
 
 
 def _written(write: FileWrite[Async]) -> str:
@@ -89,7 +115,7 @@ def _written(write: FileWrite[Async]) -> str:
 
 
 class Grep(Tool):
-    """Find the lines of memory files that hold an exact text, such as an id. Case is ignored."""
+    """Find the lines of files that hold an exact text, such as an id. Case is ignored."""
 
     tool_name = "grep_memory_files"
 
@@ -100,7 +126,7 @@ class Grep(Tool):
     async def run(self, memory: AsyncMemory) -> str:
         files = [self.name] if self.name else None
         found = await memory.files.grep(
-            self.pattern, regex=self.regex, ignore_case=True, files=files, max_matches=GREP_MATCHES
+            self.pattern, regex=self.regex, ignore_case=True, files=files, max_matches=GREP_MATCHES, paths=True
         )
         rows = fitting(map(self._row, found.matches))
         if found.truncated or len(rows) < len(found.matches):
@@ -114,8 +140,8 @@ class Grep(Tool):
         return f"{match.name}:{match.line}{section}{in_partition(match.partition)}: {line(text)}"
 
 
-class History(Tool):
-    """List a memory file's latest versions or, given a version, show what it changed."""
+class History(FileTool):
+    """List a file's latest versions or, given a version, show what it changed."""
 
     tool_name = "memory_file_history"
 
@@ -135,4 +161,4 @@ class History(Tool):
         )
 
 
-TOOLS = (Read, Append, ReplaceSection, Grep, History)
+TOOLS = (Read, Append, ReplaceSection, Write, Grep, History)

@@ -41,9 +41,13 @@ def _source(hit: Hit, ranks: Mapping[str, int]) -> str:
         return f"memory of {hit.said_on}{speaker}{older}"
     if hit.kind == "procedure":
         return f"procedure {hit.id}"
-    kind = "file" if hit.kind == "memory_file" else hit.kind.replace("_", " ")
+    kind = "document" if hit.kind == "document" else "file"
     section = f', section "{line(hit.section, 100)}"' if hit.section else ""
-    return f"{kind} {line(hit.name or hit.path or hit.id)}{section}"
+    return f"{kind} {hit.path or line(hit.name or hit.id)}{_titled(hit.title)}{section}"
+
+
+def _titled(title: str | None) -> str:
+    return f' titled "{line(title)}"' if title else ""
 
 
 class Remember(Tool):
@@ -82,14 +86,14 @@ class List(Tool):
         if self.kind == "profile":
             return "\n".join(fitting((await memory.profile()).context.splitlines())) or "The profile is empty."
         if self.kind == "files":
-            page = await page_of_rows(memory.files.list(), _file_row, self.offset)
+            page = await page_of_rows(memory.files.list(paths=True), _file_row, self.offset)
         else:
             page = await page_of_rows(memory.memories.list(), _memory_row, self.offset)
         return page or f"No {'more ' * bool(self.offset)}{self.kind}."
 
 
 def _file_row(file: FileInfo) -> str:
-    return f"{file.name} ({file.bytes} bytes, {file.updated_at:%Y-%m-%d}){in_partition(file.partition)}"
+    return f"{file.name}{_titled(file.title)} ({file.bytes} bytes, {file.updated_at:%Y-%m-%d}){in_partition(file.partition)}"
 
 
 def _memory_row(record: MemoryRecord) -> str:

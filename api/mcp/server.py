@@ -69,6 +69,7 @@ class Exchange(Response):
         user = given.pop("user", None) if self._takes_user(tool) else self._user
         try:
             call = tool.model_validate(given)
+            call._author = self._caller.key_name or "mcp"
             return result(await call.run(self._memory_of(user) if tool.personal else self._memory))
         except ValidationError as error:
             # As the APIs word it, where a field's place starts with the part of the request.
@@ -76,7 +77,7 @@ class Exchange(Response):
             names = ", ".join([*tool.model_fields, *["user"] * self._takes_user(tool)])
             return result(f"{invalid_request(problems).message} Call again; the arguments are: {names}.", failed=True)
         except MemfoldError as error:
-            return result(advise(error), failed=True)
+            return result(advise(error, tool.if_missing), failed=True)
 
     def _takes_user(self, tool: type[Tool]) -> bool:
         return tool.personal and self._model_chooses

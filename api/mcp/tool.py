@@ -28,6 +28,9 @@ class Tool(BaseModel):
     verb: ClassVar[Verb] = Verb.READ
     overwrites: ClassVar[bool] = False
     personal: ClassVar[bool] = True  # it works on one subject's memory
+    if_missing: ClassVar[str] = "Call search_memory, and use what it gives."  # advice, when nothing is found
+
+    _author: str = ""  # of what it writes
 
     @abstractmethod
     async def run(self, memory: AsyncMemory) -> str: ...

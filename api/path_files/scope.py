@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from api.bodies import json_reply
 from api.context import Call, Context
-from api.fields import MAX_FILE_JSON_BYTES, MAX_INTEGER, Label, Storable, Text
+from api.fields import MAX_FILE_JSON_BYTES, MAX_INTEGER, Identifier, Label, Storable, Text
 from api.path_files.errors import RESPONSES
 from api.routing import V1Route
 from events.commands.source import Wanted
@@ -49,19 +49,26 @@ def new_router(tag: str) -> APIRouter:
 class SpaceChoice:
     call: Context
     name: str | None
+    entity: str | None
 
     def space(self, *overrides: str | None) -> Space:
         """The first space that is named: by the body, the query or the header. With none, the key's own."""
         name = next((name for name in (*overrides, self.name) if name is not None), None)
-        return Space.named(self.call.log, self.call.caller, name)
+        log, caller = self.call.log, self.call.caller
+        if self.entity is None:
+            return Space.named(log, caller, name)
+        if name is not None:
+            raise Invalid("entity_id: send it or a space, not both.")
+        return Space(log, caller, caller.subject_named(self.entity), caller.own_partition)
 
 
 async def _choice(
     call: Call,
     space: Annotated[str | None, Query(description="Overrides X-Geniffy-Space.")] = None,
     x_geniffy_space: Annotated[str | None, Header(description="One of your users.")] = None,
+    entity_id: Annotated[Identifier | None, Query(description="In place of a space, for any user's id.")] = None,
 ) -> SpaceChoice:
-    return SpaceChoice(call, x_geniffy_space if space is None else space)
+    return SpaceChoice(call, x_geniffy_space if space is None else space, entity_id)
 
 
 Scope = Annotated[SpaceChoice, Depends(_choice)]

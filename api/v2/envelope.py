@@ -24,11 +24,13 @@ Cursor = Annotated[str, Field(max_length=4096)]
 
 CODES: dict[type[errors.MemfoldError], tuple[int, str]] = {
     errors.Invalid: (400, "validation_error"),
+    errors.InvalidPattern: (400, "invalid_pattern"),
     errors.PreconditionRequired: (400, "validation_error"),
     errors.Unauthenticated: (401, "unauthenticated"),
     errors.Forbidden: (403, "forbidden"),
     errors.CsrfFailed: (403, "csrf_failed"),
     errors.NotFound: (404, "not_found"),
+    errors.SectionNotFound: (404, "section_not_found"),
     http.MethodNotAllowed: (405, "method_not_allowed"),
     errors.Conflict: (409, "conflict"),
     errors.VersionConflict: (409, "version_conflict"),

@@ -33,7 +33,7 @@ def precondition(expected_version: int | None, create: bool = False) -> dict[str
 def edit(
     read: Callable[[], Steps[tuple[str, int]]],
     change: Callable[[str], str],
-    write: Callable[[str, dict[str, str]], Steps[W]],
+    write: Callable[[str, int | None], Steps[W]],
     *,
     create: bool,
     attempts: int,
@@ -49,7 +49,7 @@ def edit(
         new = change(old)
         if not isinstance(new, str):
             raise TypeError(f"The function given to edit() must return the new text, not {type(new).__name__}.")
-        written = yield from write(new, precondition(version, create=version is None))
+        written = yield from write(new, version)
         # The server takes a stale write whose text is already there as a no-op. But if two writers
         # both turn "5" into "6", one of them still has to make it "7".
         if written.unchanged and new != old:

@@ -19,7 +19,7 @@ class Section:
 
 @dataclass(frozen=True, kw_only=True)
 class FileVersion:
-    doc_id: str
+    doc_id: str  # empty for a path file
     version: int
     bytes: int
     content_hash: str
@@ -33,9 +33,10 @@ class FileVersion:
 class FileInfo(FileVersion):
     entity_id: str
     partition: str | None
-    name: str
+    name: str  # or a path
     file_id: str
     created_at: datetime
+    title: str | None = None  # given by `list(paths=True)`
 
 
 @dataclass(frozen=True, kw_only=True)

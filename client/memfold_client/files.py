@@ -1,4 +1,4 @@
-"""Memory files: named, versioned markdown."""
+"""Versioned text, under a name (a memory file) or a path (a path file)."""
 
 import builtins
 from collections.abc import Callable, Sequence
@@ -12,13 +12,16 @@ from memfold_client._session import PAGE_SIZE, pages, write_key
 from memfold_client.errors import InvalidRequestError
 from memfold_client.file_results import Diff, File, FileDeletion, FileHit, FileInfo, FileVersion, FileWrite, GrepResult
 from memfold_client.merging import Merging
-from memfold_client.names import check_name
+from memfold_client.names import check_file, check_name, is_path
 
 FILES = "/v1/memory/files"
 
 
 class Files(Merging[Mode]):
-    """A write may name an `author`, for attribution, and its own `idempotency_key`, to be safe to run again."""
+    """A `name` that starts with "/" is a path file's. `Memory.paths` moves and labels those.
+
+    A write may name an `author`, for attribution, and its own `idempotency_key`, to be safe to run again.
+    """
 
     @operation
     def read(
@@ -42,11 +45,16 @@ class Files(Merging[Mode]):
         *,
         expected_version: int | None = None,
         create: bool = False,
+        title: str | None = None,
         author: str | None = None,
         idempotency_key: str | None = None,
     ) -> Steps[FileWrite[Mode]]:
-        """Replace the whole file. Pass the `expected_version` that you read, or `create=True`."""
-        return self._write(name, content, _required(expected_version, create), author, idempotency_key)
+        """Replace the whole file. Pass the `expected_version` that you read, or `create=True`.
+
+        A memory file with a `title` is shown and found by that, which can be in any script.
+        """
+        change = {"op": "put", "content": content, "title": title}
+        return self._write(name, change, _required(expected_version, create), create, author, idempotency_key)
 
     @operation
     def edit(
@@ -67,8 +75,8 @@ class Files(Merging[Mode]):
             file = yield from self._read(name)
             return file.content, file.version
 
-        def write(content: str, headers: dict[str, str]) -> Steps[FileWrite[Mode]]:
-            return self._write(name, content, headers, author, None)
+        def write(content: str, version: int | None) -> Steps[FileWrite[Mode]]:
+            return self._write(name, {"op": "put", "content": content}, version, version is None, author, None)
 
         return _editing.edit(read, change, write, create=create, attempts=attempts)
 
@@ -85,7 +93,7 @@ class Files(Merging[Mode]):
     ) -> Steps[FileWrite[Mode]]:
         """Add to the end of the file. Concurrent appends all land."""
         patch = {"op": "append", "content": content, "create_if_missing": create_if_missing}
-        return self._write(name, patch, precondition(expected_version), author, idempotency_key)
+        return self._write(name, patch, expected_version, False, author, idempotency_key)
 
     @operation
     def append_section(
@@ -102,7 +110,7 @@ class Files(Merging[Mode]):
     ) -> Steps[FileWrite[Mode]]:
         """Add under a heading. Concurrent appends all land. `level` is for a heading that has to be made."""
         patch = _section_patch("append_section", section, content, level, create_if_missing)
-        return self._write(name, patch, precondition(expected_version), author, idempotency_key)
+        return self._write(name, patch, expected_version, False, author, idempotency_key)
 
     @operation
     def replace_section(
@@ -120,32 +128,37 @@ class Files(Merging[Mode]):
     ) -> Steps[FileWrite[Mode]]:
         """Replace what is under a heading. Pass the `expected_version` that you read, or `create=True`."""
         patch = _section_patch("replace_section", section, content, level, create_if_missing)
-        return self._write(name, patch, _required(expected_version, create), author, idempotency_key)
+        return self._write(name, patch, _required(expected_version, create), create, author, idempotency_key)
 
     @operation
     def delete(
         self, name: str, *, hard: bool = False, expected_version: int | None = None
     ) -> Steps[FileDeletion[Mode]]:
         """Hide the file or, with `hard`, erase every version of it for good."""
-        reply = yield from self._session.request(
-            "DELETE",
-            self._route(name),
-            query=self._where(hard=hard),
-            headers=precondition(expected_version),
-            repeatable=False,
-        )
+        if is_path(name):
+            reply = yield from self._v2("delete", name, hard=hard, expected_version=expected_version, repeatable=False)
+        else:
+            query, headers = self._where(hard=hard), precondition(expected_version)
+            route = self._route(name)
+            reply = yield from self._session.request("DELETE", route, query=query, headers=headers, repeatable=False)
         return parse(FileDeletion, reply, _session=self._session)
 
     @listing
-    def list(self, prefix: str | None = None) -> Items[FileInfo]:
-        """The live files, in order of name."""
+    def list(self, prefix: str | None = None, *, paths: bool = False) -> Items[FileInfo]:
+        """The live memory files, in order of name. With `paths`, or a prefix that is one, path files too."""
+        if paths or is_path(prefix or ""):
+            body = self._where(prefix=prefix, kinds=["path_file"] if is_path(prefix or "") else None)
+            return self._session.v2_pages(FileInfo, "files/list", body)
         query = self._where(prefix=prefix, limit=PAGE_SIZE)
         return pages(FileInfo, lambda cursor: self._session.get(FILES, **query, cursor=cursor), "files")
 
     @operation
     def versions(self, name: str, *, limit: int = 100) -> Steps[builtins.list[FileVersion]]:
         """The retained versions, newest first."""
-        reply = yield from self._session.get(f"{self._route(name)}/versions", **self._where(limit=limit))
+        if is_path(name):
+            reply = yield from self._v2("versions", name, limit=limit)
+        else:
+            reply = yield from self._session.get(f"{self._route(name)}/versions", **self._where(limit=limit))
         return [parse(FileVersion, version) for version in reply["versions"]]
 
     @operation
@@ -153,6 +166,11 @@ class Files(Merging[Mode]):
         self, name: str, *, from_version: int | None = None, to_version: int | None = None, context: int = 3
     ) -> Steps[Diff]:
         """A unified diff; by default, what the current version changed."""
+        if is_path(name):
+            file = {"id": (yield from self._read(name, max_bytes=1)).file_id, "context": context}
+            sides = {"from_version": from_version, "to_version": to_version}
+            reply = yield from self._session.v2("history/diff", file | sides)
+            return parse(Diff, reply | reply["diff"] | {"diff": reply["diff"]["text"]})
         query = self._where(to=to_version, context=context) | {"from": from_version}
         return parse(Diff, (yield from self._session.get(f"{self._route(name)}/diff", **query)))
 
@@ -166,8 +184,12 @@ class Files(Merging[Mode]):
         files: Sequence[str] | None = None,
         context: int = 0,
         max_matches: int = 100,
+        paths: bool = False,
     ) -> Steps[GrepResult]:
-        """The lines that hold a literal text or, with `regex`, match an RE2 pattern."""
+        """The lines that hold a literal text or, with `regex`, match an RE2 pattern.
+
+        It covers the memory files and, with `paths`, the path files. Or it covers the `files` named, of either kind.
+        """
         body = {
             "entity_id": self._scope.entity,
             "pattern": pattern,
@@ -178,6 +200,9 @@ class Files(Merging[Mode]):
             "max_matches": max_matches,
         }
         query = {"partition": self._scope.partition}
+        if paths or any(map(is_path, files or ())):
+            kinds = ["path_file"] if files and all(map(is_path, files)) else None
+            return parse(GrepResult, (yield from self._session.v2("files/grep", body | query | {"kinds": kinds})))
         reply = yield from self._session.request("POST", f"{FILES}/grep", query=query, body=body, repeatable=True)
         return parse(GrepResult, reply)
 
@@ -185,7 +210,9 @@ class Files(Merging[Mode]):
     def search(
         self, query: str, *, prefix: str = "", limit: int = 10, offset: int = 0
     ) -> Steps[builtins.list[FileHit]]:
-        """The best passage of each matching file whose name starts with `prefix`, by meaning and by keyword."""
+        """The best passage of each matching memory file whose name starts with `prefix`, by meaning and keyword."""
+        if is_path(prefix):
+            raise InvalidRequestError('prefix: search path files with Memory.search(kinds=["path_file"]).')
         asked = self._where(q=query, k=limit, offset=offset, tag_prefix=f"memfile:{prefix}")
         reply = yield from self._session.get("/v1/search", **asked)
         return [parse(FileHit, hit | hit["memory_file"]) for hit in reply["results"] if "memory_file" in hit]
@@ -198,18 +225,27 @@ class Files(Merging[Mode]):
             raise InvalidRequestError("A memory file belongs to a user or an agent: name one.")
         return f"{FILES}/{check_name(name)}"
 
+    def _v2(self, route: str, name: str, *, repeatable: bool = True, **body: Any) -> Steps[Any]:
+        return self._session.v2(f"files/{route}", self._where(name=check_file(name), **body), repeatable=repeatable)
+
     def _read(self, name: str, **query: Any) -> Steps[File]:
+        if is_path(name):
+            return parse(File, (yield from self._v2("read", name, **query)))
         return parse(File, (yield from self._session.get(self._route(name), **self._where(**query))))
 
     def _write(
-        self, name: str, body: str | dict[str, Any], headers: dict[str, str], author: str | None, key: str | None
+        self, name: str, change: dict[str, Any], version: int | None, create: bool, author: str | None, key: str | None
     ) -> Steps[FileWrite[Mode]]:
-        whole = isinstance(body, str)
+        headers, whole = precondition(version, create), change["op"] == "put"
+        if is_path(name) or change.get("title"):
+            options: dict[str, Any] = {"expected_version": version, "create": create, "author": author}
+            reply = yield from self._v2("write", name, **change, **options, idempotency_key=write_key(key))
+            return parse(FileWrite, reply, _session=self._session)
         reply = yield from self._session.request(
             "PUT" if whole else "PATCH",
             self._route(name),
             query=self._where(author=author),
-            body=body,
+            body=change["content"] if whole else change,
             headers={"Content-Type": "text/markdown; charset=utf-8", "Idempotency-Key": write_key(key), **headers},
             repeatable=True,
         )
@@ -220,7 +256,7 @@ def _section_patch(op: str, section: str, content: str, level: int, create_if_mi
     return {"op": op, "section": section, "content": content, "level": level, "create_if_missing": create_if_missing}
 
 
-def _required(expected_version: int | None, create: bool) -> dict[str, str]:
+def _required(expected_version: int | None, create: bool) -> int | None:
     if expected_version is None and not create:
         raise InvalidRequestError("Pass the expected_version that you read, or create=True. Or use edit().")
-    return precondition(expected_version, create)
+    return expected_version

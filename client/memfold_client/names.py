@@ -25,6 +25,15 @@ def check_name(name: str) -> str:
     return name
 
 
+def check_file(name: str) -> str:
+    """Return a valid name or, if it starts with "/", a valid path."""
+    return check_path(name) if is_path(name) else check_name(name)
+
+
+def is_path(name: str) -> bool:
+    return name.startswith("/")
+
+
 def check_path(path: str) -> str:
     """Return a valid path of a path file, or raise `InvalidNameError`."""
     if not path.startswith("/"):
@@ -41,10 +50,10 @@ def check_path(path: str) -> str:
 
 
 def check_space(subject: str) -> str:
-    """Return the id of a user or an agent who can have path files, or raise `InvalidRequestError`."""
+    """Return an id that the path-files API takes as a `space`, or raise `InvalidRequestError`."""
     if not SPACE.fullmatch(subject):
         raise InvalidRequestError(
-            f"{subject[:200]!r} cannot have path files: their owner's id is 1-{MAX_NAME_CHARACTERS} ASCII letters, "
+            f"{subject[:200]!r} is not a space. A space is 1-{MAX_NAME_CHARACTERS} ASCII letters, "
             "digits, '.', '_' and '-'."
         )
     return subject

@@ -12,7 +12,7 @@ from memfold_client._editing import EDIT_ATTEMPTS, precondition
 from memfold_client._parsing import parse
 from memfold_client._session import PAGE_SIZE, pages, write_key
 from memfold_client.merging import Merging
-from memfold_client.names import check_path, check_space
+from memfold_client.names import SPACE, check_path
 from memfold_client.tasks import Write
 
 FILES = "/v1/files"
@@ -46,7 +46,10 @@ class PathMove(Write[Mode]):
 
 
 class Paths(Merging[Mode]):
-    """With no subject named, these are the files of the key's own space."""
+    """With no subject named, these are the files of the key's own space.
+
+    `Memory.files` takes a path too, and has outlines, sections, appends, versions and grep.
+    """
 
     @operation
     def read(self, path: str) -> Steps[PathFile]:
@@ -79,8 +82,8 @@ class Paths(Merging[Mode]):
             file = yield from self._read(path)
             return file.text, file.version
 
-        def write(text: str, headers: dict[str, str]) -> Steps[PathWrite[Mode]]:
-            return self._write(path, text, headers, None, None)
+        def write(text: str, version: int | None) -> Steps[PathWrite[Mode]]:
+            return self._write(path, text, precondition(version, create=version is None), None, None)
 
         return _editing.edit(read, change, write, create=create, attempts=attempts)
 
@@ -122,7 +125,8 @@ class Paths(Merging[Mode]):
 
     def _where(self, **query: Any) -> dict[str, Any]:
         self._scope.refuse_partition("Path files")
-        return {"space": self._scope.entity and check_space(self._scope.entity), **query}
+        entity = self._scope.entity
+        return {"space" if SPACE.fullmatch(entity or "") else "entity_id": entity, **query}
 
     def _read(self, path: str) -> Steps[PathFile]:
         reply = yield from self._session.get(FILES, **self._where(path=check_path(path)))

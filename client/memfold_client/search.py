@@ -14,6 +14,7 @@ class Hit:
     id: str
     name: str | None
     path: str | None
+    title: str | None = None  # of a memory file whose own name could not be its `name`
     version: int
     section: str | None
     text: str  # a memory whole; of anything else, the passage that matched

@@ -1,13 +1,16 @@
-"""Memory files: named, versioned markdown, within a caller's rights."""
+"""A memory file or a path file, by its name and within a caller's rights."""
 
 from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 from uuid import UUID
 
 from events.commands import file_reads
 from events.commands.erasure import erase
+from events.commands.path_files import PathFiles
+from events.commands.space import Space
 from events.domain.access import Caller, Verb
-from events.domain.files import rules
 from events.domain.files.memory_files import MAX_BYTES, check_name
+from events.domain.files import path_files, rules
 from events.domain.files.model import Deleted, File
 from events.domain.files.rules import NO_SUCH_FILE, Op, Patch, Precondition, Put
 from events.domain.model import Kind, Named, Place
@@ -29,23 +32,22 @@ class Deletion:
 
 
 @dataclass(frozen=True)
-class MemoryFile:
-    """One name, as one caller sees it."""
+class NamedFile:
+    """One name or path, as one caller sees it."""
+
+    kind: ClassVar[Kind]
+    limits: ClassVar[dict[str, Any]]  # the fields of a `FileWrite`
 
     log: Log
     caller: Caller
-    entity: str
+    entity: str | None
     name: str
     partition: str | None = None
-
-    def __post_init__(self) -> None:
-        check_name(self.name)
-        self.caller.check_partition(self.partition)
 
     @property
     def address(self) -> Named:
         place = Place(self.partition or self.caller.own_partition, self.caller.subject_named(self.entity), self.name)
-        return Named(self.caller.workspace, Kind.MEMORY_FILE, place)
+        return Named(self.caller.workspace, self.kind, place)
 
     async def read(self) -> Head[File]:
         head, _ = await self.read_version(None)
@@ -70,7 +72,7 @@ class MemoryFile:
         for subject in self.caller.subjects_named(self.entity):
             place = replace(address.place, subject=subject)
             head = await self.log.head(address._replace(place=place)) if self.caller.may_read(place) else None
-            if head and head.state.live:
+            if head and head.state.live and head.state.place == place:  # a path file may have just been moved
                 return head
         raise NotFound(NO_SUCH_FILE)
 
@@ -79,22 +81,26 @@ class MemoryFile:
         content: bytes,
         precondition: Precondition,
         *,
+        title: str | None = None,
         author: str | None = None,
         idempotency_key: str | None = None,
     ) -> Outcome[File]:
         if not precondition.given:
             raise PreconditionRequired("A whole-file write needs If-Match or If-None-Match: *.")
-        if not content:
+        if title is not None and self.kind is not Kind.MEMORY_FILE:
+            raise Invalid("title: only a memory file takes one. A path can hold any name.")
+        if not content and self.kind is Kind.MEMORY_FILE:
             raise Invalid("body: a memory file cannot be empty.")
         address = self.address
         put = Put(
             place=address.place,
-            max_bytes=MAX_BYTES,
+            **self.limits,
             precondition=precondition,
             author=author,
             content=content,
+            attributes=None if title is None else {"title": title},
         )
-        return await self._write(address, put, ["put"], idempotency_key)
+        return await self._write(address, put, ["put"] if title is None else ["put", title], idempotency_key)
 
     async def patch(
         self,
@@ -111,7 +117,7 @@ class MemoryFile:
         address = self.address
         patch = Patch(
             place=address.place,
-            max_bytes=MAX_BYTES,
+            **self.limits,
             precondition=precondition,
             author=author,
             op=op,
@@ -137,10 +143,20 @@ class MemoryFile:
         if isinstance(command, Patch):
             known = self.log.reader.cache.find(address)
             if known is None or (known.state.is_large and command.may_scan(known.state)):
-                size = MAX_BYTES
+                size = command.max_bytes
         outcome = await self.log.write(address, command, self.caller.actor, idempotency=idempotency, size=size)
         await file_reads.parse([outcome.head.state])
         return outcome
+
+
+class MemoryFile(NamedFile):
+    kind = Kind.MEMORY_FILE
+    limits: ClassVar = {"max_bytes": MAX_BYTES}
+
+    def __init__(self, log: Log, caller: Caller, entity: str, name: str, partition: str | None = None) -> None:
+        check_name(name)
+        caller.check_partition(partition)
+        super().__init__(log, caller, entity, name, partition)
 
     async def delete(self, *, hard: bool = False, precondition: Precondition = rules.ALWAYS) -> Deletion:
         address = self.address
@@ -163,7 +179,43 @@ class MemoryFile:
                 tx.add((await tx.lock_all([row.stream]))[row.stream], Deleted())
                 return Deletion(row, 1, tx.task)
             await erase(tx, [row.stream])
-            versions = row.version - self.log.retention.oldest(row.version, row.base_version) + 1
-            return Deletion(row, versions, await tx.finished_task(address.kind, row.place))
+            return Deletion(row, _retained(self.log, row), await tx.finished_task(address.kind, row.place))
 
         return await self.log.transact(address.workspace, self.caller.actor, work)
+
+
+class PathFile(NamedFile):
+    kind = Kind.PATH_FILE
+    limits: ClassVar = {
+        "max_bytes": path_files.MAX_BYTES,
+        "max_characters": path_files.MAX_CHARACTERS,
+        "limits_headings": False,
+    }
+
+    def __init__(self, log: Log, caller: Caller, entity: str | None, path: str, partition: str | None = None) -> None:
+        path_files.check_path(path, "name")
+        super().__init__(log, caller, entity, path, partition)
+
+    async def delete(self, *, hard: bool = False, precondition: Precondition = rules.ALWAYS) -> Deletion:
+        place = self.address.place
+        self.caller.require_write(Verb.DELETE, place)
+        space = Space(self.log, self.caller, place.subject, place.partition)
+        found = await self.log.find(space.streams([self.kind], deleted_too=hard, names=[self.name]))
+        if not found:
+            precondition.check(None)
+            raise NotFound(NO_SUCH_FILE)
+        removal = await PathFiles(space).delete(self.name, hard=hard, precondition=precondition)
+        versions = sum(_retained(self.log, row) for row in found) if hard else 1
+        return Deletion(max(found, key=lambda row: row.live), versions, removal.task)
+
+
+def named_file(log: Log, caller: Caller, entity: str | None, name: str, partition: str | None) -> MemoryFile | PathFile:
+    if name.startswith("/"):
+        return PathFile(log, caller, entity, name, partition)
+    if entity is None:
+        raise Invalid("entity_id: a memory file belongs to a user or an agent. Name one.")
+    return MemoryFile(log, caller, entity, name, partition)
+
+
+def _retained(log: Log, row: StreamRow) -> int:
+    return row.version - log.retention.oldest(row.version, row.base_version) + 1

@@ -38,6 +38,7 @@ class Caller:
     account: UUID
     workspaces: tuple[UUID, ...]  # all of the account's for a master key, and for a person who names none
     actor: Actor
+    key_name: str = ""
     verbs: frozenset[Verb] = frozenset(Verb)
     is_master: bool = False
     is_person: bool = False  # signed in, or at the server's own command line
@@ -112,9 +113,10 @@ class Caller:
             return self.subject or OWNER
         return agent(entity) if self.subject == agent(entity) else user(entity)
 
-    def subjects_named(self, entity: str) -> list[str]:
+    def subjects_named(self, entity: str | None) -> list[str]:
         """The subjects that a read of `entity` covers, likeliest first: an agent may go by that id too."""
-        return list(dict.fromkeys([self.subject_named(entity), user(entity), agent(entity)]))
+        others = [] if entity is None else [user(entity), agent(entity)]
+        return list(dict.fromkeys([self.subject_named(entity), *others]))
 
     @property
     def own_partition(self) -> str:

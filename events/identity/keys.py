@@ -160,6 +160,7 @@ class Authenticator:
             account=key.account,
             workspaces=tuple(policies),
             actor=Actor(f"key:{key.id}", key.id),
+            key_name=key.name,
             verbs=key.limits.verbs,
             is_master=key.workspace is None,
             subject=key.limits.subject,

@@ -19,6 +19,7 @@ COMMAND_MODULES = (
     "memfold.cli.imports",
     "memfold.cli.sync",
     "memfold.cli.exports",
+    "memfold.cli.files",
     "memfold.cli.history",
     "memfold.cli.restore",
     "memfold.cli.search",

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
@@ -93,6 +94,7 @@ def show(
     agent: AgentOption = None,
     at: AtOption = None,
     version: VersionOption = None,
+    section: Annotated[str | None, typer.Option(help="Only this section of a file.")] = None,
     deleted: Annotated[bool, typer.Option("--deleted", help="List deleted items too.")] = False,
     raw: Annotated[bool, typer.Option("--raw", help="Print the exact bytes, control characters too.")] = False,
     partition: PartitionOption = None,
@@ -102,13 +104,15 @@ def show(
     url: UrlOption = None,
 ) -> None:
     """Print an item, or list a subject's items, as of now or of an earlier time."""
-    if item is None and (version or raw):
-        raise Invalid(f"{'--version' if version else '--raw'}: name the item to show.")
+    if item is None and (version or raw or section):
+        raise Invalid(f"{'--version' if version else '--raw' if raw else '--section'}: name the item to show.")
     if item is not None and (deleted or all_partitions):
         raise Invalid(f"{'--deleted' if deleted else '--all-partitions'}: it goes with a subject, not with one item.")
     with connect(data_dir, url, entity, agent, partition) as memory:
         if item is not None:
             reading = memory.history.read(**named(item), at=at, version=version)
+            if section is not None:
+                reading = replace(reading, content=_section_of(reading.content, section))
             if as_json:
                 print_json(reading)
             else:
@@ -123,6 +127,14 @@ def show(
         note("No items." if entity or agent else f"No items. {NAME_A_SUBJECT}")
     if snapshot.erased_count:
         warn(f"Left out: {counted(snapshot.erased_count, 'item')} erased since then.")
+
+
+def _section_of(text: str, selector: str) -> str:
+    from events.text.markdown.outline import Outline
+
+    content = text.encode()
+    section = Outline.of(content).select(selector)
+    return content[section.start : section.end].decode()
 
 
 def _print_text(reading: "Reading", raw: bool) -> None:

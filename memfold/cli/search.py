@@ -72,6 +72,7 @@ def search(
 
 def _hit_lines(hit: "Hit") -> Iterator[list[Piece]]:
     name = hit.name or hit.path or f"{hit.kind} {hit.id}"
+    name = f"{hit.title} ({name})" if hit.title else name
     if hit.rank > 1:
         yield []
     yield [
@@ -90,7 +91,7 @@ def _hit_lines(hit: "Hit") -> Iterator[list[Piece]]:
 @commands.command()
 def grep(
     pattern: Annotated[str, typer.Argument(help="A literal text.", show_default=False)],
-    names: Annotated[list[str] | None, typer.Argument(help="Only the files with these names.")] = None,
+    names: Annotated[list[str] | None, typer.Argument(help="Only the files with these names or paths.")] = None,
     entity: EntityOption = None,
     agent: AgentOption = None,
     regex: Annotated[bool, typer.Option("--regex", "-E", help="The pattern is an RE2 expression.")] = False,
@@ -102,10 +103,10 @@ def grep(
     data_dir: DataDirOption = None,
     url: UrlOption = None,
 ) -> None:
-    """Print the lines of memory files that hold a text. The exit status is 1 if there is none."""
+    """Print the lines of memory files and path files that hold a text. The exit status is 1 if there is none."""
     with connect(data_dir, url, entity, agent, partition) as memory:
         found = memory.files.grep(
-            pattern, regex=regex, ignore_case=ignore_case, files=names or None, context=context, max_matches=limit
+            pattern, regex=regex, ignore_case=ignore_case, files=names or None, context=context, max_matches=limit, paths=True,
         )
     if as_json:
         print_json(found)
@@ -114,7 +115,7 @@ def grep(
     if found.truncated_reason:
         warn(f"Stopped early: {STOPPED_BY[found.truncated_reason]}.")
     if not found.matches:
-        note(f"No match in {counted(found.files_scanned, 'memory file')}.")
+        note(f"No match in {counted(found.files_scanned, 'file')}.")
         raise typer.Exit(1)
 
 

@@ -93,7 +93,7 @@ def _store(target: Target, name: str, source: Source, overwrite: bool) -> tuple[
     """The outcome and its task."""
     text = source.text(target.max_bytes)
     try:
-        outcome, stored = "created", target.put(name, text, None)
+        outcome, stored = "created", target.put(name, text, None, source.relative)
     except VersionConflictError as conflict:
         version = conflict.current_version
         if version is not None and not overwrite and not target.is_as_imported(name):
@@ -101,7 +101,7 @@ def _store(target: Target, name: str, source: Source, overwrite: bool) -> tuple[
                 f"{name} was edited on the server; --overwrite replaces it",
                 loses_text=not target.last_import_was(name, text),
             ) from None
-        outcome, stored = "updated", target.put(name, text, version)
+        outcome, stored = "updated", target.put(name, text, version, source.relative)
     return "unchanged" if stored.unchanged else outcome, stored.task_id
 
 

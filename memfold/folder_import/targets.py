@@ -13,6 +13,7 @@ from memfold_client.names import MAX_NAME_CHARACTERS, is_name
 AUTHOR = "memfold import"
 LABEL = "imported"  # a digest of the text last imported, as a path file has no author
 DIGEST_CHARACTERS = 10
+MAX_TITLE_CHARACTERS = 1024
 
 
 class Stored(Protocol):
@@ -28,7 +29,7 @@ class Target(Protocol):
 
     def name_for(self, relative: str) -> str: ...
 
-    def put(self, name: str, text: str, version: int | None) -> Stored:
+    def put(self, name: str, text: str, version: int | None, relative: str) -> Stored:
         """Replace that version or, with none, create the file."""
 
     def is_as_imported(self, name: str) -> bool:
@@ -61,10 +62,11 @@ class MemoryFiles:
     def name_for(self, relative: str) -> str:
         return file_name(relative)
 
-    def put(self, name: str, text: str, version: int | None) -> Stored:
+    def put(self, name: str, text: str, version: int | None, relative: str) -> Stored:
         if not text:
             raise Skip("it is empty, which a memory file cannot be", loses_text=False)
-        return self.memory.files.write(name, text, expected_version=version, create=version is None, author=AUTHOR)
+        title = None if name == relative else relative.encode(errors="replace").decode()[-MAX_TITLE_CHARACTERS:]
+        return self.memory.files.write(name, text, expected_version=version, create=version is None, title=title, author=AUTHOR)
 
     def is_as_imported(self, name: str) -> bool:
         return self.memory.files.read(name, outline=True).author == AUTHOR
@@ -84,7 +86,7 @@ class PathFiles:
     def name_for(self, relative: str) -> str:
         return f"/{relative}"
 
-    def put(self, name: str, text: str, version: int | None) -> Stored:
+    def put(self, name: str, text: str, version: int | None, relative: str) -> Stored:
         paths = self.memory.paths
         try:
             file = paths.read(name)

@@ -1,19 +1,21 @@
-"""Listing and grepping memory files."""
+"""Listing and grepping memory files, and path files beside them."""
 
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 from uuid import UUID
 
 from events.domain.access import Caller, Verb
 from events.domain.files.memory_files import doc_id
-from events.domain.model import Kind
+from events.domain.files.model import File
+from events.domain.model import Kind, subject_id
 from events.errors import Invalid
 from events.identity import audit
 from events.store import conditions
 from events.store.audit_trail import Shown
+from events.store.head import Head
 from events.store.log import Log
 from events.text.markdown.grep import MAX_BYTES, MAX_FILES, Grep, Match
 from projections.runner import catch_up
@@ -36,6 +38,15 @@ class Listed(NamedTuple):
     principal: str
     created_at: datetime
     updated_at: datetime
+    kind: str
+    attributes: dict[str, Any]
+
+    @classmethod
+    def of(cls, head: Head[File]) -> Self:
+        file, place = head.state, head.state.place
+        own = (place.partition, subject_id(place.subject) or "", place.name, place.subject, head.stream)
+        written = (file.version, len(file.content), file.content_hash, file.op, file.author, file.principal)
+        return cls(*own, *written, file.created_at, file.updated_at, head.kind, file.attributes)
 
     @property
     def position(self) -> Position:
@@ -49,6 +60,7 @@ COLUMNS = ", ".join(Listed._fields)
 class Selection:
     """Which of the live files that a caller may read are wanted."""
 
+    kinds: Sequence[Kind] = (Kind.MEMORY_FILE,)
     partition: str | None = None
     entity: str | None = None
     entity_prefix: str | None = None
@@ -59,15 +71,20 @@ class Selection:
 async def _condition(log: Log, caller: Caller, selection: Selection) -> tuple[str, dict[str, Any]]:
     """The selection as SQL on `current.files f`, which is first brought up to date."""
     caller.require(Verb.READ)
-    caller.check_partition(selection.partition)
+    partition = selection.partition
+    if Kind.MEMORY_FILE in selection.kinds:
+        caller.check_partition(partition)
+    elif caller.multi_tenant:
+        partition = partition or caller.own_partition
     if selection.entity is not None and selection.entity_prefix is not None:
         raise Invalid("entity_id and entity_prefix cannot be used together.")
     subjects = None if selection.entity is None else caller.subjects_named(selection.entity)
-    await catch_up(log, [caller.workspace], [Kind.MEMORY_FILE], caller.readable_subjects(subjects))
+    await catch_up(log, [caller.workspace], selection.kinds, caller.readable_subjects(subjects))
     condition, parameters = conditions.readable(caller, "f")
-    condition += " AND kind = 'memory_file' AND live"
+    # The kinds are written out, since a parameter would rule out the index of memory files.
+    condition += f" AND kind IN ({', '.join(repr(kind.value) for kind in selection.kinds)}) AND live"
     for name, test, value in (
-        ("partition", "partition = {}", selection.partition),
+        ("partition", "partition = {}", partition),
         ("subjects", "subject = ANY({})", subjects),
         ("entity_prefix", "starts_with(entity, {})", selection.entity_prefix),
         ("name_prefix", "starts_with(name, {})", selection.name_prefix),
@@ -111,6 +128,7 @@ async def grep_files(log: Log, caller: Caller, selection: Selection, grep: Grep)
         return matches
 
     matches = await asyncio.to_thread(scan)
-    shown = {Shown(caller.workspace, file.stream, doc_id(file.stream, file.version)) for file, _ in matches}
+    documents = (file for file, _ in matches if file.kind == Kind.MEMORY_FILE)
+    shown = {Shown(caller.workspace, file.stream, doc_id(file.stream, file.version)) for file in documents}
     await audit.record(log.db, caller, "read", shown)
     return matches

@@ -52,7 +52,7 @@ class Files(View[File]):
 
 
 def _name(file: File) -> str:
-    return file.place.name or file.attributes.get("title") or ""
+    return file.attributes.get("title") or file.place.name
 
 
 def _document(attributes: dict[str, Any], created_at: datetime) -> dict[str, Any]:

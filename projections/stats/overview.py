@@ -66,7 +66,7 @@ async def files(log: Log, caller: Caller, subject: str, *, start: tuple[str, UUI
     name, stream = start or ("", UUID(int=0))
     found = await log.db.rows(
         """SELECT * FROM (
-            SELECT stream, coalesce(nullif(name, ''), attributes->>'title', '') COLLATE "C" AS name, kind, partition,
+            SELECT stream, coalesce(attributes->>'title', name) COLLATE "C" AS name, kind, partition,
                 version, size, updated_at
             FROM current.files
             WHERE workspace = %(workspace)s AND kind = ANY(%(file_kinds)s) AND subject = %(subject)s AND live

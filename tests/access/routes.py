@@ -323,6 +323,25 @@ PROCEDURE_ROUTES = {
     "POST /api/v2/procedures/retire": Writes(OF_A_WORKSPACE, WRITE, PROCEDURES, lambda i: body(procedure_id=i.id)),
 }
 
+
+def named(item, **more):
+    return body(name=item.file_name if item.kind == "memory file" else item.path, **entity(item), **more)
+
+
+EITHER_FILE = {
+    "POST /api/v2/files/read": Reads(OF_A_WORKSPACE, FILES, named, sign=with_text),
+    "POST /api/v2/files/versions": Reads(OF_A_WORKSPACE, FILES, named, nowhere),
+    "POST /api/v2/files/list": Reads(OF_A_WORKSPACE, FILES, lambda i: body(limit=200)),
+    "POST /api/v2/files/grep": Reads(OF_A_WORKSPACE, FILES, lambda i: body(pattern="boat"), sign=with_text),
+    "POST /api/v2/files/write": Writes(
+        OF_A_WORKSPACE, WRITE, FILES, lambda i: named(i, op="append", content="More.", create_if_missing=False), by_entity
+    ),
+    "POST /api/v2/files/delete": [
+        Writes(OF_A_WORKSPACE, DELETE, FILE, named),
+        Writes(OF_A_WORKSPACE, DELETE, PATH_FILE, named, by_entity),
+    ],
+}
+
 HISTORY = {
     "POST /api/v2/feed": Reads(ANY, WITH_HISTORY + PROCEDURES, lambda i: body(limit=1000)),
     "POST /api/v2/history/list": [
@@ -463,6 +482,7 @@ TABLE = (
     | PATH_FILES
     | MEMORIES
     | PROCEDURE_ROUTES
+    | EITHER_FILE
     | HISTORY
     | ACCOUNTS
     | LEAVING

@@ -141,7 +141,6 @@ def test_bad_input_is_refused_before_anything_is_sent(memory, network):
         "surrogate": lambda: memory.files.append("a.md", "hi \ud83d"),
         "idempotency_key": lambda: memory.files.append("a.md", "text", idempotency_key="clé"),
         "name one": lambda: memory.of().files.read("a.md"),
-        "cannot have path files": lambda: memory.of("company:acme").paths.read("/a"),
         "blank": lambda: memory.of(""),
     }.items():
         with pytest.raises(InvalidRequestError, match=cause):

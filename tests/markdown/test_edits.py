@@ -135,3 +135,18 @@ def test_blind_appends_share_one_heading_whatever_the_selector(selector, content
     assert twice.startswith(content)
     assert Outline.of(twice).sections == (section,)
     assert twice[section.body_start :].split() == [b"one", b"two"]
+
+
+@pytest.mark.parametrize(
+    ("content", "selector", "expected"),
+    [
+        (b"## Notes\n", "## Notes", b"## Notes\nnew\n"),
+        (b"### Notes\n", "# Notes", b"### Notes\nnew\n"),
+        (b"# Notes\n## Notes\n", "## Notes", b"# Notes\n## Notes\nnew\n"),
+        (b"## # of users\n## of users\n", "# of users", b"## # of users\nnew\n## of users\n"),
+        (b"", "### Notes", b"### Notes\nnew\n"),
+        (b"", "#tag", b"## #tag\nnew\n"),
+    ],
+)
+def test_a_selector_may_be_written_as_a_heading(content, selector, expected):
+    assert run(append_section, content, selector, b"new")[0] == expected

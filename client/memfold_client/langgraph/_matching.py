@@ -10,14 +10,28 @@ from memfold_client.langgraph._layout import Namespace
 
 Test = Callable[[Any], bool]
 
+JOINS = {"$and": all, "$or": any}
 EQUALITIES = {"$eq": operator.eq, "$ne": operator.ne}
 ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 
 
 def fields_test(wanted: dict[str, Any]) -> Test:
     """A field that is absent counts as None."""
-    tests = {name: _test(condition) for name, condition in wanted.items()}
-    return lambda value: isinstance(value, dict) and all(test(value.get(name)) for name, test in tests.items())
+    tests = [_entry_test(name, condition) for name, condition in wanted.items()]
+    return lambda value: isinstance(value, dict) and all(test(value) for test in tests)
+
+
+def _entry_test(name: str, wanted: Any) -> Test:
+    if name in JOINS:
+        if not (isinstance(wanted, list | tuple) and wanted and all(isinstance(one, dict) for one in wanted)):
+            raise ValueError(f"filter: {name} takes a list of filters.")
+        tests = list(map(fields_test, wanted))
+        return lambda value: JOINS[name](test(value) for test in tests)
+    # A field may be called `$schema`, but this one reads as an operator.
+    if name in EQUALITIES | ORDERINGS or (name.startswith("$") and isinstance(wanted, dict | list | tuple)):
+        raise ValueError(f"filter: {name} cannot stand in a field's place. Only {' and '.join(JOINS)} can.")
+    test = _test(wanted)
+    return lambda value: test(value.get(name))
 
 
 def fits(namespace: Namespace, condition: MatchCondition) -> bool:

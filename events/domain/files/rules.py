@@ -58,6 +58,7 @@ ALWAYS = Precondition()
 class FileWrite:
     place: Place
     max_bytes: int
+    max_characters: int | None = None
     limits_headings: bool = True  # for the kinds whose replies carry an outline
     precondition: Precondition = ALWAYS
     author: str | None = None
@@ -66,6 +67,9 @@ class FileWrite:
         fields = change(file.content if file else b"", splice)
         if fields["size"] > self.max_bytes:
             raise TooLarge(f"The file would be larger than {self.max_bytes} bytes.", limit_bytes=self.max_bytes)
+        limit = self.max_characters
+        if limit and fields["size"] > limit and len(splice.apply(file.content if file else b"").decode()) > limit:
+            raise TooLarge(f"The file would be longer than {limit:,} characters.")
         if self.limits_headings:
             _limit_headings(file, splice)
         if file and file.live:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from events.errors import Invalid
 from events.text.markdown.headings import body_start, heading_text, headings
 from events.text.markdown.lines import next_line, text_start
-from events.text.markdown.outline import Outline, Section
+from events.text.markdown.outline import Outline, Section, unmarked
 from events.text.splice import Splice
 
 _BLANK = b" \t\r\n"
@@ -84,14 +84,15 @@ def _heading_line(selector: str, level: int) -> bytes:
     """A heading that `selector` finds again."""
     if not 1 <= level <= 6:
         raise Invalid("level must be from 1 to 6")
+    marks, text = unmarked(selector)
     try:
-        title = " ".join(filter(None, map(str.strip, selector.splitlines()))).encode()
+        title = " ".join(filter(None, map(str.strip, text.splitlines()))).encode()
     except UnicodeEncodeError:
         raise Invalid("section is not valid Unicode: it holds a lone surrogate") from None
     rest = b" " + title
     # A title that ends like a closing `#` run survives behind a real one.
     closing = b"" if heading_text(rest).encode() == title else b" #"
-    return b"#" * level + rest + closing
+    return b"#" * (marks or level) + rest + closing
 
 
 def _filled_end(content: bytes, start: int, end: int) -> int:

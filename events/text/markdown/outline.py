@@ -18,6 +18,7 @@ MAX_HEADINGS = 10_000
 
 # Accents and vowel signs are part of the letter they follow; emoji styling is not.
 _WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{Mn}\p{Mc}--\p{Variation_Selector}]*", regex.V1)
+_MARKED = regex.compile(r"\s*(#{1,6})[ \t]+(\S.*)", regex.DOTALL)
 _START_LINE, _END_LINE, _START, _BODY_START, _END = range(5)
 # Takes a row of extents to its first line, last line and size.
 _DESCRIBED = np.array([[1, 0, 0], [0, 1, 0], [0, 0, -1], [0, 0, 0], [0, 0, 1]])
@@ -122,11 +123,11 @@ class Outline:
         return orjson.Fragment(self._names.json_template % tuple(numbers.ravel().tolist()))
 
     def has(self, selector: str) -> bool:
-        return _comparable(selector) in self._names.by_heading or selector in self._names.by_slug
+        return bool(self._headed(selector)) or selector in self._names.by_slug
 
     def find(self, selector: str) -> Section | None:
-        """The section with that heading text, or else with exactly that slug."""
-        named = [self._section(index) for index in self._names.by_heading.get(_comparable(selector), ())]
+        """The section with that heading, with or without its `#` marks, or else with exactly that slug."""
+        named = list(map(self._section, self._headed(selector)))
         if len(named) > 1:
             raise AmbiguousSection(
                 f"section {selector!r} matches {len(named)} headings; select one by its slug",
@@ -162,12 +163,25 @@ class Outline:
         lineage = self._names.lineage(self._names.by_slug[section.slug])
         return [self._names.labels[index][0] for index in lineage][::-1]
 
+    def _headed(self, selector: str) -> list[int]:
+        if literal := self._names.by_heading.get(_comparable(selector)):
+            return literal
+        level, text = unmarked(selector)
+        found = self._names.by_heading.get(_comparable(text), [])
+        return [index for index in found if self._names.labels[index][1] == level] or found
+
     def _section(self, index: int) -> Section:
         return Section(*self._names.labels[index], *self._extents[index].tolist())
 
     def _last_starting_by(self, column: int, position: int) -> Section | None:
         count = bisect_right(self._extents[:, column], position)
         return self._section(count - 1) if count else None
+
+
+def unmarked(selector: str) -> tuple[int | None, str]:
+    """The level and the text of a selector that is written as a heading, such as `## Notes`."""
+    marked = _MARKED.fullmatch(selector)
+    return (len(marked[1]), marked[2]) if marked else (None, selector)
 
 
 def _comparable(text: str) -> str:
