@@ -3,7 +3,7 @@
 import math
 
 import memfold_client as client
-from api.mcp.tool import LINE, clip
+from api.mcp.tool import LINE, Tool, clip
 
 BY_CODE: dict[str, str] = {
     "section_not_found": "Call read_memory_file with outline=true to see the sections.",
@@ -23,7 +23,7 @@ BY_CLASS: dict[type[client.MemfoldError], str] = {
 }
 
 
-def advise(error: client.MemfoldError, if_missing: str) -> str:
+def advise(error: client.MemfoldError, if_missing: str = Tool.if_missing) -> str:
     by_code = BY_CODE.get((error.code or "").removeprefix("memory_file_"))
     if candidates := error.details.get("candidates"):
         step = clip(f"Call again with one of these as section: {', '.join(one['slug'] for one in candidates)}", LINE)

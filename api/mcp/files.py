@@ -83,7 +83,12 @@ class ReplaceSection(FileTool):
 
     async def run(self, memory: AsyncMemory) -> str:
         write = await memory.files.replace_section(
-            self.name, self.section, self.text, expected_version=self.version, create_if_missing=False, author=self._author
+            self.name,
+            self.section,
+            self.text,
+            expected_version=self.version,
+            create_if_missing=False,
+            author=self._author,
         )
         return _written(write)
 
@@ -105,7 +110,8 @@ class Write(FileTool):
         file = await memory.files.read(self.name, max_bytes=1)
         done = await memory.files.merge(file.file_id, self.text, base_version=self.version, author=self._author)
         merged = ", merged with what others wrote since" * done.merged
-        return f"{'Nothing changed in' if done.unchanged else 'Updated'} {file.name}{merged}. It is at version {done.version}."
+        outcome = "Nothing changed in" if done.unchanged else "Updated"
+        return f"{outcome} {file.name}{merged}. It is at version {done.version}."
 
 
 def _written(write: FileWrite[Async]) -> str:

@@ -93,7 +93,8 @@ class List(Tool):
 
 
 def _file_row(file: FileInfo) -> str:
-    return f"{file.name}{_titled(file.title)} ({file.bytes} bytes, {file.updated_at:%Y-%m-%d}){in_partition(file.partition)}"
+    name = file.name + _titled(file.title)
+    return f"{name} ({file.bytes} bytes, {file.updated_at:%Y-%m-%d}){in_partition(file.partition)}"
 
 
 def _memory_row(record: MemoryRecord) -> str:

@@ -69,7 +69,9 @@ class Propose(Tool):
         else:
             raise InvalidRequestError("version: give the version that read_procedure showed.")
         if made.pending_version:
-            return f"Proposed as version {made.pending_version}. Version {made.version} is served until a person approves."
+            return (
+                f"Proposed as version {made.pending_version}. Version {made.version} is served until a person approves."
+            )
         served = "It is withheld" if made.availability == "withheld" else f"It is served as {MARKER.strip()}"
         return f"{made.procedure_id} is at version {made.version}. {served} until a person approves it."
 

@@ -77,7 +77,7 @@ class ListVersions(OneFile):
 
 
 class SomeFiles(OfEntity):
-    kinds: Annotated[list[FileKind], Field(min_length=1, max_length=2)] = ["memory_file", "path_file"]
+    kinds: list[FileKind] = Field(["memory_file", "path_file"], min_length=1, max_length=2)
     prefix: Annotated[str, Field(max_length=256), Storable] | None = None
 
     def selection(self, names: list[str] | None = None) -> Selection:

@@ -9,8 +9,8 @@ from events.commands.erasure import erase
 from events.commands.path_files import PathFiles
 from events.commands.space import Space
 from events.domain.access import Caller, Verb
-from events.domain.files.memory_files import MAX_BYTES, check_name
 from events.domain.files import path_files, rules
+from events.domain.files.memory_files import MAX_BYTES, check_name
 from events.domain.files.model import Deleted, File
 from events.domain.files.rules import NO_SUCH_FILE, Op, Patch, Precondition, Put
 from events.domain.model import Kind, Named, Place

@@ -42,7 +42,8 @@ def outline(
         print_json(sections)
     elif sections:
         print_lines(
-            [f"{'#' * one.level} {one.heading}", (f"  lines {one.start_line}-{one.end_line}", "dim")] for one in sections
+            [f"{'#' * one.level} {one.heading}", (f"  lines {one.start_line}-{one.end_line}", "dim")]
+            for one in sections
         )
     else:
         note("It has no headings.")

@@ -106,7 +106,13 @@ def grep(
     """Print the lines of memory files and path files that hold a text. The exit status is 1 if there is none."""
     with connect(data_dir, url, entity, agent, partition) as memory:
         found = memory.files.grep(
-            pattern, regex=regex, ignore_case=ignore_case, files=names or None, context=context, max_matches=limit, paths=True,
+            pattern,
+            regex=regex,
+            ignore_case=ignore_case,
+            files=names or None,
+            context=context,
+            max_matches=limit,
+            paths=True,
         )
     if as_json:
         print_json(found)

@@ -66,7 +66,9 @@ class MemoryFiles:
         if not text:
             raise Skip("it is empty, which a memory file cannot be", loses_text=False)
         title = None if name == relative else relative.encode(errors="replace").decode()[-MAX_TITLE_CHARACTERS:]
-        return self.memory.files.write(name, text, expected_version=version, create=version is None, title=title, author=AUTHOR)
+        return self.memory.files.write(
+            name, text, expected_version=version, create=version is None, title=title, author=AUTHOR
+        )
 
     def is_as_imported(self, name: str) -> bool:
         return self.memory.files.read(name, outline=True).author == AUTHOR

@@ -44,9 +44,12 @@ class Listed(NamedTuple):
     @classmethod
     def of(cls, head: Head[File]) -> Self:
         file, place = head.state, head.state.place
-        own = (place.partition, subject_id(place.subject) or "", place.name, place.subject, head.stream)
-        written = (file.version, len(file.content), file.content_hash, file.op, file.author, file.principal)
-        return cls(*own, *written, file.created_at, file.updated_at, head.kind, file.attributes)
+        return cls(
+            partition=place.partition, entity=subject_id(place.subject) or "", name=place.name, subject=place.subject,
+            stream=head.stream, version=file.version, size=len(file.content), content_hash=file.content_hash, op=file.op,
+            author=file.author, principal=file.principal, created_at=file.created_at, updated_at=file.updated_at,
+            kind=head.kind, attributes=file.attributes,
+        )
 
     @property
     def position(self) -> Position:

@@ -334,7 +334,11 @@ EITHER_FILE = {
     "POST /api/v2/files/list": Reads(OF_A_WORKSPACE, FILES, lambda i: body(limit=200)),
     "POST /api/v2/files/grep": Reads(OF_A_WORKSPACE, FILES, lambda i: body(pattern="boat"), sign=with_text),
     "POST /api/v2/files/write": Writes(
-        OF_A_WORKSPACE, WRITE, FILES, lambda i: named(i, op="append", content="More.", create_if_missing=False), by_entity
+        OF_A_WORKSPACE,
+        WRITE,
+        FILES,
+        lambda i: named(i, op="append", content="More.", create_if_missing=False),
+        by_entity,
     ),
     "POST /api/v2/files/delete": [
         Writes(OF_A_WORKSPACE, DELETE, FILE, named),

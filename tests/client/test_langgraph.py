@@ -132,6 +132,8 @@ def test_filters_come_before_pages(store, monkeypatch):
     store.put(NOTES, "undated", {"text": "Tea"})
     late = {"day": {"$gte": "2026-05-04"}}
     assert keys(store.search(NOTES, filter=late)) == ["6", "5", "4", "3"]
+    either = {"$or": [{"text": "Tea"}, {"$and": [late, {"text": {"$gt": "Te"}}]}]}
+    assert keys(store.search(NOTES, filter=either)) == ["undated", "5"]
     ranked = store.search(NOTES, query="tea", filter=late)
     assert keys(ranked)[:2] == ["5", "3"] and all(item.score is not None for item in ranked) and len(ranked) == 4
     for asked in ({}, {"query": "tea"}, {"filter": late}, {"query": "tea", "filter": late}):
@@ -167,6 +169,8 @@ def test_bad_input_is_refused_by_its_cause(store, memory):
         (TypeError, "are a list", PutOp(NOTES, "a", {}, index="text")),
         (InvalidNamespaceError, "periods", PutOp(("a.b",), "a", {})),
         (NotImplementedError, "TTL", PutOp(NOTES, "a", {}, ttl=5)),
+        (ValueError, r"\$nor cannot", SearchOp(NOTES, {"$nor": [{"a": 1}]})),
+        (ValueError, r"\$or takes a list", SearchOp(NOTES, {"$or": {"a": 1}})),
         (ValueError, r"\$in is not", SearchOp(NOTES, {"a": {"$in": []}})),
         (ValueError, "negative", SearchOp(NOTES, limit=-1)),
     ]:

@@ -32,7 +32,9 @@ async def test_two_agents_work_on_one_file(api, server, name):
 
         edited = PLAN.replace("Weather", "Wind")
         assert "merged with what others" in await one("write_memory_file", name=name, text=edited, version=1)
-        assert (await one("read_memory_file", name=name)).endswith(edited.replace("May.\n", "May.\n- Checked\n- Checked\n"))
+        assert (await one("read_memory_file", name=name)).endswith(
+            edited.replace("May.\n", "May.\n- Checked\n- Checked\n")
+        )
         clash = await other.refusal("write_memory_file", name=name, text=PLAN.replace("Weather", "Rain"), version=1)
         assert "change the same lines" in clash and "Read the file again" in clash
         await one("replace_memory_section", name=name, section="Risks", text="- None", version=4)
