@@ -1,20 +1,17 @@
-"""Searching everything, remembering, and listing."""
+"""Searching everything, and listing."""
 
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from api.fields import NotBlank
 from api.mcp.tool import PAGE, Offset, Tool, fitting, in_partition, line, page_of_rows, withheld
-from events.domain.access import Verb
-from memfold_client import AsyncMemory, MemfoldError, TaskFailedError
+from memfold_client import AsyncMemory
 from memfold_client.file_results import FileInfo
 from memfold_client.memories import MemoryRecord
 from memfold_client.search import Hit
 
 HIT_CHARACTERS = 1000
-LEARNING_SECONDS = 10
 
 
 class Search(Tool):
@@ -38,7 +35,7 @@ def _source(hit: Hit, ranks: Mapping[str, int]) -> str:
     if hit.said_on:
         speaker = f", said by {line(hit.voice)}" if hit.voice else ""
         older = f", older than hit {ranks[hit.followed_by]}, which may replace it" if hit.followed_by else ""
-        return f"memory of {hit.said_on}{speaker}{older}"
+        return f"memory {hit.id} of {hit.said_on}{speaker}{older}"
     if hit.kind == "procedure":
         return f"procedure {hit.id}"
     kind = "document" if hit.kind == "document" else "file"
@@ -48,30 +45,6 @@ def _source(hit: Hit, ranks: Mapping[str, int]) -> str:
 
 def _titled(title: str | None) -> str:
     return f' titled "{line(title)}"' if title else ""
-
-
-class Remember(Tool):
-    """Store a lasting fact, preference or decision. To correct one, remember the new state. Never store secrets."""
-
-    tool_name = "remember"
-    verb = Verb.WRITE
-
-    text: Annotated[str, NotBlank] = Field(description="Full sentences that make sense without this conversation.")
-    pin: bool = Field(False, description="It applies to every conversation, as an allergy does.")
-
-    async def run(self, memory: AsyncMemory) -> str:
-        added = await memory.add(self.text)
-        try:
-            task = await added.wait(LEARNING_SECONDS)
-        except TaskFailedError:
-            return f"Stored, but it could not be made searchable. Tell the user that task {added.task_id} failed."
-        except MemfoldError:  # whatever kept the task from us, the text is stored and must not be sent again
-            return "Stored. It will be searchable shortly." + " It is not pinned: send it again then." * self.pin
-        for id_ in task.memory_ids or () if self.pin else ():
-            await memory.memories.pin(id_)
-        if task.memory_ids:
-            return "Remembered, and pinned to the profile." if self.pin else "Remembered."
-        return "Stored, but search will not show it: it states no fact, or it is withheld until a person reviews it."
 
 
 class List(Tool):
@@ -88,7 +61,7 @@ class List(Tool):
         if self.kind == "files":
             page = await page_of_rows(memory.files.list(paths=True), _file_row, self.offset)
         else:
-            page = await page_of_rows(memory.memories.list(), _memory_row, self.offset)
+            page = await page_of_rows(memory.memories.list(), memory_row, self.offset)
         return page or f"No {'more ' * bool(self.offset)}{self.kind}."
 
 
@@ -97,9 +70,9 @@ def _file_row(file: FileInfo) -> str:
     return f"{name} ({file.bytes} bytes, {file.updated_at:%Y-%m-%d}){in_partition(file.partition)}"
 
 
-def _memory_row(record: MemoryRecord) -> str:
+def memory_row(record: MemoryRecord) -> str:
     speaker = f", said by {line(record.speaker)}" if record.speaker else ""
-    return f"{record.said_at:%Y-%m-%d}{speaker}: {line(record.content)}"
+    return f"memory {record.id} of {record.said_at:%Y-%m-%d}{speaker}: {line(record.content)}"
 
 
-TOOLS = (Search, Remember, List)
+TOOLS = (Search, List)

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from starlette.types import Message, Receive, Scope, Send
 
 from api.errors import invalid_request
-from api.mcp import files, memories, procedures
+from api.mcp import files, memories, procedures, remembering
 from api.mcp.advice import advise
 from api.mcp.protocol import new_server, result
 from api.mcp.tool import Tool
@@ -21,7 +21,7 @@ from events.domain.access import Caller, Verb
 from events.domain.model import subject_id, subject_type
 from memfold_client import AsyncMemory, InvalidRequestError, MemfoldError
 
-TOOLS = {tool.tool_name: tool for tool in (*memories.TOOLS, *files.TOOLS, *procedures.TOOLS)}
+TOOLS = {tool.tool_name: tool for tool in (*memories.TOOLS, *remembering.TOOLS, *files.TOOLS, *procedures.TOOLS)}
 USER = {"type": "string", "description": "The exact id of the user whose memory this is."}
 
 

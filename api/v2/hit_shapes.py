@@ -38,6 +38,7 @@ class AnyHit(Located):
     id: str = Field(description="As the kind's own API gives it.")
     name: str | None = Field(None, description="Of a memory file or a procedure; a document's title.")
     path: str | None = Field(None, description="Of a path file.")
+    title: str | None = Field(None, description="Of a memory file whose own name could not be its `name`.")
     version: int
     section: str | None = Field(None, description="The heading above a file's passage.")
     text: str = Field(description="A memory whole; of anything else, the passage that matched.")
@@ -62,6 +63,7 @@ def _particulars(found: Found, caller: Caller) -> dict[str, Any]:
         return common | {
             "id": str(doc_id(head.stream, state.version) if head.kind is Kind.MEMORY_FILE else head.stream),
             "path" if head.kind is Kind.PATH_FILE else "name": state.place.name or state.attributes.get("title"),
+            "title": state.attributes.get("title") if head.kind is Kind.MEMORY_FILE else None,
             "section": section.heading if section else None,
             "text": found.hit.text,
         }

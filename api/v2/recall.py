@@ -9,10 +9,12 @@ from api.context import Call, Context
 from api.express import express
 from api.v2 import memory_bodies as bodies
 from api.v2 import memory_shapes as shapes
-from api.v2.envelope import Reply, new_router
+from api.v2.envelope import Page, Reply, new_router, parse_id
 from api.v2.hit_shapes import AnyHit, any_hits
 from api.v2.memory_shapes import hit_of, profile_of
 from api.v2.sessions import KeyOrPersonRoute
+from events.commands import memory_reads
+from events.domain.memories.rules import NO_SUCH_MEMORY
 from events.domain.model import Kind
 from events.errors import Invalid
 from projections.current.memories import withheld_count
@@ -82,6 +84,15 @@ def _recalled_hits(call: Context, recalled: recall.Recalled) -> list[shapes.Reca
         memory(one, rank) if one.head.kind is Kind.MEMORY else general[rank - 1]
         for rank, one in enumerate(recalled.hits, 1)
     ]
+
+
+@router.post("/memory/near")
+async def near_memories(call: Call, body: bodies.MemoryId) -> Reply[Page[shapes.MemoryRecord]]:
+    """Up to three earlier memories that this one may replace. It is a guess, and changes nothing."""
+    head = await memory_reads.get(call.log, call.caller, Kind.MEMORY, parse_id(body.id, NO_SUCH_MEMORY))
+    found = await memories.near(call.services.finder, call.caller, head)
+    page = Page[shapes.MemoryRecord](items=[shapes.record_of(one.head, call.caller) for one in found], next_cursor=None)
+    return Reply(request_id=call.request_id, data=page)
 
 
 @router.post("/memory/profile")

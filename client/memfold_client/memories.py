@@ -1,5 +1,6 @@
 """Memories: short statements learned from messages."""
 
+import builtins
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -154,6 +155,11 @@ class Memories(Resource[Mode]):
     @operation
     def get(self, id: str) -> Steps[MemoryRecord]:
         return parse(MemoryRecord, (yield from self._session.v2("memory/get", {"id": id}))["record"])
+
+    @operation
+    def near(self, id: str) -> Steps[builtins.list[MemoryRecord]]:
+        """Up to three earlier memories that this one may replace."""
+        return [parse(MemoryRecord, item) for item in (yield from self._session.v2("memory/near", {"id": id}))["items"]]
 
     @listing
     def versions(self, id: str) -> Items[MemoryVersion]:

@@ -123,6 +123,21 @@ class Paths(Merging[Mode]):
             if not reply["more"]:
                 return deleted
 
+    @operation
+    def correct_fact(self, id: int | str, text: str) -> Steps[Write[Mode]]:
+        """Reword a fact that was learned from a file. The file stays as it is."""
+        return self._change_fact("PATCH", id, {"text": text})
+
+    @operation
+    def forget_fact(self, id: int | str) -> Steps[Write[Mode]]:
+        """Delete a fact that was learned from a file. The file stays as it is, and does not teach it again."""
+        return self._change_fact("DELETE", id, None)
+
+    def _change_fact(self, method: str, id: int | str, body: dict[str, Any] | None) -> Steps[Write[Mode]]:
+        route = f"/v1/memories/{int(id)}"
+        reply = yield from self._session.request(method, route, query=self._where(), body=body, repeatable=False)
+        return parse(Write, reply, _session=self._session)
+
     def _where(self, **query: Any) -> dict[str, Any]:
         self._scope.refuse_partition("Path files")
         entity = self._scope.entity

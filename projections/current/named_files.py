@@ -45,10 +45,21 @@ class Listed(NamedTuple):
     def of(cls, head: Head[File]) -> Self:
         file, place = head.state, head.state.place
         return cls(
-            partition=place.partition, entity=subject_id(place.subject) or "", name=place.name, subject=place.subject,
-            stream=head.stream, version=file.version, size=len(file.content), content_hash=file.content_hash, op=file.op,
-            author=file.author, principal=file.principal, created_at=file.created_at, updated_at=file.updated_at,
-            kind=head.kind, attributes=file.attributes,
+            partition=place.partition,
+            entity=subject_id(place.subject) or "",
+            name=place.name,
+            subject=place.subject,
+            stream=head.stream,
+            version=file.version,
+            size=len(file.content),
+            content_hash=file.content_hash,
+            op=file.op,
+            author=file.author,
+            principal=file.principal,
+            created_at=file.created_at,
+            updated_at=file.updated_at,
+            kind=head.kind,
+            attributes=file.attributes,
         )
 
     @property

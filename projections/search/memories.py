@@ -3,12 +3,17 @@
 from dataclasses import dataclass, field
 
 from events.domain.access import Caller
+from events.domain.memories.model import Memory
 from events.domain.model import Kind
+from events.store.head import Head
 from projections.current.facets import MemoryFilter
 from projections.current.memories import Whose
-from projections.search.finder import Finder, Found, Method, Profiled
+from projections.search.finder import MAX_QUERY_CHARACTERS, Finder, Found, Method, Profiled
 from projections.search.query import PLAINLY, Asking
 from projections.search.retrieval import retrieve, scopes
+
+NEAR_MEMORIES = 3
+NEAR_SIMILARITY = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +40,23 @@ async def search(finder: Finder, caller: Caller, wanted: Search, *, partition: s
         where=wanted.filter.condition(),
         asking=wanted.asking,
     )
+
+
+async def near(finder: Finder, caller: Caller, head: Head[Memory]) -> list[Found]:
+    """Its subject's earlier memories that say something like it, and so may be out of date."""
+    memory, place = head.state, head.state.place
+    query, limit = memory.content[:MAX_QUERY_CHARACTERS], 3 * NEAR_MEMORIES
+    found = await retrieve(
+        finder, caller, [Kind.MEMORY], query, limit=limit, subject=place.subject, partition=place.partition
+    )
+    return [
+        one
+        for one in found
+        if one.head.workspace == head.workspace
+        and one.head.state.place.partition == place.partition
+        and one.head.state.created_at < memory.created_at
+        and (one.hit.followed_by == head.stream or (one.hit.similarity or 0) >= NEAR_SIMILARITY)
+    ][:NEAR_MEMORIES]
 
 
 async def profile(

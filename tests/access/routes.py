@@ -286,6 +286,7 @@ MEMORIES = {
         Reads(ANY, MEMORY, lambda i: body(**whose(i)), sign=with_text),
         Reads(ANY, MEMORY, lambda i: body(memory_type=i.place.type), sign=with_text),
     ],
+    "POST /api/v2/memory/near": Reads(ANY, MEMORY, lambda i: body(id=i.id), nowhere),
     "POST /api/v2/memory/get": Reads(ANY, MEMORY, lambda i: body(id=i.id), sign=with_text),
     "POST /api/v2/memory/history": Reads(ANY, MEMORY, lambda i: body(id=i.id), sign=with_text),
     "POST /api/v2/search": Reads(ANY, WITH_HISTORY + PROCEDURES, lambda i: body(**BOAT), sign=with_text),

@@ -40,13 +40,14 @@ async def test_every_tool(api, transport, mode):
     )
     async with connection as agent:
         tools = await agent.tools()
-        assert len(tools) == 10
-        assert len(json.dumps([[tool.description, tool.input_schema] for tool in tools.values()])) < 4500
+        assert len(tools) == 13
+        assert len(json.dumps([[tool.description, tool.input_schema] for tool in tools.values()])) < 6000
         assert "search_memory" in agent.client.instructions
 
         assert await agent("remember", text="I am allergic to peanuts.") == "Remembered."
         assert re.match(
-            r"1\. memory of [-\d]{10}: \[unverified] I am allergic", await agent("search_memory", query="nuts")
+            r"1\. memory [-\w]{36} of [-\d]{10}: \[unverified] I am allergic",
+            await agent("search_memory", query="nuts"),
         )
         assert (await agent("list_memory", kind="memories")).endswith(f": {MARKER}I am allergic to peanuts.")
 
@@ -68,7 +69,7 @@ async def test_every_tool(api, transport, mode):
             await agent("grep_memory_files", pattern="net 4") == 'notes.md:4, section "Billing": Invoices are Net 45.'
         )
         history = await agent("memory_file_history", **file)
-        assert re.findall(r"(\w+) by mcp", history) == ["replace_section", "append_section", "append"]
+        assert re.findall(r"(\w+) by \w+", history) == ["replace_section", "append_section", "append"]
         assert "-Invoices are Net 30.\n+Invoices are Net 45." in await agent("memory_file_history", **file, version=3)
         api.settle()
         found = await agent("search_memory", query="when are invoices due", limit=1)
@@ -88,7 +89,7 @@ async def test_an_error_says_what_to_do_next_and_writes_nothing(api):
     edit = {"name": "notes.md", "section": "Billing", "text": "Net 45", "version": 1}
     async with over_http(api, user="ann") as agent:
         for tool, arguments, expected in [
-            ("replace_memory_section", edit | {"version": 7}, "at version 1. Nothing was written. Read the section"),
+            ("replace_memory_section", edit | {"version": 7}, "at version 1. Nothing was written. Read the text"),
             ("replace_memory_section", edit | {"version": None}, "version: Field required. Call again"),
             ("replace_memory_section", edit | {"section": "Biling"}, "outline=true"),
             ("replace_memory_section", edit | {"section": "Travel"}, "one of these as section: travel, travel-2"),
