@@ -9,7 +9,6 @@ BY_CODE: dict[str, str] = {
     "section_not_found": "Call read_memory_file with outline=true to see the sections.",
     "too_large": "Shorten the text, or put it in another file.",
     "invalid_pattern": "Correct the pattern, or leave out regex to match it literally.",
-    "partition_required": "Ask the user to add a partition to this connection's settings.",
 }
 BY_CLASS: dict[type[client.MemfoldError], str] = {
     client.InvalidNameError: "Call again with a name such as notes.md, or a path such as /team/my notes.md.",
@@ -27,6 +26,8 @@ def advise(error: client.MemfoldError, if_missing: str = Tool.if_missing) -> str
     by_code = BY_CODE.get((error.code or "").removeprefix("memory_file_"))
     if candidates := error.details.get("candidates"):
         step = clip(f"Call again with one of these as section: {', '.join(one['slug'] for one in candidates)}", LINE)
+    elif error.details.get("missing") == "partition":
+        step = "Ask the user to add a partition to this connection's settings."
     elif error.retry_after:
         step = f"Wait {math.ceil(error.retry_after)} s before calling again, or go on without memory."
     elif not by_code and isinstance(error, client.NotFoundError | client.HistoryPrunedError):

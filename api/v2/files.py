@@ -10,14 +10,13 @@ from pydantic import TypeAdapter
 from api import metering
 from api.conditions import replay_header
 from api.context import Call
-from api.fields import Text, decode_cursor, encode_cursor
+from api.fields import MAX_FILE_JSON_BYTES, Text, decode_cursor, encode_cursor
 from api.v2 import file_shapes as shapes
 from api.v2.envelope import Page, Reply, milliseconds, new_router
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import announce
 from events.commands import file_reads
 from events.domain.files.model import File
-from events.domain.files.path_files import MAX_CHARACTERS
 from events.domain.files.rules import Precondition
 from events.errors import Invalid
 from events.store.head import Head
@@ -29,7 +28,7 @@ from projections.history.file_versions import versions
 
 
 class FileRoute(KeyOrPersonRoute):
-    max_json_bytes = MAX_CHARACTERS * len(r"\ud83d\ude00") + 2**20  # the longest that JSON can make a path file
+    max_json_bytes = MAX_FILE_JSON_BYTES
 
 
 router = new_router("Files", FileRoute)

@@ -125,4 +125,4 @@ class Caller:
 
     def check_partition(self, named: str | None) -> None:
         if named is None and self.multi_tenant:
-            raise PartitionRequired("This key is multi-tenant: name a partition.")
+            raise PartitionRequired("This key is multi-tenant: name a partition.", missing="partition")

@@ -13,7 +13,7 @@ from projections.search.query import PLAINLY, Asking
 from projections.search.retrieval import retrieve, scopes
 
 NEAR_MEMORIES = 3
-NEAR_SIMILARITY = 0.5
+NEAR_FIT = 0.15  # low, since a new value often shares few words with the old one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,7 @@ async def near(finder: Finder, caller: Caller, head: Head[Memory]) -> list[Found
         if one.head.workspace == head.workspace
         and one.head.state.place.partition == place.partition
         and one.head.state.created_at < memory.created_at
-        and (one.hit.followed_by == head.stream or (one.hit.similarity or 0) >= NEAR_SIMILARITY)
+        and one.hit.fit >= NEAR_FIT
     ][:NEAR_MEMORIES]
 
 

@@ -19,7 +19,7 @@ async def test_remember_shows_what_it_may_replace_and_then_replaces_it(api):
         assert await agent("remember", text="I live in Tromsø now.", replaces=london) == (
             "Remembered. It replaces the old memory."
         )
-        assert await agent("remember", text="My bicycle is green.") == "Remembered."
+        assert await agent("remember", text="The printer needs toner.") == "Remembered."
     assert "I live in London." not in texts(listed(api, user_id="ann"))
     assert texts(listed(api, user_id="ann")).count("I live in Tromsø now.") == 1
 
