@@ -10,6 +10,10 @@ x-memfold: &memfold
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   networks: [default, storage]
+  extra_hosts: ["host.docker.internal:host-gateway"] # for a language model that runs on the host
+  # Every setting in `.env` reaches the containers, but for the three that follow.
+  env_file:
+    - { path: .env, required: false }
   environment:
     MEMFOLD_DATABASE_URL: postgresql://memfold@postgres:5432/memfold
     MEMFOLD_REDIS_URL: redis://:${REDIS_PASSWORD:-memfold}@redis:6379/0

@@ -28,6 +28,7 @@ ROUTER_MODULES = (
     "api.path_files.absent",
     "api.v2.memories",
     "api.v2.recall",
+    "api.v2.relearning",
     "api.v2.search",
     "api.v2.procedures",
     "api.v2.review",

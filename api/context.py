@@ -7,12 +7,16 @@ from typing import Annotated, Any
 from fastapi import Depends, Request, Response
 
 from events.domain.access import Caller
+from events.domain.files.document_rules import Facts
+from events.identity import workspaces
 from events.identity.accounts import Accounts
 from events.identity.allowances import Meter
 from events.identity.keys import Authenticator
 from events.store.log import Log
 from projections.search.finder import Finder
-from workers.extraction.llm import LanguageModel
+from workers import document_facts
+from workers.language_model.billing import Bill
+from workers.language_model.model import LanguageModel
 from workers.wake import Waker
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
@@ -39,6 +43,17 @@ class Context:
     @property
     def log(self) -> Log:
         return self.services.log
+
+    @property
+    def language_model(self) -> LanguageModel | None:
+        """Its calls count in the caller's workspace."""
+        model = self.services.language_model
+        return model and model.watched_by(Bill(self.log.db, self.caller.workspace))
+
+    async def facts_in(self, content: bytes) -> Facts:
+        async with self.log.db.connection() as conn:
+            policy = await workspaces.policy(conn, self.caller.workspace)
+        return await document_facts.facts_in(self.language_model, policy.extraction_instructions, content)
 
 
 def services_of(request: Request) -> Services:

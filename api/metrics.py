@@ -1,16 +1,19 @@
 """Prometheus's `/metrics`: this process's instruments, and the state of the whole pipeline."""
 
 import secrets
+from typing import get_args
 
 from fastapi import APIRouter, Request, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Counter, Gauge, generate_latest
 
 from api import instruments
 from api.context import Services, services_of
 from api.routing import bearer_caller
 from events.errors import Unavailable
 from events.identity.operators import require_operator
+from events.store import model_state
 from workers import status
+from workers.language_model.failures import Cause
 
 router = APIRouter(include_in_schema=False)
 
@@ -40,6 +43,7 @@ async def _pipeline(services: Services) -> CollectorRegistry:
     try:
         async with services.log.db.connection() as conn:
             lags, failed = await status.lags(conn), await status.failed_tasks(conn)
+            outage, spent = await model_state.outage(conn), await model_state.usage(conn, None)
     except Unavailable:
         return registry
     postgres_up.set(1)
@@ -49,4 +53,11 @@ async def _pipeline(services: Services) -> CollectorRegistry:
     for lane, lag in lags.items():
         depth.labels(lane).set(lag.streams)
         waited.labels(lane).set(lag.seconds)
+    out = gauge("language_model_out", "Whether work waits for the language model, for this cause.", "cause")
+    for cause in get_args(Cause):
+        out.labels(cause).set(outage is not None and outage.cause == cause)
+    Counter("memfold_language_model_calls", "Calls that it answered.", registry=registry).inc(spent.calls)
+    tokens = Counter("memfold_language_model_tokens", "Tokens of those calls.", ["direction"], registry=registry)
+    tokens.labels("input").inc(spent.input_tokens)
+    tokens.labels("output").inc(spent.output_tokens)
     return registry

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
+    Json,
     NonNegativeFloat,
     NonNegativeInt,
     SecretStr,
@@ -17,6 +18,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from events.errors import Invalid
 from memfold.datadir import DataDir, default_data_dir
+from workers.language_model.provider import MIN_REQUEST_TOKENS, Provider, default_reply_tokens
 
 ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/?#@*]+")
 
@@ -43,7 +45,11 @@ class Settings(BaseSettings):
     llm_url: str | None = None
     llm_model: str | None = None
     llm_api_key: SecretStr | None = None
-    llm_timeout_seconds: float = Field(60, gt=0)
+    llm_timeout_seconds: float = Field(Provider.timeout, gt=0)
+    llm_context_tokens: int = Field(Provider.context_tokens, ge=2048)
+    llm_reply_tokens: int | None = Field(None, ge=64)
+    llm_concurrency: int = Field(Provider.concurrency, ge=1, le=256)
+    llm_extra_body: Annotated[Json[dict[str, Any]] | None, NoDecode] = Field(None, repr=False)
 
     @field_validator("mcp_origins", mode="before")
     @classmethod
@@ -59,7 +65,28 @@ class Settings(BaseSettings):
     def _language_model_is_whole(self) -> Self:
         if bool(self.llm_url) != bool(self.llm_model):
             raise ValueError("set both MEMFOLD_LLM_URL and MEMFOLD_LLM_MODEL, or neither")
+        if self.llm_context_tokens - (self.llm_reply_tokens or 0) < MIN_REQUEST_TOKENS:
+            raise ValueError(
+                f"MEMFOLD_LLM_CONTEXT_TOKENS must be at least {MIN_REQUEST_TOKENS} more than MEMFOLD_LLM_REPLY_TOKENS"
+            )
+        if ours := {"messages", "stream"} & set(self.llm_extra_body or ()):
+            raise ValueError(f"MEMFOLD_LLM_EXTRA_BODY cannot set `{min(ours)}`")
         return self
+
+    @property
+    def llm(self) -> Provider | None:
+        if not (self.llm_url and self.llm_model):
+            return None
+        return Provider(
+            url=self.llm_url,
+            model=self.llm_model,
+            api_key=self.llm_api_key.get_secret_value() if self.llm_api_key else None,
+            timeout=self.llm_timeout_seconds,
+            context_tokens=self.llm_context_tokens,
+            reply_tokens=self.llm_reply_tokens or default_reply_tokens(self.llm_context_tokens),
+            concurrency=self.llm_concurrency,
+            extra=self.llm_extra_body or {},
+        )
 
     @property
     def folder(self) -> DataDir:

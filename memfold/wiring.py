@@ -13,7 +13,8 @@ from memfold.bootstrap import bootstrap
 from memfold.embedded import embedded_servers
 from memfold.settings import Settings
 from projections.search import store
-from workers.extraction.llm import LanguageModel
+from workers.language_model.chat import Chat
+from workers.language_model.model import LanguageModel
 from workers.wake import Waker
 
 T = TypeVar("T")
@@ -34,11 +35,7 @@ class Core:
 
     @property
     def language_model(self) -> LanguageModel | None:
-        settings = self.settings
-        if not (settings.llm_url and settings.llm_model):
-            return None
-        key = settings.llm_api_key.get_secret_value() if settings.llm_api_key else None
-        return LanguageModel(settings.llm_url, settings.llm_model, key, settings.llm_timeout_seconds)
+        return LanguageModel(Chat(provider)) if (provider := self.settings.llm) else None
 
 
 @contextmanager

@@ -4,15 +4,18 @@
         llm.script(rate_limited(), cut_off(), facts(fact("The user works at Globex.", supersedes=["Acme"])))
         ...  # point the product at llm.url, then look at llm.requests
 
-Once the script is used up it gives one fact for each passage to learn from, and answers a question with
-the first statement.
+Once the script is used up it gives one fact for each passage to learn from, except for replies to a user, and answers
+a question with the first statement.
 """
 
 import json
 import threading
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+USAGE = {"prompt_tokens": 100, "completion_tokens": 10}
 
 
 @dataclass
@@ -38,10 +41,10 @@ class Response:
 def content(text, finish_reason="stop"):
     message = {"role": "assistant", "content": text}
     choice = {"index": 0, "message": message, "finish_reason": finish_reason}
-    return Response(json.dumps({"object": "chat.completion", "choices": [choice]}))
+    return Response(json.dumps({"object": "chat.completion", "choices": [choice], "usage": USAGE}))
 
 
-def fact(text, *, category="fact", sources=None, repeats=None, supersedes=()):
+def fact(text, *, category="fact", sources=None, repeats=None, supersedes=(), **more):
     """`sources` (default: the first passage to learn from), `repeats` and `supersedes` name things by a
     part of their text. What matches nothing in the request is sent as it is, like an id a model made up."""
 
@@ -56,6 +59,7 @@ def fact(text, *, category="fact", sources=None, repeats=None, supersedes=()):
             "sources": [name(words, "passages") for words in sources] if sources else first,
             "repeats": repeats and name(repeats, "known"),
             "supersedes": [name(words, "known") for words in supersedes],
+            **more,
         }
 
     return build
@@ -63,6 +67,19 @@ def fact(text, *, category="fact", sources=None, repeats=None, supersedes=()):
 
 def facts(*built):
     return lambda request: content(json.dumps({"facts": [build(request.data) for build in built]}))
+
+
+def forget(words, *built):
+    """The last passage asks to forget the known fact that has these words."""
+
+    def reply(request):
+        data = request.data
+        meant = [known["id"] for known in data["known"] if words in known["text"]]
+        asked = [passage["id"] for passage in data["passages"] if passage["role"] == "user"][-1]
+        found = [build(data) for build in built]
+        return content(json.dumps({"facts": found, "forget": [{"source": asked, "facts": meant}]}))
+
+    return reply
 
 
 def answer(text):
@@ -90,6 +107,7 @@ def plausible(request):
     data = request.data
     if "question" in data:
         return answer(data["statements"][0])
+    has_user = any(passage.get("role") == "user" for passage in data["passages"])
     found = [
         {
             "text": f"{p.get('speaker') or 'The user'} said: {p['text']}",
@@ -97,7 +115,7 @@ def plausible(request):
             "sources": [p["id"]],
         }
         for p in data["passages"]
-        if p["learn"]
+        if p["learn"] and (p.get("role") != "assistant" or not has_user)
     ]
     return content(json.dumps({"facts": found}))
 
@@ -133,7 +151,8 @@ class FakeLLM:
                 for name, value in (standard | response.headers).items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(payload)
+                with suppress(ConnectionError):  # the caller gave up
+                    self.wfile.write(payload)
 
             def log_message(self, *_):
                 pass

@@ -1,7 +1,7 @@
-"""Running the extractor on what is new in a source."""
+"""Learning what is new in a source in its own words, and queueing it for the language model if there is one."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -13,33 +13,26 @@ from events.domain.memories.model import Support
 from events.domain.memories.parts import message_index, message_part, parts_read, statement_part
 from events.domain.messages.exchanges import BATCHES_AN_EXCHANGE
 from events.domain.messages.model import Messages
-from events.domain.registry import TEACHES
 from events.errors import MemfoldError
 from events.store import links
 from events.store.head import Head
 from events.store.log import Log
 from events.text.screen import screen, strip_marker
-from projections.search.finder import MAX_QUERY_CHARACTERS, Finder
-from projections.search.query import Scope
-from workers.extraction import Known, Statement, verbatim
-from workers.extraction.llm import LanguageModel
+from workers.extraction import Statement, verbatim
 from workers.transcript import Transcript, in_order, other_sources
-
-KNOWN_QUERIES = 8
-KNOWN_A_QUERY = 12
 
 
 class Lesson(NamedTuple):
     findings: Sequence[Finding]
     gone: Collection[str]  # the parts that the source no longer has
     context: Collection[Head[Messages]] = ()  # the other batches that the findings depend on
+    for_model: Mapping[str, int] | None = None  # the parts to distil, each with its place in the source
 
 
 class Learner:
-    def __init__(self, log: Log, finder: Finder, model: LanguageModel | None) -> None:
+    def __init__(self, log: Log, *, with_model: bool = False) -> None:
         self._log = log
-        self._finder = finder
-        self.model = model
+        self._with_model = with_model
 
     async def learn(self, source: Head[Any]) -> bool:
         """Whether the source, as it is at this head, has now been learned from."""
@@ -68,16 +61,13 @@ class Learner:
         parts = {statement_part(statement.text): statement for statement in statements}
         # A statement may have taught nothing, or a memory that has since been erased.
         seen = linked if parts.keys() <= linked else linked | await self._read_before(source, learned_seq, linked)
+        if self._with_model:
+            places = {part: place for place, part in enumerate(parts) if part not in seen}
+            return Lesson([], linked - parts.keys(), for_model=places)
         fresh = [statement for part, statement in parts.items() if part not in seen]
-        if self.model and fresh:
-            fresh = await self.model.distil_note(fresh, known=await self._known(source, [s.text for s in fresh]))
-        said_at = file.attributes.get("said_at")
-        when = datetime.fromisoformat(said_at) if said_at else file.updated_at
-        zone = file.attributes.get("zone", "")
 
         def finding(statement: Statement) -> Finding:
-            part = statement_part(statement.quote if self.model else statement.text)
-            support = Support(source=source.stream, parts=(part,), said_at=when, quote=statement.other_words, zone=zone)
+            support = note_support(source, (statement_part(statement.text),), statement.other_words)
             return statement.finding(support, screen(statement.quote))
 
         return Lesson(await asyncio.to_thread(lambda: list(map(finding, fresh))), linked - parts.keys())
@@ -92,35 +82,20 @@ class Learner:
         gone = {part for part in linked - parts if message_index(part) not in erased}
         if parts <= seen:
             return Lesson([], gone)
-        earlier = await self._earlier(source)
+        earlier = await batches_before(self._log, source)
+        new = {message_index(part) for part in parts - seen}
 
         def read() -> tuple[Transcript, list[Finding]]:
-            transcript = Transcript(source, earlier, seen)
-            return transcript, [*([] if self.model else transcript.in_own_words()), *transcript.replies()]
+            transcript = Transcript(source, earlier, new)
+            own = transcript.behind_facts() if self._with_model else transcript.in_own_words()
+            return transcript, [*own, *transcript.replies()]
 
         transcript, findings = await asyncio.to_thread(read)
         needed = other_sources(findings)
         if not await self._are_learned(source.workspace, needed):
             return None
-        if self.model:
-            turns = await asyncio.to_thread(lambda: transcript.turns)
-            known = await self._known(source, [turn.text for turn in turns if turn.role in batch.roles])
-            statements = await self.model.distil(turns, roles=batch.roles, known=known)
-            findings += await asyncio.to_thread(transcript.findings, statements)
-        return Lesson(in_order(findings), gone, [one for one in earlier if self.model or one.stream in needed])
-
-    async def _earlier(self, source: Head[Messages]) -> list[Head[Messages]]:
-        """The batches before it in its session, in order, as far back as its first exchange may begin."""
-        batch = source.state
-        if not (batch.session and batch.first_position):
-            return []
-        opens_exchange = batch.messages[0] and batch.messages[0].role == "user"
-        limit = 2 if opens_exchange else BATCHES_AN_EXCHANGE
-        async with self._log.db.connection() as conn:
-            found = await sessions.latest(
-                conn, self._log.reader, source.workspace, batch.place, limit, before=source.stream
-            )
-        return found[::-1]
+        for_model = {str(number): number for number in transcript.to_distil()} if self._with_model else None
+        return Lesson(in_order(findings), gone, [one for one in earlier if one.stream in needed], for_model)
 
     async def _are_learned(self, workspace: UUID, sources: Collection[UUID]) -> bool:
         if not sources:
@@ -138,15 +113,20 @@ class Learner:
             then = await self._log.reader.at(conn, source.workspace, {source.stream: learned_seq})
         return await asyncio.to_thread(parts_read, then[source.stream].state, linked) if then else set()
 
-    async def _known(self, source: Head[Any], texts: Sequence[str]) -> list[Known]:
-        """The subject's memories that these texts are likeliest to repeat or contradict."""
-        place = source.state.place
-        scope = Scope(source.workspace, {TEACHES[source.kind].value: [place.subject]}, partition=place.partition)
-        size = max(1, -(-len(texts) // KNOWN_QUERIES))
-        known = {}
-        for start in range(0, len(texts), size):
-            query = "\n".join(texts[start : start + size])[:MAX_QUERY_CHARACTERS]
-            for found in await self._finder.find(scope, query, limit=KNOWN_A_QUERY):
-                memory = found.head.state
-                known[found.head.stream] = Known(str(found.head.stream), memory.content, memory.said_at)
-        return list(known.values())
+
+async def batches_before(log: Log, source: Head[Messages]) -> list[Head[Messages]]:
+    """The batches before it in its session, in order, as far back as its first exchange may begin."""
+    batch = source.state
+    if not (batch.session and batch.first_position):
+        return []
+    opens_exchange = batch.messages[0] and batch.messages[0].role == "user"
+    limit = 2 if opens_exchange else BATCHES_AN_EXCHANGE
+    async with log.db.connection() as conn:
+        found = await sessions.latest(conn, log.reader, source.workspace, batch.place, limit, before=source.stream)
+    return found[::-1]
+
+
+def note_support(note: Head[File], parts: tuple[str, ...], quote: str | None) -> Support:
+    said_at, zone = note.state.attributes.get("said_at"), note.state.attributes.get("zone", "")
+    when = datetime.fromisoformat(said_at) if said_at else note.state.updated_at
+    return Support(source=note.stream, parts=parts, said_at=when, quote=quote, zone=zone)

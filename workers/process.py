@@ -13,10 +13,10 @@ from events.store import pending
 from events.store.log import Log
 from events.store.pending import Lane
 from projections.runner import STREAMS_A_STEP
-from projections.search.finder import Finder
 from workers import jobs, maintenance, replay_task
-from workers.extraction.llm import LanguageModel
+from workers.distilling.distiller import Distiller
 from workers.lanes import LaneWorker
+from workers.language_model.model import LanguageModel
 from workers.learning import Learner
 from workers.steps import Steps
 from workers.wake import MAINTAIN, REPLAY, Waker
@@ -36,12 +36,12 @@ async def work(
     stopping: asyncio.Event,
 ) -> None:
     """Serve queues until `stopping` is set, then let the steps under way finish."""
-    steps = Steps(log, Learner(log, Finder(log), model))
+    has_work = asyncio.Event()
+    steps = Steps(log, Learner(log, with_model=model is not None), has_work.set)
     lanes = {
         Lane.PROJECT.value: LaneWorker(log, Lane.PROJECT, steps.project, STREAMS_A_STEP),
         Lane.INDEX.value: LaneWorker(log, Lane.INDEX, steps.index, 64),
-        # One at a time with a language model, so that each source is judged against what the last one taught.
-        Lane.LEARN.value: LaneWorker(log, Lane.LEARN, steps.learn, 1 if model else 32),
+        Lane.LEARN.value: LaneWorker(log, Lane.LEARN, steps.learn, 32),
     }
     running: set[asyncio.Task[None]] = set()
 
@@ -65,8 +65,11 @@ async def work(
 
     for name in queues:
         jobs.consume(waker, name, handle)
+    if Lane.LEARN in queues:
+        running.add(asyncio.create_task(Distiller(log, steps, model, has_work).serve(stopping)))
     logger.info("worker started", queues=list(queues))
     await _sweep(log, waker, lanes.values(), stopping)
+    has_work.set()
     if running:
         await asyncio.wait(running, timeout=DRAIN_SECONDS)
 

@@ -7,9 +7,10 @@ from uuid import UUID
 from redis import RedisError
 from rq import Worker
 
-from events.store import census
+from events.store import census, model_state, undistilled
 from events.store.database import Connection, rows
 from events.store.log import Log
+from events.store.model_state import ModelUsage, Outage
 from events.store.pending import Lane
 from projections import registry, versions
 from workers.wake import Waker
@@ -41,12 +42,14 @@ class Status:
     model: str | None
     without_vectors: int
     warnings: list[str]
+    language_model_outage: Outage | None
+    language_model_usage: ModelUsage
 
 
 async def lags(conn: Connection) -> dict[str, Lag]:
     query = "SELECT lane, count(*), extract(epoch FROM now() - min(since))::float FROM pending GROUP BY lane"
     waiting = {lane: Lag(count, seconds) for lane, count, seconds in await rows(conn, query)}
-    return {lane.value: Lag() for lane in Lane} | waiting
+    return {lane.value: Lag() for lane in Lane} | waiting | {"language_model": Lag(*await undistilled.lag(conn))}
 
 
 async def failed_tasks(conn: Connection) -> int:
@@ -71,6 +74,7 @@ async def status_of(log: Log, waker: Waker, configured_model: str) -> Status:
     streams, index = await census.count(log.db), registry.embedded().name
     async with log.db.connection() as conn:
         lag, failed, outdated = await lags(conn), await failed_tasks(conn), await versions.outdated(conn)
+        outage, spent = await model_state.outage(conn), await model_state.usage(conn, None)
         failures = await rows(
             conn,
             f"SELECT id, stream, error FROM tasks WHERE status = 'failed' ORDER BY id DESC LIMIT {FAILURES_SHOWN}",
@@ -85,6 +89,11 @@ async def status_of(log: Log, waker: Waker, configured_model: str) -> Status:
     warnings = [_rebuild_notice(old, streams) for old in outdated]
     if (running := await workers(waker)) is None:
         warnings.append("Redis does not answer. Writes and reads go on; search and extraction wait for it.")
+    if outage:
+        warnings.append(
+            f"{outage.problem} Sources that wait for it: {lag['language_model'].streams}. The next try is in "
+            f"{outage.retry_seconds:.0f} s. Until it answers, new messages are recalled in their own words."
+        )
     if problem:
         warnings.append(f"Search is on keywords alone. {problem}")
     if model != configured_model:
@@ -97,7 +106,8 @@ async def status_of(log: Log, waker: Waker, configured_model: str) -> Status:
             f"pgvector {pgvector} has HNSW vacuum bugs that 0.8.4 fixes. If searches of a large store "
             "fail or miss, `memfold replay --projection search` repairs the index."
         )
-    return Status(streams, lag, failed, [Failure(*row) for row in failures], running, model, without_vectors, warnings)
+    latest = [Failure(*row) for row in failures]
+    return Status(streams, lag, failed, latest, running, model, without_vectors, warnings, outage, spent)
 
 
 def _rebuild_notice(old: versions.Outdated, streams: int) -> str:

@@ -1,12 +1,12 @@
 """What each lane does to the streams it has leased."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 from uuid import UUID
 
 from events.commands import blaming
 from events.errors import MemfoldError
-from events.store import lag
+from events.store import lag, undistilled
 from events.store.head import Head
 from events.store.log import Log
 from events.store.pending import Lane
@@ -19,9 +19,10 @@ MEMORIES_A_STEP = 256
 
 
 class Steps:
-    def __init__(self, log: Log, learner: Learner) -> None:
+    def __init__(self, log: Log, learner: Learner, wake_distiller: Callable[[], None] = lambda: None) -> None:
         self._log = log
         self._learner = learner
+        self._wake_distiller = wake_distiller
         self._index = registry.embedded()
 
     async def project(self, workspace: UUID, streams: Collection[UUID]) -> Result:
@@ -48,6 +49,8 @@ class Steps:
             except Exception as error:
                 result.errors[source.stream] = error
 
+        async with self._log.db.connection() as conn:
+            for_model = await undistilled.among(conn, workspace, learned)
         unindexed = await lag.resting_on(self._log.db, f"{self._index.name}.progress", workspace, learned)
         untried = [memory for memory, _, tried in unindexed if not tried]
         taken = untried[:MEMORIES_A_STEP] or [memory for memory, _, _ in unindexed[:MEMORIES_A_STEP]]
@@ -62,4 +65,7 @@ class Steps:
                     learned.pop(stream, None)
                     if memory in memories.errors and len(untried) <= MEMORIES_A_STEP:
                         result.errors[stream] = memories.errors[memory]
+        if waiting := [learned.pop(stream) for stream in for_model if stream in learned]:
+            await self._log.db.transact(lambda conn: undistilled.hand_over(conn, workspace, waiting))
+            self._wake_distiller()
         return Result(list(learned.values()), result.degraded, result.errors)

@@ -52,7 +52,7 @@ async def search(
             kinds=kinds,
             subject=subject or None,
             limit=HITS,
-            asking=Asking(assistant=True),
+            asking=Asking(assistant=True, words=True),
         )
     await file_reads.parse(one.head.state for one in found)
     # `highlight` escapes the text that it marks.

@@ -9,7 +9,7 @@ from fastapi import Response
 from api.dashboard.charts import Chart
 from api.dashboard.visits import Visiting, new_router
 from api.v2.envelope import parse_id
-from events.store import tasks
+from events.store import model_state, tasks
 from events.store.pending import Lane
 from projections.stats import throughput
 
@@ -32,10 +32,14 @@ async def list_tasks(
     db, caller = visit.log.db, visit.caller
     length, count = INTERVALS[span]
     found = await tasks.recent(db, caller, status=tab, before=after, limit=TASKS_A_PAGE + 1)
+    async with db.connection() as conn:
+        outage, model_usage = await model_state.outage(conn), await model_state.usage(conn, [caller.workspace])
     return await visit.page(
         "tasks",
         span=span,
         tab=tab,
+        outage=outage,
+        model_usage=model_usage,
         interval_seconds=length.total_seconds(),
         chart=Chart(await throughput.intervals(db, caller, length, count)),
         backlog=await throughput.backlog(db, caller),

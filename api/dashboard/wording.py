@@ -29,6 +29,7 @@ DONE = {
     "pinned": "Pinned.",
     "unpinned": "Unpinned.",
     "retried": "The task is queued again.",
+    "relearning": "The messages are queued for the language model.",
     "revoked": "The key is revoked.",
     "erased": "The subject is erased.",
     "policy": "The policy is saved.",

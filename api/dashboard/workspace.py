@@ -1,4 +1,4 @@
-"""A workspace's policy, and making another workspace."""
+"""A workspace's policy, relearning, and making another workspace."""
 
 from dataclasses import asdict
 from typing import Annotated, get_args
@@ -8,8 +8,9 @@ from pydantic import BaseModel, BeforeValidator
 
 from api.dashboard.visits import Visit, Visiting, new_router, see_other
 from api.fields import Label, NotBlank
+from events.commands.relearning import Relearning, relearn
 from events.domain.access import Period
-from events.domain.policy import Limit
+from events.domain.policy import MAX_INSTRUCTION_CHARACTERS, Instructions, Limit
 from events.errors import AlreadyExists, Invalid, MemfoldError
 from events.identity import administration
 
@@ -42,6 +43,7 @@ class PolicyForm(BaseModel):
     hold_unverified: bool = False
     remember_assistant: bool = False
     audit_access: bool = False
+    extraction_instructions: Annotated[Instructions, BeforeValidator(lambda text: text.replace("\r\n", "\n"))] = ""
     write_allowance: OptionalLimit
     retrieval_allowance: OptionalLimit
     allowance_period: Period
@@ -51,7 +53,7 @@ class NewWorkspace(BaseModel):
     name: Annotated[Label, NotBlank]
 
 
-async def _page(visit: Visit, problem: MemfoldError | None = None) -> Response:
+async def _page(visit: Visit, problem: MemfoldError | None = None, counted: Relearning | None = None) -> Response:
     policy = await administration.read_policy(visit.log.db, visit.caller)
     standings = [await visit.services.meter.standing(one) for one in policy.allowances(visit.caller.workspace)]
     return await visit.page(
@@ -59,6 +61,9 @@ async def _page(visit: Visit, problem: MemfoldError | None = None) -> Response:
         problem=problem,
         policy=asdict(policy),
         switches=SWITCHES,
+        max_instructions=MAX_INSTRUCTION_CHARACTERS,
+        has_model=visit.services.language_model is not None,
+        counted=counted,
         periods=get_args(Period),
         standings={standing.allowance.use: standing for standing in standings},
     )
@@ -76,6 +81,13 @@ async def change_policy(visit: Visiting) -> Response:
     except Invalid as error:
         return await _page(visit, error)
     return visit.go("policy", done="policy")
+
+
+@router.post("/relearn")
+async def relearn_workspace(visit: Visiting) -> Response:
+    has_model = visit.services.language_model is not None
+    done = await relearn(visit.log, visit.caller, None, dry_run=not visit.form.get("go"), has_model=has_model)
+    return visit.go("tasks", done="relearning") if done.task else await _page(visit, counted=done)
 
 
 @router.post("/workspaces")

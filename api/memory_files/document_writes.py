@@ -1,7 +1,6 @@
 """Storing, changing and deleting documents."""
 
 from contextlib import suppress
-from functools import partial
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -25,7 +24,6 @@ from events.domain.model import DEFAULT_PARTITION
 from events.errors import NotFound, Unavailable
 from events.store import tasks
 from projections.current.documents import Indexed, Record
-from workers.document_facts import facts_in
 
 router = new_router("/v1/documents", "Documents")
 
@@ -123,7 +121,7 @@ async def insert_document(request: Request, call: Call, asked: Annotated[Insert,
         call.caller,
         await asked.with_body(request),
         partition=asked.partition,
-        extract=partial(facts_in, call.services.language_model) if asked.extract_facts else None,
+        extract=call.facts_in if asked.extract_facts else None,
         idempotency_key=idempotency_key(request),
     )
     return json_reply(await _written(call, change, asked.wait), 201, _headers(change))
@@ -189,7 +187,7 @@ async def reembed_document(call: Call, doc_id: str, partition: Guard = None, wai
 @metering.writes
 async def extract_facts(call: Call, doc_id: str, partition: Guard = None, wait: Wait = WAIT_SECONDS) -> Response:
     """Store each fact in the text as a document. Those that it already has are kept."""
-    change = await document_at(call, doc_id, partition).extract(partial(facts_in, call.services.language_model))
+    change = await document_at(call, doc_id, partition).extract(call.facts_in)
     return json_reply(await _written(call, change, wait), headers=_headers(change))
 
 

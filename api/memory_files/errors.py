@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from api import errors as http
 from api.bodies import json_reply
 from events import errors
-from workers.extraction import ExtractionFailed
+from workers.language_model.failures import ExtractionFailed
 
 
 class NotSupported(errors.Invalid):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from api import errors as http
 from api.bodies import json_reply
 from events import errors
-from workers.extraction import ExtractionFailed
+from workers.language_model.failures import ExtractionFailed
 
 # What follows /v1/ in this API's routes, and in those of the hosted service that memfold lacks.
 RESOURCES = ("files", "memories", "sources", "context", "ask", "spaces", "me")

@@ -101,7 +101,7 @@ async def write_context(scope: Scope, body: ContextBody) -> Response:
 async def ask_space(scope: Scope, body: AskBody) -> Response:
     """An answer from what is stored, or null when nothing supports one."""
     services = scope.call.services
-    write = services.language_model.answer if services.language_model else None
+    write = model.answer if (model := scope.call.language_model) else None
     space = scope.space(body.space)
     answer = await facts.ask(services.finder, space, body.question, labels=body.wanted, write_answer=write)
     reply = Answered(

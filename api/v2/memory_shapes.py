@@ -77,6 +77,9 @@ class MemoryRecord(MemoryText):
     source_message_ids: list[str]
     said_at: Milliseconds
     created_at: Milliseconds
+    topic: str | None = Field(description="What a language model says that it settles, such as `home city`.")
+    valid_from: str | None = Field(description="When it became true, if that was said: YYYY, YYYY-MM or YYYY-MM-DD.")
+    valid_until: str | None = Field(description="When it stops being true, or stopped, in the same form.")
 
 
 class MemoryVersion(MemoryText):
@@ -155,6 +158,9 @@ def record_of(head: Head[Memory], caller: Caller, superseded_by: UUID | None = N
         source_message_ids=memory.message_ids,
         said_at=milliseconds(memory.said_at),
         created_at=milliseconds(memory.created_at),
+        topic=(gist.topic or None) if (gist := memory.gist) else None,
+        valid_from=gist.valid_from if gist else None,
+        valid_until=memory.valid_until,
     )
 
 

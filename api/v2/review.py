@@ -57,7 +57,10 @@ class ReviewItem(Located):
     updated_at: Milliseconds
     procedure: ProcedureVersion | None = Field(description="All that this version of a procedure says.")
     approved: ProcedureVersion | None = Field(description="The version that keys are served in its place.")
-    replaces: list[ReplacedMemory] = Field(description="The memories that approving it supersedes.")
+    replaces: list[ReplacedMemory] = Field(description="The memories that approving it supersedes, or deletes.")
+    asks_to_forget: bool = Field(
+        description="It is a request to forget. Approving it deletes it and what it `replaces`."
+    )
 
 
 class ReviewedItem(Written):
@@ -86,6 +89,7 @@ def _item(case: Case) -> ReviewItem:
         updated_at=milliseconds(state.updated_at),
         procedure=version_of(procedure.newest) if procedure else None,
         approved=version_of(approved) if approved else None,
+        asks_to_forget=not procedure and state.asks_to_forget,
         replaces=[
             ReplacedMemory(
                 id=rival.stream,

@@ -29,7 +29,7 @@ class Task(BaseModel):
     status: tasks.Status
     kind: str = Field(description="What was written, `mixed` for items of several kinds, or `replay`.")
     attempts: int
-    error: str | None
+    error: str | None = Field(description="Why it failed or, while it is open, why it waits for the language model.")
     degraded: bool = Field(description="It is searchable by keywords only until the embedding model loads.")
     progress: Progress | None = Field(description="For a replay that has begun: how many streams it has rebuilt.")
     created_at: Milliseconds
@@ -78,7 +78,7 @@ async def list_tasks(
 
 @router.post("/tasks/retry")
 async def retry_task(call: Call, body: TaskId) -> Reply[Task]:
-    """Queue a failed task again."""
+    """Queue a failed task again. One that waits for the language model is tried at once."""
     await tasks.retry(call.log.db, call.caller, parse_id(body.task_id))
     call.log.wake(list(Lane))
     return await get_task(call, body.task_id)

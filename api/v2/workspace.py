@@ -11,6 +11,7 @@ from events.domain.access import Period, Use
 from events.domain.policy import Policy
 from events.identity import administration
 from events.identity.workspaces import PolicyChanges
+from events.store.model_state import ModelUsage
 from projections.stats.usage import usage
 
 router = new_router("Workspace", KeyOrPersonRoute)
@@ -30,6 +31,7 @@ class Usage(BaseModel):
     retrievals: int
     stored_bytes: int = Field(description="Of text, with every kept version of a file, in what the key may read.")
     allowances: list[Allowance]
+    language_model: ModelUsage = Field(description="The calls that it answered, and their tokens.")
 
 
 @router.post("/workspace/policy")

@@ -74,6 +74,9 @@ class MemoryRecord(MemoryText):
     role: str | None = None  # of the message that it came from
     metadata: dict[str, Any] = field(default_factory=dict)
     pinned: bool = False
+    topic: str | None = None  # what a language model says that it settles
+    valid_from: str | None = None  # such as "2023", "2023-04" or "2023-04-03"
+    valid_until: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,7 +23,7 @@ class Task:
     status: Status
     kind: str
     attempts: int
-    error: str | None
+    error: str | None  # why it failed or, while it is open, why it waits
     degraded: bool
     created_at: datetime
     finished_at: datetime | None
@@ -61,7 +61,7 @@ class Tasks(Resource[Mode]):
 
     @operation
     def retry(self, task_id: str) -> Steps[Task]:
-        """Queue a failed task again."""
+        """Queue a failed task again. One that waits for the language model is tried at once."""
         return parse(Task, (yield from self._session.v2("tasks/retry", {"task_id": task_id}, repeatable=False)))
 
     @listing
@@ -90,5 +90,7 @@ def _wait(session: Session[Any], task_id: str, timeout: float) -> Steps[Task]:
         if task.status == "failed":
             raise TaskFailedError(f"Task {task_id} failed: {task.error}", details={"task_id": task_id})
         if time.monotonic() >= deadline:
-            message = f"Task {task_id} is still {task.status} after {timeout:g} s. Is a worker running?"
+            message = (
+                f"Task {task_id} is still {task.status} after {timeout:g} s. {task.error or 'Is a worker running?'}"
+            )
             raise TaskTimeoutError(message, details={"task_id": task_id})

@@ -1,4 +1,4 @@
-"""Leaving, and what a workspace has used."""
+"""Leaving, relearning, and a workspace's policy and usage."""
 
 import json
 from dataclasses import dataclass
@@ -42,11 +42,39 @@ class Allowance:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ModelUsage:
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class Usage:
     writes: int
     retrievals: int
     stored_bytes: int
     allowances: list[Allowance]
+    language_model: ModelUsage = ModelUsage()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    hold_unverified: bool
+    audit_access: bool
+    write_allowance: int | None
+    retrieval_allowance: int | None
+    allowance_period: str
+    remember_assistant: bool = True
+    extraction_instructions: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Relearning:
+    dry_run: bool
+    messages: int
+    characters: int
+    skipped: int
+    task_id: str | None  # for `tasks.wait`; None in a dry run
 
 
 class Workspace(Resource[Mode]):
@@ -85,6 +113,19 @@ class Workspace(Resource[Mode]):
         body = self._scope.place | {"idempotency_key": write_key(idempotency_key)}
         data = yield from self._session.v2("subjects/erase", body, wait=LONG_SECONDS)
         return parse(Erased, data, _session=self._session)
+
+    @operation
+    def relearn(self, *, dry_run: bool = False) -> Steps[Relearning]:
+        """Have the language model read this subject's stored messages again or, with none named, everyone's."""
+        self._scope.refuse_partition("Requests to relearn")
+        body = {**self._scope.subject, "dry_run": dry_run}
+        data = yield from self._session.v2("memory/relearn", body, repeatable=dry_run, wait=LONG_SECONDS)
+        return parse(Relearning, data)
+
+    @operation
+    def policy(self) -> Steps[Policy]:
+        """Only a signed-in person, or `memfold policy`, changes it."""
+        return parse(Policy, (yield from self._session.v2("workspace/policy", {})))
 
     @operation
     def usage(self) -> Steps[Usage]:

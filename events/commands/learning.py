@@ -3,21 +3,23 @@
 import asyncio
 import secrets
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
 
 from events.commands.scrutiny import scrutiny_of
+from events.domain.decisions import Decision
 from events.domain.memories.events import Retracted
-from events.domain.memories.learning import Finding, Identity, Learn, Said, decide
-from events.domain.memories.model import BACKGROUND
+from events.domain.memories.learning import Finding, Identity, Learn, decide
+from events.domain.memories.model import BACKGROUND, Memory, Said
 from events.domain.memories.restatements import Restatements
 from events.domain.memories.ties import is_kept_from_replies
+from events.domain.messages.model import Messages
 from events.domain.model import Kind, Place
 from events.domain.registry import TEACHES
-from events.store import links, pending, streams
+from events.store import links, pending, streams, undistilled
 from events.store.head import Head, states_of
 from events.store.streams import Selection
 from events.store.transaction import Transaction
@@ -32,23 +34,49 @@ async def record(
     findings: Sequence[Finding],
     gone: Collection[str],
     context: Collection[Head[Any]] = (),
+    for_model: Mapping[str, int] | None = None,
 ) -> bool:
-    """Log the findings, and retract what rested on the parts that are gone.
+    """Log the findings, retract what rested on the parts that are gone, and queue the parts `for_model`.
 
     False if the source has moved on, or one of the batches that were read as its `context` has.
     """
-    kind, scope = TEACHES[source.kind], source.state.place
-    if source.kind is Kind.BATCH:
-        await tx.take_ties_turn(scope.partition, scope.subject)
-    now = await tx.lock(source.address)
-    if now is None or now.hash != source.hash:
+    if not await lock_unchanged(tx, source, ()):
         return False
-    if await links.learned_seq(tx.conn, source) >= source.seq:
+    if (learned_seq := await links.learned_seq(tx.conn, source)) >= source.seq:
         return True
-    tx.task = source.task
-    read = await tx.reader.heads(tx.conn, tx.workspace, [one.stream for one in context]) if context else {}
-    if any(one.stream not in read or read[one.stream].hash != one.hash for one in context):
+    if not await _are_unchanged(tx, context):
         return False
+    await teach(tx, source, findings, gone)
+    await links.set_learned_seq(tx.conn, tx.workspace, [source.stream], source.seq)
+    if for_model:
+        await undistilled.add(tx.conn, source, for_model, after_seq=learned_seq)
+    return True
+
+
+async def lock_unchanged(tx: Transaction, source: Head[Any], context: Collection[Head[Any]]) -> bool:
+    if isinstance(source.state, Messages):
+        await tx.take_ties_turn(source.state.place.partition, source.state.place.subject)
+    now = await tx.lock(source.address)
+    return now is not None and now.hash == source.hash and await _are_unchanged(tx, context)
+
+
+async def _are_unchanged(tx: Transaction, heads: Collection[Head[Any]]) -> bool:
+    read = await tx.reader.heads(tx.conn, tx.workspace, [one.stream for one in heads]) if heads else {}
+    return all(one.stream in read and read[one.stream].hash == one.hash for one in heads)
+
+
+async def teach(
+    tx: Transaction,
+    source: Head[Any],
+    findings: Sequence[Finding],
+    gone: Collection[str] = (),
+    *,
+    taught: Collection[UUID] = (),
+    rule: Callable[[Mapping[UUID, Memory], Learn], list[Decision]] = decide,
+) -> None:
+    """The source is locked. `taught` are memories that the same parts taught before."""
+    kind, scope = TEACHES[source.kind], source.state.place
+    tx.task = source.task
     names = {(kind, replace(scope, name=finding.name)) for finding in findings}
     repeated = (await streams.holders(tx.conn, tx.workspace, names)).values()
     unsupported = defaultdict(list)
@@ -65,14 +93,12 @@ async def record(
         identities=_identities(),
         now=datetime.now(UTC),
     )
-    rivals = (old for finding in findings for old in finding.supersedes)
+    rivals = (old for finding in findings for old in finding.memories)
     anchors = [*await _neighbours(tx, source, findings), *await _restated(tx, kind, scope, findings)]
-    heads = await tx.lock_all({*repeated, *unsupported, *rivals, *anchors})
-    tx.apply(decide(states_of(heads), command), heads, new=kind, awaited=False)
-    await links.set_learned_seq(tx.conn, tx.workspace, [source.stream], source.seq)
+    heads = await tx.lock_all({*repeated, *unsupported, *rivals, *anchors, *taught})
+    tx.apply(rule(states_of(heads), command), heads, new=kind, awaited=False)
     await tx.flush()
     await pending.postpone(tx.conn, tx.workspace, [head.stream for head in tx.appended if head.state.live])
-    return True
 
 
 async def _neighbours(tx: Transaction, source: Head[Any], findings: Sequence[Finding]) -> list[UUID]:
@@ -108,6 +134,7 @@ async def retract_all(tx: Transaction, sources: Collection[UUID]) -> None:
         if stream in heads:
             tx.add(heads[stream], Retracted(source=source), awaited=False)
     await links.set_learned_seq(tx.conn, tx.workspace, sources, 0)
+    await undistilled.drop(tx.conn, tx.workspace, sources)
 
 
 def _identities() -> Iterator[Identity]:

@@ -51,17 +51,18 @@ async def by_subject(
 
 
 async def sources_by_subject(
-    db: Database, caller: Caller, sources: Collection[Kind], learned: Kind
+    db: Database, caller: Caller, sources: Collection[Kind], learned: Kind, *, unless_prefix: str
 ) -> list[tuple[str, int, int, datetime]]:
     """The users, and the caller's own subject, that hold a source in its partition, busiest first.
 
     Each comes with how many sources and learned items it serves, and when a source last changed.
     """
     readable, parameters = conditions.readable(caller, "s")
-    parameters |= {"partition": caller.own_partition, "own": caller.subject}
+    parameters |= {"partition": caller.own_partition, "own": caller.subject, "unless": unless_prefix}
     return await db.rows(
         f"""SELECT subject, count(*) FILTER (WHERE kind <> %(learned)s) AS sources,
-            count(*) FILTER (WHERE kind = %(learned)s) AS learned, max(at) FILTER (WHERE kind <> %(learned)s)
+            count(*) FILTER (WHERE kind = %(learned)s AND NOT starts_with(name, %(unless)s)) AS learned,
+            max(at) FILTER (WHERE kind <> %(learned)s)
         FROM streams s WHERE {readable} AND partition = %(partition)s AND kind = ANY(%(kinds)s)
             AND live AND NOT withheld AND (starts_with(subject, 'user:') OR subject = %(own)s)
         GROUP BY subject HAVING bool_or(kind <> %(learned)s) ORDER BY learned DESC, sources DESC, subject""",
@@ -70,7 +71,7 @@ async def sources_by_subject(
 
 
 async def learned_from(
-    db: Database, workspace: UUID, sources: Collection[UUID]
+    db: Database, workspace: UUID, sources: Collection[UUID], *, unless_prefix: str
 ) -> list[tuple[UUID, bool | None, str | None, int | None, str]]:
     """For each source: whether a task is queued, why one failed, how many served items rest on it, and who added it.
 
@@ -80,12 +81,12 @@ async def learned_from(
         """SELECT s.stream, t.queued, t.error, CASE WHEN t.queued IS NULL THEN (
             SELECT count(DISTINCT l.stream) FROM links l, LATERAL (
                 SELECT FROM streams WHERE (workspace, stream) = (l.workspace, l.stream) AND live AND NOT withheld
-                OFFSET 0
+                AND NOT starts_with(name, %s) OFFSET 0
             ) served WHERE (l.workspace, l.source) = (s.workspace, s.stream) AND l.active) END,
             (SELECT principal FROM events WHERE (workspace, stream, seq) = (s.workspace, s.stream, 1))
         FROM streams s, LATERAL (
             SELECT bool_or(status = 'queued') AS queued, min(error) AS error FROM tasks
             WHERE (workspace, stream) = (s.workspace, s.stream) AND status <> 'succeeded'
         ) t WHERE s.workspace = %s AND s.stream = ANY(%s)""",
-        (workspace, list(sources)),
+        (unless_prefix, workspace, list(sources)),
     )

@@ -22,6 +22,14 @@ async def to_sources(conn: Connection, workspace: UUID, sources: Collection[UUID
     return list(map(Resting._make, await rows(conn, query, (workspace, list(sources), TIE))))
 
 
+async def to_parts(conn: Connection, workspace: UUID, parts: Collection[tuple[UUID, str]]) -> list[UUID]:
+    """The streams that rest on these parts, each given with its source."""
+    query = """SELECT DISTINCT l.stream FROM json_to_recordset(%s) AS p (source uuid, part text), LATERAL (
+        SELECT stream FROM links WHERE workspace = %s AND (source, part) = (p.source, p.part) AND active OFFSET 0) l"""
+    listed = records([{"source": source, "part": part} for source, part in parts])
+    return [stream for (stream,) in await rows(conn, query, (listed, workspace))]
+
+
 async def followers(conn: Connection, workspace: UUID, anchors: Collection[UUID]) -> list[UUID]:
     query = "SELECT DISTINCT stream FROM links WHERE workspace = %s AND source = ANY(%s) AND part = %s"
     return [stream for (stream,) in await rows(conn, query, (workspace, list(anchors), TIE))]

@@ -12,7 +12,7 @@ from uuid import UUID
 from events.domain.access import Caller, Verb
 from events.domain.model import Kind, Place
 from events.errors import Conflict, NotFound
-from events.store import conditions, pending
+from events.store import conditions, model_state, pending, undistilled
 from events.store.database import Connection, Database, records, rows
 
 Status = Literal["queued", "processing", "succeeded", "failed"]
@@ -26,13 +26,19 @@ SUMMARY = """
 SELECT t.id, t.workspace, CASE WHEN min(t.kind) = max(t.kind) THEN min(t.kind) ELSE 'mixed' END, CASE
         WHEN bool_or(t.status = 'failed') THEN 'failed'
         WHEN bool_and(t.status = 'succeeded') THEN 'succeeded'
-        WHEN bool_or(p.lease IS NOT NULL AND p.due_at > now() OR t.total IS NOT NULL) THEN 'processing'
+        WHEN bool_or(p.lease IS NOT NULL AND p.due_at > now() OR d.leased OR t.total IS NOT NULL) THEN 'processing'
         ELSE 'queued' END AS status,
-    max(t.attempts + coalesce(p.attempts, 0)), min(t.error), bool_or(t.degraded), min(t.created_at),
-    CASE WHEN bool_and(t.status <> 'queued') THEN max(t.finished_at) END, (array_agg(t.stream ORDER BY t.part))[1],
-    max(t.done), max(t.total)
+    max(t.attempts + coalesce(p.attempts, 0)), coalesce(min(t.error), min(d.problem)), bool_or(t.degraded),
+    min(t.created_at), CASE WHEN bool_and(t.status <> 'queued') THEN max(t.finished_at) END,
+    (array_agg(t.stream ORDER BY t.part))[1], max(t.done), max(t.total)
 FROM tasks t LEFT JOIN pending p
     ON t.status = 'queued' AND (p.workspace, p.stream) = (t.workspace, t.stream) AND p.lane <> 'project'
+LEFT JOIN LATERAL (
+    SELECT l.lease IS NOT NULL AND l.due_at > now() AS leased,
+        coalesce((SELECT problem FROM model_outage), l.problem) AS problem
+    FROM undistilled u JOIN distil_lines l USING (workspace, line)
+    WHERE t.status = 'queued' AND (u.workspace, u.stream) = (t.workspace, t.stream) AND u.error IS NULL LIMIT 1
+) d ON true
 WHERE {where} GROUP BY t.id, t.workspace
 """
 
@@ -44,7 +50,7 @@ class Task:
     kind: str
     status: Status
     attempts: int
-    error: str | None
+    error: str | None  # why it failed or, while it is open, why it waits
     degraded: bool
     created_at: datetime
     finished_at: datetime | None
@@ -102,7 +108,7 @@ async def recent(db: Database, caller: Caller, *, status: Status | None, before:
 
 
 async def retry(db: Database, caller: Caller, task_id: UUID) -> None:
-    """Queue a failed task again, along with the other failed tasks of its streams."""
+    """Queue a failed task again, with the other failed tasks of its streams, or end its wait for the language model."""
     caller.require_write()
     scope, parameters = conditions.writable(caller, "t")
 
@@ -114,8 +120,11 @@ async def retry(db: Database, caller: Caller, task_id: UUID) -> None:
         if parts[0][1] == REPLAY:
             raise Conflict("A replay is not retried: start another, which takes up what this one built.")
         failed = {stream: Kind(kind) for stream, kind, status in parts if status == "failed"}
-        if not failed:
-            raise Conflict("Only a failed task can be retried.")
+        unfinished = [stream for stream, _, status in parts if status != "succeeded"]
+        if await undistilled.retry(conn, caller.workspace, unfinished):
+            await model_state.end_pause(conn)
+        elif not failed:
+            raise Conflict("Only a task that has failed, or that waits for the language model, can be retried.")
         await conn.execute(
             """UPDATE tasks SET status = 'queued', error = NULL, finished_at = NULL
             WHERE workspace = %s AND stream = ANY(%s) AND status = 'failed'""",
@@ -136,21 +145,32 @@ async def record_finished(conn: Connection, workspace: UUID, task: UUID, kind: K
 
 
 async def end(conn: Connection, workspace: UUID, endings: Collection[Ending], *, error: str | None = None) -> None:
-    """End each stream's tasks up to a seq. A success also makes good the stream's earlier failures."""
+    """End each stream's tasks up to a seq.
+
+    A success also makes good the stream's earlier failures, but not a write that the language model failed on.
+    """
     await conn.execute(
-        """UPDATE tasks t SET status = %(status)s, error = %(error)s, degraded = e.degraded,
+        """UPDATE tasks t SET degraded = e.degraded, (status, error) = (
+                SELECT CASE WHEN reason IS NULL THEN 'succeeded' ELSE 'failed' END, reason FROM (
+                    SELECT coalesce(%(error)s::text, min(u.error)) AS reason FROM undistilled u
+                    WHERE (u.workspace, u.stream) = (t.workspace, t.stream) AND u.error IS NOT NULL AND u.seqs @> t.seq
+                ) r),
             attempts = t.attempts + e.attempts, finished_at = greatest(now(), t.created_at)
         FROM json_to_recordset(%(ended)s) AS e (stream uuid, seq bigint, attempts integer, degraded boolean)
         WHERE t.workspace = %(workspace)s AND t.stream = ANY(%(streams)s) AND t.status <> 'succeeded'
           AND t.stream = e.stream AND t.seq <= e.seq""",
         {
-            "status": "failed" if error else "succeeded",
             "error": error,
             "ended": records([ending._asdict() for ending in endings]),
             "workspace": workspace,
             "streams": [ending.stream for ending in endings],
         },
     )
+
+
+async def count_attempt(conn: Connection, workspace: UUID, stream: UUID) -> None:
+    query = "UPDATE tasks SET attempts = attempts + 1 WHERE workspace = %s AND stream = %s AND status = 'queued'"
+    await conn.execute(query, (workspace, stream))
 
 
 async def expire(conn: Connection) -> None:

@@ -115,6 +115,10 @@ class Transaction:
             heads[stream] = draft.add([event for _, event in run], self.actor, self.task, task_part=part, at=at)
         return heads
 
+    def continue_task(self, task: UUID, parts: int) -> None:
+        """Add to a task that earlier transactions gave so many parts."""
+        self.task, self._task_parts = task, parts
+
     def next_task_part(self) -> int:
         self._task_parts += 1
         return self._task_parts - 1

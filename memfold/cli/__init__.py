@@ -24,6 +24,7 @@ COMMAND_MODULES = (
     "memfold.cli.restore",
     "memfold.cli.search",
     "memfold.cli.memories",
+    "memfold.cli.relearn",
     "memfold.cli.tail",
     "memfold.cli.accounts",
     "memfold.cli.mcp",

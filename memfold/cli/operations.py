@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from memfold.cli.local import run_locally
+from memfold.cli.model_check import report_check
 from memfold.cli.options import DataDirOption, JsonOption
 from memfold.cli.terminal import print_json, print_table, progress_bar, say, warn
 from projections.registry import NAMES
@@ -24,8 +25,17 @@ else:
 
 
 @commands.command()
-def status(data_dir: DataDirOption = None, as_json: JsonOption = False) -> None:
-    """Show lag, failed tasks and the embedding model."""
+def status(
+    data_dir: DataDirOption = None,
+    as_json: JsonOption = False,
+    check_model: Annotated[
+        bool, typer.Option("--check-model", help="Instead, try the language model on one made-up message.")
+    ] = False,
+) -> None:
+    """Show lag, failed tasks and the models."""
+    if check_model:
+        report_check(data_dir, as_json)
+        return
     from workers.status import Status, status_of
 
     async def gather(core: "Core") -> tuple[str | None, Status]:
@@ -39,6 +49,8 @@ def status(data_dir: DataDirOption = None, as_json: JsonOption = False) -> None:
     say(f"Workers:       {'unknown' if report.workers is None else report.workers}")
     say(f"Streams:       {report.streams} ({report.without_vectors} lack vectors)")
     say(f"Model:         {report.model}")
+    if (spent := report.language_model_usage).calls:
+        say(f"Model calls:   {spent.calls} ({spent.input_tokens} tokens in, {spent.output_tokens} out)")
     say(f"Failed tasks:  {report.failed_tasks}")
     for failure in report.latest_failures:
         say(f"  {failure.task_id}  {failure.error}")

@@ -66,7 +66,7 @@ async def list_facts(
     await catch_up(space.log, [space.workspace], [Kind.FACT], [space.subject])
     labelled, bound = await filter_for(space, None, labels) or ("true", {})
     served = f"""FROM current.memories m WHERE {space.condition("m")} AND kind = 'fact' AND live AND NOT withheld
-        AND stream <> ALL(%(outdated)s::uuid[]) AND {labelled}"""
+        AND NOT background AND stream <> ALL(%(outdated)s::uuid[]) AND {labelled}"""
     parameters: dict[str, Any] = space.parameters(outdated=outdated, **bound)
 
     counts = Counter[str](dict.fromkeys(("all", *get_args(FactKind)), 0))

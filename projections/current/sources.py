@@ -12,6 +12,7 @@ from events.commands import source_removals
 from events.commands.source import NO_SUCH_SOURCE, Source, Wanted, named_by
 from events.commands.space import SOURCE_KINDS, Space
 from events.domain.access import Caller, Verb
+from events.domain.memories.model import BACKGROUND
 from events.domain.model import Kind
 from events.errors import Invalid, NotFound
 from events.store import census, tasks
@@ -68,7 +69,9 @@ async def among(space: Space, streams: Collection[UUID]) -> dict[UUID, Source]:
 
 
 async def tracked(space: Space, sources: Sequence[Source]) -> list[Tracked]:
-    found = await census.learned_from(space.log.db, space.workspace, [source.stream for source in sources])
+    found = await census.learned_from(
+        space.log.db, space.workspace, [source.stream for source in sources], unless_prefix=BACKGROUND
+    )
     progress = {
         stream: Progress("reading", added_by=added_by)
         if queued
@@ -119,4 +122,7 @@ async def delete_labelled(space: Space, labels: Wanted, *, hard: bool = False) -
 async def list_spaces(log: Log, caller: Caller) -> list[SpaceRow]:
     """The spaces that hold a source and that the caller can name, busiest first."""
     caller.require(Verb.READ)
-    return [SpaceRow(*row) for row in await census.sources_by_subject(log.db, caller, SOURCE_KINDS, Kind.FACT)]
+    return [
+        SpaceRow(*row)
+        for row in await census.sources_by_subject(log.db, caller, SOURCE_KINDS, Kind.FACT, unless_prefix=BACKGROUND)
+    ]

@@ -6,7 +6,7 @@ from events.domain.memories.model import Memory
 from events.domain.model import MEMORY_KINDS
 from events.domain.review import Trust
 from events.store.head import Head
-from projections.kinds.view import ReviewedView
+from projections.kinds.view import Layer, ReviewedView
 
 
 class Memories(ReviewedView[Memory]):
@@ -36,6 +36,7 @@ class Memories(ReviewedView[Memory]):
             "sessions": sorted({support.session for support in memory.supports if support.session}),
             "said": memory.said_at.timestamp(),
             "said_with": list({repr(support.metadata): support.metadata for support in memory.supports}.values()),
+            **({"own_words": True} if memory.is_own_words else {}),
         }
 
     def is_findable(self, state: Memory) -> bool:
@@ -47,6 +48,10 @@ class Memories(ReviewedView[Memory]):
         fields: dict[str, Any] = {"text": memory.content, "speaker": memory.speaker, "said_at": memory.said_at}
         fields |= {"zone": memory.zone, "superseded": memory.is_outdated, "pinned": memory.pinned}
         fields["role"] = "assistant" if memory.is_reply else ""
+        if gist := memory.gist:
+            fields |= {"hints": gist.wording, "standing": gist.standing and not gist.past, "layer": Layer.FACT}
+        elif memory.shelved:
+            fields["layer"] = Layer.BEHIND
         if latest and latest.position is not None:
             fields |= {"thread": latest.session or latest.source.hex, "position": latest.position}
         return fields

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from datetime import datetime
+from enum import IntEnum
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from events.domain.access import Caller
@@ -12,6 +13,14 @@ from events.store.conditions import Condition
 from events.store.head import Head
 
 S = TypeVar("S", bound=State)
+
+
+class Layer(IntEnum):
+    """Where an entry stands when a language model distils messages."""
+
+    PLAIN = 0
+    FACT = 1  # that a language model distilled
+    BEHIND = 2  # the words that it was given
 
 
 class Citation(NamedTuple):

@@ -4,6 +4,7 @@ ALTER TABLE passages
     ADD section integer NOT NULL DEFAULT 0,
     ADD opening boolean NOT NULL DEFAULT true,
     ADD title text NOT NULL DEFAULT '',
+    ADD layer smallint NOT NULL DEFAULT 0,
     ADD told bytea NOT NULL DEFAULT '',
     ADD traits bytea NOT NULL DEFAULT '',
     ADD notability real NOT NULL DEFAULT 0;

@@ -52,6 +52,7 @@ class Row(NamedTuple):
     title: str = ""
     siblings: int = 0
     """How many passages its item has, where the pool may lack some."""
+    layer: int = 0
 
 
 class Detail(NamedTuple):
@@ -70,7 +71,7 @@ MATCHED = """ts_filter(setweight(words, 'A', %(_terms)s::text[]), ARRAY['a']::"c
 _ROW = f"""
     uuid_send(stream), key, {MATCHED}::text,
     length, -({DISTANCE}), asking, tells_time, speaker, date_part('epoch', said_at), thread, position,
-    assistant, told, traits, section, opening, title, 0
+    assistant, told, traits, section, opening, title, 0, layer
 """
 # OFFSET 0, here and elsewhere, keeps a lookup by key, whatever the planner believes of a growing table.
 _FILTER = """ AND EXISTS (

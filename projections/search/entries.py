@@ -9,6 +9,8 @@ from uuid import UUID
 
 from blake3 import blake3
 
+from projections.kinds.view import Layer
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -36,6 +38,7 @@ class Entry:
     pinned: bool = False
     standing: bool = False
     """A language model marked it as a standing constraint."""
+    layer: Layer = Layer.PLAIN
     hints: str = ""
     """What a language model says that it settles, and how it may be asked for. Matched, but never shown."""
     facets: Mapping[str, Any] = field(default_factory=dict)

@@ -1,6 +1,7 @@
 """Searching the Memory API's memories, and a subject's profile."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
 
 from events.domain.access import Caller
 from events.domain.memories.model import Memory
@@ -60,9 +61,22 @@ async def near(finder: Finder, caller: Caller, head: Head[Memory]) -> list[Found
 
 
 async def profile(
-    finder: Finder, caller: Caller, subject: str, wanted: MemoryFilter, *, limit: int, partition: str | None = None
+    finder: Finder,
+    caller: Caller,
+    subject: str,
+    wanted: MemoryFilter,
+    *,
+    limit: int,
+    partition: str | None = None,
+    now: datetime | None = None,
 ) -> list[Profiled]:
     """Pinned memories, then standing constraints, then who the subject is."""
     where = wanted.condition()
     within = scopes(caller, [Kind.MEMORY], subject=subject, partition=partition)
-    return [one for scope in within for one in await finder.profile(scope, limit=limit, where=where)][:limit]
+    found = [one for scope in within for one in await finder.profile(scope, limit=limit, where=where)]
+    today = (now or datetime.now(UTC)).date()
+    return [one for one in found if one.sort == "pinned" or not _has_lapsed(one.head.state, today)][:limit]
+
+
+def _has_lapsed(memory: Memory, today: date) -> bool:
+    return bool(memory.gist and memory.gist.has_ended(today))

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from events.text.words import terms
+from projections.kinds.view import Layer
 from projections.search import rewordings
 from projections.search.candidates import Detail, Row, pool_of, statements_of
 from projections.search.exchanges import signals_of
@@ -43,7 +44,9 @@ class Asking:
     past: bool = False
     """Whether superseded memories may be hits, when the query asks about the past."""
     by_message: bool = False
-    """Whether the memories of one message share one hit."""
+    """Whether the memories of one message share one hit. A language model's facts each keep their own."""
+    words: bool = False
+    """Whether the words that a language model has distilled may be hits, beside its facts."""
 
 
 class Placed(NamedTuple):
@@ -95,6 +98,8 @@ class Ordering:
     @cached_property
     def servable(self) -> NDArray[np.bool_]:
         servable = ~self.pool.assistant | self._asking.assistant
+        if not self._asking.words:
+            servable &= np.array([row.layer != Layer.BEHIND for row in self._rows])
         return servable & self.pool.counts.any(axis=1) if self._sense is Sense.WORDS else servable
 
     def candidates(self, limit: int) -> list[int]:
@@ -214,12 +219,17 @@ class ByCosine(Ordering):
 def _best_of_each(rows: list[Row], order: Iterable[int], count: int, asking: Asking) -> list[int]:
     """The first row of each of the first so many items, or messages."""
     first: dict[Hashable, int] = {}
-    streams = set()
+    streams, distilled = set(), set[Hashable]()
     for index in order:
         row = rows[index]
         if row.stream not in streams:
             streams.add(row.stream)
-            first.setdefault((row.thread, row.position) if asking.by_message and row.thread else row.stream, index)
+            message = (row.thread, row.position) if asking.by_message and row.thread else row.stream
+            if row.layer == Layer.FACT:
+                first[row.stream] = index
+                distilled.add(message)
+            elif message not in distilled:
+                first.setdefault(message, index)
             if len(first) == count:
                 break
     return list(first.values())

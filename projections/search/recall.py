@@ -43,7 +43,7 @@ class Recalled:
 
 
 async def recall(finder: Finder, caller: Caller, wanted: Recall) -> Recalled:
-    search = replace(wanted.search, asking=replace(wanted.search.asking, past=True, by_message=True))
+    search = replace(wanted.search, asking=replace(wanted.search.asking, past=True, by_message=True, words=True))
     found, profile = await asyncio.gather(_found(finder, caller, wanted, search), _profile(finder, caller, wanted))
     found = [one for one in found if one.hit.worth_telling and one.hit.fit >= wanted.min_relevance]
     later, _ = await asyncio.gather(
@@ -79,7 +79,13 @@ async def _profile(finder: Finder, caller: Caller, wanted: Recall) -> list[Profi
     if not (wanted.profile and subject and Kind.MEMORY in wanted.kinds):
         return []
     return await memories.profile(
-        finder, caller, subject, wanted.search.filter, limit=PROFILE_LINES, partition=wanted.partition
+        finder,
+        caller,
+        subject,
+        wanted.search.filter,
+        limit=PROFILE_LINES,
+        partition=wanted.partition,
+        now=wanted.search.asking.now,
     )
 
 

@@ -34,6 +34,7 @@ CREATE TABLE passages (
     text bytea NOT NULL,
     assistant boolean NOT NULL,  -- whether an assistant said it
     superseded boolean NOT NULL,
+    layer smallint NOT NULL,  -- a `Layer`
     told bytea NOT NULL,  -- the spans of time that it speaks of, as pairs of float8
     traits bytea NOT NULL,  -- the log-odds of each `Trait` as float2, or empty for a file
     notability real NOT NULL,  -- above 0 if the profile needs to see it

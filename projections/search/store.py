@@ -16,6 +16,7 @@ from psycopg import AsyncConnection, sql
 
 from events.text.words import terms
 from events.text.zones import zone_of
+from projections.kinds.view import Layer
 from projections.search.cues import asking_share, name_terms, tells_time
 from projections.search.entries import Entry, Passage
 from projections.search.files import title_of
@@ -52,6 +53,7 @@ _PASSAGE_COLUMNS = {
     "text": "bytea",
     "assistant": "bool",
     "superseded": "bool",
+    "layer": "int2",
     "told": "bytea",
     "traits": "bytea",
     "notability": "float4",
@@ -182,7 +184,7 @@ def _hash(size: int, *parts: object) -> bytes:
 def _key(entry: Entry, passage: Passage, embedded: bool) -> bytes:
     scope = (entry.corpus, entry.partition, entry.subject)
     said = (entry.speaker, entry.said_at and entry.said_at.timestamp(), entry.thread, entry.position)
-    standing = (entry.role, entry.zone, entry.superseded, entry.pinned, entry.standing)
+    standing = (entry.role, entry.zone, entry.superseded, entry.pinned, entry.standing, entry.layer)
     return _hash(12, scope, said, standing, entry.name, passage.context, passage.text, passage.opening, embedded)
 
 
@@ -208,7 +210,7 @@ def guesses_of(entry: Entry, passage: Passage, vector: Vector | None, models: Fi
         return {"told": b"", "traits": b"", "notability": 0.0}
     by_assistant = entry.role == "assistant"
     traits = traits_of(models, passage.text, by_assistant, vector.to_numpy() if vector else None)
-    guessed = 0.0 if by_assistant else notability_of(traits)
+    guessed = 0.0 if by_assistant or entry.layer is Layer.BEHIND else notability_of(traits)
     return {
         "told": np.array(told_periods(passage.text, entry.said_at, zone_of(entry.zone)), "<f8").tobytes(),
         "traits": traits.astype("<f2").tobytes(),
@@ -244,6 +246,7 @@ def _passage_row(
         "assistant": entry.role == "assistant",
         "superseded": entry.superseded,
         "section": int.from_bytes(_hash(4, passage.context), signed=True),
+        "layer": int(entry.layer),
         "opening": passage.opening,
         "title": title_of(entry.name),
         **guesses_of(entry, passage, vector if Sense.of(model) is Sense.KNOWN_MODEL else None, fitted()),

@@ -1,12 +1,13 @@
-"""What a workspace has used: requests, and bytes of text."""
+"""What a workspace has used: requests, bytes of text, and the language model."""
 
 from dataclasses import dataclass
 
 from events.domain.access import Caller, Verb
 from events.identity import workspaces
 from events.identity.allowances import Meter, Standing
-from events.store import conditions
+from events.store import conditions, model_state
 from events.store.log import Log
+from events.store.model_state import ModelUsage
 from projections.kinds.registry import ALL
 from projections.runner import catch_up
 
@@ -17,6 +18,7 @@ class Usage:
     retrievals: int
     stored_bytes: int  # within the caller's subject and partition
     allowances: list[Standing]
+    language_model: ModelUsage
 
 
 async def usage(log: Log, meter: Meter, caller: Caller) -> Usage:
@@ -30,5 +32,6 @@ async def usage(log: Log, meter: Meter, caller: Caller) -> Usage:
     [(stored,)] = await log.db.rows(f"SELECT coalesce(sum(size), 0)::bigint FROM ({sizes}) stored", parameters)
     async with log.db.connection() as conn:
         policies = {workspace: await workspaces.policy(conn, workspace) for workspace in caller.workspaces}
+        spent = await model_state.usage(conn, caller.workspaces)
     standings = [await meter.standing(one) for id_, policy in policies.items() for one in policy.allowances(id_)]
-    return Usage(*await meter.totals(caller.workspaces), stored, standings)
+    return Usage(*await meter.totals(caller.workspaces), stored, standings, spent)

@@ -408,6 +408,7 @@ ACCOUNTS = {
         ANY, ADMIN, ("key",), lambda i: body(workspace_id=i.workspace_id, key_id=i.id), watch=API_KEYS
     ),
     "POST /api/v2/workspace/usage": Opens(ANY, verbs=("read",)),
+    "POST /api/v2/memory/relearn": Opens(OF_A_WORKSPACE, lambda: body(dry_run=True), ("admin", "write")),
     "POST /api/v2/workspace/policy": [
         Opens(OF_A_WORKSPACE, verbs=("read",)),
         Opens(

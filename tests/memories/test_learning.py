@@ -6,7 +6,6 @@ import pytest
 
 from memfold.settings import Settings
 from memfold.wiring import Servers, open_core
-from projections.search.finder import Finder
 from tests.fake_llm import FakeLLM, cut_off, fact, facts, plausible, rate_limited, time_out
 from tests.harness import Deployment, eventually
 from tests.memories.support import SECRET, add, code, for_review, listed, record, say, searched, texts, verdict
@@ -45,7 +44,7 @@ def test_workers_that_race_on_a_batch_log_its_memories_once(workerless):
     async def deliver_often():
         on = Servers(workerless.database_url, workerless.redis_url)
         async with open_core(Settings(**workerless.settings), on) as core:
-            learner = Learner(core.log, Finder(core.log), None)
+            learner = Learner(core.log)
             head = (await core.log.heads(api.workspace, [batch]))[batch]
             return [*await asyncio.gather(*(learner.learn(head) for _ in range(5))), await learner.learn(head)]
 

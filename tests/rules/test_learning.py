@@ -40,7 +40,7 @@ def test_words_that_were_deleted_are_learned_afresh_unless_they_were_withheld():
 
 def test_a_contradiction_supersedes():
     new, old = when({A: memory(learned(OSLO))}, found(LIMA, supersedes=(A,)))
-    assert new.event.replaces == (A,) and old == (A, Superseded(by=NEW))
+    assert new.event.replaces == (A,) and old == (A, Superseded(by=NEW, on="2026-03-02"))
 
 
 def test_contradicting_an_approved_memory_waits_for_a_person():

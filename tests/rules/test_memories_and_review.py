@@ -48,7 +48,7 @@ def test_approval_ends_what_it_replaces_unless_that_was_said_again_since():
     newer = memory(learned(LIMA, replaces=(B,), support=said(days=1)))
     assert decide_verdict(Case(A, newer, {B: memory(learned(OSLO))}), APPROVED).decisions == [
         (A, APPROVED),
-        (B, Superseded(by=A)),
+        (B, Superseded(by=A, on="2026-03-02")),
     ]
     again = memory(learned(OSLO), Supported(support=said(days=2)))
     assert decide_verdict(Case(A, newer, {B: again}), APPROVED).decisions == [(A, APPROVED)]

@@ -1,6 +1,6 @@
-"""Turns conversations and notes into statements, with or without a language model."""
+"""Turns conversations and notes into statements in their own words."""
 
-from workers.extraction.model import ExtractionFailed, Known, Statement, Turn
+from workers.extraction.model import Statement, Turn
 from workers.extraction.wording import CATEGORIES
 
-__all__ = ["CATEGORIES", "ExtractionFailed", "Known", "Statement", "Turn"]
+__all__ = ["CATEGORIES", "Statement", "Turn"]

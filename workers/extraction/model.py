@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from uuid import UUID
 
 from events.domain.memories.learning import Finding
 from events.domain.memories.model import Support
-from events.errors import MemfoldError
 from events.text.screen import screen
 
 
@@ -26,7 +24,6 @@ class Statement:
     confidence: float
     turns: tuple[str, ...]  # keys of the turns it rests on, the main one first
     quote: str  # the words it was taken from
-    supersedes: tuple[str, ...] = ()  # ids of the known memories it contradicts
     lender: str | None = None  # the key of the turn that all but its `quote` came from
 
     @property
@@ -42,18 +39,4 @@ class Statement:
             confidence=self.confidence,
             support=support,
             flag=flag or (screen(self.text) if self.other_words else None),
-            supersedes=tuple(map(UUID, self.supersedes)),
         )
-
-
-@dataclass(frozen=True, slots=True)
-class Known:
-    """A memory that a new statement may repeat or contradict."""
-
-    id: str
-    text: str
-    said_at: datetime | None
-
-
-class ExtractionFailed(MemfoldError):
-    """The language model's reply is unusable. The message holds no user's text and no API key."""

@@ -4,7 +4,16 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, assert_never
 from uuid import UUID
 
-from events.domain.memories.model import BACKGROUND, KEPT_REVISIONS, Ending, Memory, Support, Tie
+from events.domain.memories.gist import Gist
+from events.domain.memories.model import (
+    BACKGROUND,
+    KEPT_REVISIONS,
+    Ending,
+    Memory,
+    Support,
+    Tie,
+    shelved_role,
+)
 from events.domain.model import Event, Place, Stamp
 from events.domain.review import Reviewed, Trust
 
@@ -26,6 +35,7 @@ class Learned(Event):
     background: bool = False
     own_words: str | None = None
     ties: tuple[Tie, ...] = ()
+    asks_to_forget: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +62,20 @@ class LenderErased(Event):
     """Only its own words are left."""
 
     type: ClassVar[str] = "lender_erased"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shelved(Event):
+    """A language model has read its words, which now stand behind what it found in them."""
+
+    type: ClassVar[str] = "shelved"
+
+
+@dataclass(frozen=True, kw_only=True)
+class GaveWay(Event):
+    """Its messages were learned from again, and did not teach it again."""
+
+    type: ClassVar[str] = "gave_way"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +119,7 @@ class Superseded(Event):
     type: ClassVar[str] = "superseded"
 
     by: UUID
+    on: str | None = None  # the year, month or day from which that one holds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +159,8 @@ MemoryEvent = (
     | RolledBack
     | Tied
     | LenderErased
+    | Shelved
+    | GaveWay
     | Pinned
     | Unpinned
 )
@@ -160,17 +187,24 @@ def evolve(memory: Memory | None, event: MemoryEvent, stamp: Stamp) -> Memory:
             background=event.background,
             own_words=event.own_words,
             ties=event.ties,
+            asks_to_forget=event.asks_to_forget,
         )
     assert memory is not None
     match event:
         case Supported():
-            supported = _resting_on(memory, (*memory.supports, event.support), memory.former_sources)
+            others = (one for one in memory.supports if not (event.support.gist and one.said == event.support.said))
+            supported = _resting_on(memory, (*others, event.support), memory.former_sources)
             replaces = tuple(dict.fromkeys((*memory.replaces, *event.replaces)))
             return replace(supported, live=True, ending=None, superseded_by=None, replaces=replaces)
         case Tied():
             return replace(memory, ties=(*(tie for tie in memory.ties if tie.anchor != event.tie.anchor), event.tie))
         case LenderErased():
             return _with_own_words(memory)
+        case Shelved():
+            place = memory.place if memory.background else replace(memory.place, name=BACKGROUND)
+            return replace(memory, place=place, shelved=True, background=True, role=shelved_role(memory.role))
+        case GaveWay():
+            return replace(memory, live=False, ending="retracted")
         case Pinned() | Unpinned():
             return replace(memory, pinned=isinstance(event, Pinned))
         case Retracted():
@@ -193,11 +227,12 @@ def evolve(memory: Memory | None, event: MemoryEvent, stamp: Stamp) -> Memory:
                 trust=event.trust,
                 principal=stamp.principal,
                 earlier=(*memory.earlier, memory.revision)[-KEPT_REVISIONS:],
+                supports=_reworded(memory.supports),
             )
         case Reviewed():
             return replace(memory, trust=Trust(event.verdict))
         case Superseded():
-            return replace(memory, live=False, ending="superseded", superseded_by=event.by)
+            return replace(memory, live=False, ending="superseded", superseded_by=event.by, superseded_on=event.on)
         case Revived():
             place = replace(memory.place, name=event.name)
             return replace(memory, place=place, live=True, ending=None, superseded_by=None)
@@ -228,6 +263,11 @@ def _resting_on(memory: Memory, supports: tuple[Support, ...], former_sources: t
     )
 
 
+def _reworded(supports: tuple[Support, ...]) -> tuple[Support, ...]:
+    """What a language model said of the old text does not hold of the new, except that it is a standing one."""
+    return tuple(replace(one, gist=one.gist and Gist(standing=one.gist.standing)) for one in supports)
+
+
 def _with_own_words(memory: Memory) -> Memory:
     own, first = memory.own_words or "", memory.revision_of(1)
 
@@ -240,5 +280,6 @@ def _with_own_words(memory: Memory) -> Memory:
         content=left(memory.content),
         earlier=tuple(replace(revision, content=left(revision.content)) for revision in memory.earlier),
         own_words=None,
+        supports=_reworded(memory.supports),
         ties=tuple(tie for tie in memory.ties if not tie.lends),
     )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import orjson
 
+from events.domain.memories.gist import Gist
 from events.domain.memories.model import Support
 from events.text.screen import ADDRESSES_MODEL, instructs, screen
 
@@ -16,9 +17,13 @@ def flag_of(support: Support) -> str | None:
         return f"its message id {ADDRESSES_MODEL}"
     if support.metadata and (flag := screen(orjson.dumps(support.metadata).decode().replace("\\n", " "))):
         return f"its metadata {flag}"
+    if support.gist and (flag := screen(support.gist.wording)):
+        return f"what the language model says of it {flag}"
     return None
 
 
 def screened(support: Support) -> Support:
     """For a repeat, which must neither withhold a served memory nor be served through it."""
-    return replace(support, session=None, position=None, message_ids=(), metadata={}) if flag_of(support) else support
+    if not flag_of(support):
+        return support
+    return replace(support, session=None, position=None, message_ids=(), metadata={}, gist=support.gist and Gist())

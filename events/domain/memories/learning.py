@@ -10,20 +10,15 @@ from uuid import UUID
 from events.domain.decisions import Decision, Ledger
 from events.domain.memories import labels
 from events.domain.memories.events import Learned, Retracted, Superseded, Supported, Tied, evolve
-from events.domain.memories.model import BACKGROUND, Memory, Support, Tie, name_of
+from events.domain.memories.gist import Gist
+from events.domain.memories.model import BACKGROUND, Memory, Said, Support, Tie, name_of
 from events.domain.memories.restatements import Restatements
 from events.domain.memories.ties import is_kept_from_replies, tie_to
 from events.domain.model import Kind, Place
 from events.domain.review import Scrutiny, assess
 
 CONTRADICTS_APPROVED = "it contradicts an approved memory"
-
-
-class Said(NamedTuple):
-    """A message, by its batch and its part."""
-
-    source: UUID
-    part: str
+ASKS_TO_FORGET = "it asks that something be forgotten"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,10 +35,19 @@ class Finding:
     follows: tuple[Said, ...] = ()  # it is tied to the memories of these messages
     lender: Said | None = None  # the message that all but its `own_words` came from
     own_words: str | None = None
+    repeats: UUID | None = None  # a memory that says the same, whatever its name
+    supersedes_found: tuple[str, ...] = ()  # the names of earlier findings
+    outdated_by: UUID | None = None  # a memory that was said later, and contradicts it
+    asks_to_forget: bool = False  # what it supersedes is then to be deleted, if a person agrees
 
     @property
     def is_reply(self) -> bool:
         return self.background and self.role == "assistant"
+
+    @property
+    def memories(self) -> tuple[UUID, ...]:
+        """Those that it names."""
+        return (*self.supersedes, *filter(None, (self.repeats, self.outdated_by)))
 
     @property
     def neighbours(self) -> tuple[Said, ...]:
@@ -52,10 +56,15 @@ class Finding:
     @property
     def name(self) -> str:
         """The same words in reply to something else are another memory."""
+        if self.asks_to_forget:  # the same request may mean something else each time
+            return ""
         if not self.background:
             return name_of(self.speaker, self.text)
+        if not self.is_reply:  # each message has its own, which share the fate of its facts
+            return BACKGROUND + name_of(f"{self.support.source} {self.support.parts[0]}", self.text)
         answered = " ".join(said.part.partition(":")[2] for said in self.follows)
-        return BACKGROUND + name_of(f"{self.role} {answered} {self.speaker}", self.text)
+        voice = "distilled" if self.support.gist else self.role
+        return BACKGROUND + name_of(f"{voice} {answered} {self.speaker}", self.text)
 
 
 class Identity(NamedTuple):
@@ -95,6 +104,7 @@ class _Lesson:
         self._states = self.ledger.states
         self._holders = {one.place: stream for stream, one in memories.items() if one.holds_name(command.kind)}
         self._by_message: dict[Said, list[UUID]] = defaultdict(list)
+        self._found: dict[str, UUID] = {}  # by the finding's name
         self._unserved = Restatements({})
         self._has_replies = any(finding.is_reply for finding in command.findings)
         for stream, memory in memories.items():
@@ -103,13 +113,18 @@ class _Lesson:
     def learn(self, finding: Finding) -> None:
         states, policy = self._states, self._command.scrutiny.policy
         place = replace(self._command.scope, name=finding.name)
-        stream = self._holders.get(place)
-        rivals = [one for one in finding.supersedes if one != stream and one in states and _is_served(states[one])]
+        repeated = finding.repeats if finding.repeats in states and _is_served(states[finding.repeats]) else None
+        stream = repeated or self._holders.get(place)
+        named = dict.fromkeys((*finding.supersedes, *(self._found.get(name) for name in finding.supersedes_found)))
+        rivals = [one for one in named if one and one != stream and one in states and _is_served(states[one])]
         approved = [rival for rival in rivals if states[rival].trust.verification == "approved"]
         flag = finding.flag or labels.flag_of(finding.support)
-        if stream and states[stream].holds_name(self._command.kind):
+        flag = ASKS_TO_FORGET if finding.asks_to_forget else flag
+        if stream and (repeated or states[stream].holds_name(self._command.kind)):
             support = finding.support if states[stream].withheld else labels.screened(finding.support)
             held_back = assess(flag, policy).withheld
+            if held_back and support.gist and not states[stream].withheld:  # it must not move it into the profile
+                support = replace(support, gist=states[stream].gist or Gist())
             self.ledger.add(stream, Supported(support=support, replaces=() if held_back else tuple(rivals)))
             tied = {stream, *(tie.anchor for tie in states[stream].ties)}
             self.ledger.add(stream, *(Tied(tie=tie) for tie in self._ties(finding) if tie.anchor not in tied))
@@ -130,19 +145,31 @@ class _Lesson:
                 background=finding.background,
                 own_words=finding.own_words,
                 ties=self._ties(finding),
+                asks_to_forget=finding.asks_to_forget,
             )
             self.ledger.add(stream, learned)
             self._holders[place] = stream
+            if (later := finding.outdated_by) and later in states and not states[stream].withheld:
+                self.ledger.add(stream, Superseded(by=later, on=states[later].begins))
+        self._found[finding.name] = stream
+        if finding.support.gist:
+            self._put_words_behind(stream, finding.support.said)
         self._note(stream, [finding.support])
         # Words that would be held back may repeat a served memory, but must not end others through it.
         if not (states[stream].withheld or assess(flag, policy).withheld):
             for rival in rivals:
                 if rival not in approved:
-                    self.ledger.add(rival, Superseded(by=stream))
+                    self.ledger.add(rival, Superseded(by=stream, on=states[stream].begins))
+
+    def _put_words_behind(self, fact: UUID, said: Said) -> None:
+        for stream in dict.fromkeys(self._by_message[said]):
+            words = self._states[stream]
+            if words.is_own_words and all(tie.anchor != fact for tie in words.ties):
+                self.ledger.add(stream, Tied(tie=tie_to(fact, self._states[fact])))
 
     def _note(self, stream: UUID, supports: Collection[Support]) -> None:
         for support in supports:
-            self._by_message[Said(support.source, support.parts[0])].append(stream)
+            self._by_message[support.said].append(stream)
         if self._has_replies and is_kept_from_replies(self._states[stream]):
             self._unserved.add(stream, self._states[stream])
 

@@ -1,13 +1,14 @@
 """A memory's state."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
 from blake3 import blake3
 
+from events.domain.memories.gist import Gist
 from events.domain.model import TIE, Kind, Link, State
 from events.domain.review import Trust
 from events.text.restating import Claim, claims_of
@@ -28,6 +29,18 @@ def name_of(speaker: str, text: str) -> str:
     return blake3(f"{speaker.casefold()}\n{fingerprint(text)}".encode()).hexdigest(16)
 
 
+def shelved_role(role: str) -> str:
+    """Of words that go behind facts. An agent's own notes must not pass for replies to a user there."""
+    return "" if role == "assistant" else role
+
+
+class Said(NamedTuple):
+    """A message, by its batch and its part."""
+
+    source: UUID
+    part: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Support:
     """One time that it was said."""
@@ -41,6 +54,11 @@ class Support:
     position: int | None = None  # of the main message in its conversation
     zone: str = ""  # the speaker's time zone, if it is known
     metadata: dict[str, Any] = field(default_factory=dict)
+    gist: Gist | None = field(default=None, repr=False)  # if a language model distilled the memory from it
+
+    @property
+    def said(self) -> Said:
+        return Said(self.source, self.parts[0])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,16 +96,49 @@ class Memory(State):
     replaces: tuple[UUID, ...] = ()
     ending: Ending | None = None
     superseded_by: UUID | None = None
+    superseded_on: str | None = None
     role: str = ""  # of the message that it came from, if that is known
     background: bool = False  # kept for recall but not listed, as a chat's replies are
     own_words: str | None = field(default=None, repr=False)  # where the rest of its first text was borrowed
     ties: tuple[Tie, ...] = ()
     pinned: bool = False
+    shelved: bool = False  # a language model has read these words, and its facts now speak for them
+    asks_to_forget: bool = False  # it is a request, and approving it deletes what it `replaces`
 
     @property
     def is_reply(self) -> bool:
         """Whether it is what an assistant said or did in somebody's chat."""
         return self.background and self.role == "assistant"
+
+    @property
+    def gist(self) -> Gist | None:
+        """The last that a language model gave it, with the first start that it was told."""
+        told = [one.gist for one in sorted(self.supports, key=lambda support: support.said_at) if one.gist]
+        starts = (gist.valid_from for gist in told if gist.valid_from)
+        return replace(told[-1], valid_from=next(starts, None)) if told else None
+
+    @property
+    def begins(self) -> str:
+        """When what it supersedes stopped being true."""
+        return (self.gist and self.gist.valid_from) or self.said_on.isoformat()
+
+    @property
+    def valid_until(self) -> str | None:
+        ends = (
+            self.gist.valid_until if self.gist else None,
+            self.superseded_on if self.ending == "superseded" else None,
+        )
+        return min(filter(None, ends), default=None)
+
+    @property
+    def is_own_words(self) -> bool:
+        """Whether it is a message as it was said, kept behind whatever is distilled from it."""
+        return self.background and not any(support.gist for support in self.supports)
+
+    @property
+    def gave_way(self) -> bool:
+        """Whether it ended because its messages were learned from again. They still say it."""
+        return self.ending == "retracted" and bool(self.supports)
 
     @property
     def zone(self) -> str:
@@ -178,6 +229,8 @@ class Memory(State):
 
     def would_supersede(self, rival: "Memory") -> bool:
         """Whether approving it ends one that it `replaces`: not if that has been said again since."""
+        if self.asks_to_forget:
+            return self.live and not rival.is_gone
         return self.live and rival.live and rival.said_at <= self.said_at
 
     def holds_name(self, kind: Kind) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from events.domain.memories.events import Learned, RolledBack, Superseded, Supported, Updated
+from events.domain.memories.gist import Gist
 from events.domain.memories.labels import flag_of, screened
 from events.domain.memories.model import Memory, Support
 from events.domain.model import Event
@@ -55,7 +56,7 @@ class _Served(Redaction[Memory]):
         )
 
     def _support(self, support: Support) -> Support:
-        return replace(support, quote=None) if self.hidden else support
+        return replace(support, quote=None, gist=support.gist and Gist()) if self.hidden else support
 
 
 def _or_nobody(stream: UUID | None, known: Collection[UUID]) -> UUID | None:

@@ -98,10 +98,15 @@ def decide_verdict(case: Case, reviewed: Reviewed) -> Ruling:
     memory: Memory = case.state
     check_version(reviewed.version, memory.version)
     decisions = [Decision(case.stream, reviewed)]
+    if memory.asks_to_forget:
+        meant = [stream for stream, one in case.related.items() if memory.would_supersede(one)]
+        if reviewed.verdict == "approved" and memory.live:  # the request goes too, since it may repeat them
+            decisions += [Decision(stream, Forgotten()) for stream in (*meant, case.stream)]
+        return Ruling(memory.content, decisions)
     for stream, rival in case.related.items():
         if reviewed.verdict == "approved":
             if memory.would_supersede(rival):
-                decisions.append(Decision(stream, Superseded(by=case.stream)))
+                decisions.append(Decision(stream, Superseded(by=case.stream, on=memory.begins)))
         elif rival.ending == "superseded" and rival.superseded_by == case.stream and stream not in case.displaced:
             decisions.append(Decision(stream, Revived(name=rival.place.name)))
     return Ruling(memory.content, decisions)

@@ -34,7 +34,7 @@ def sought(before: Memory, after: Memory) -> str | None:
 
 
 def is_kept_from_replies(memory: Memory) -> bool:
-    return (memory.withheld or memory.is_gone) and not memory.background
+    return (memory.withheld or _was_taken_back(memory)) and not memory.background
 
 
 def find(candidates: Mapping[UUID, Memory], anchors: Mapping[UUID, Memory]) -> list[Decision]:
@@ -49,6 +49,10 @@ def find(candidates: Mapping[UUID, Memory], anchors: Mapping[UUID, Memory]) -> l
     ]
 
 
+def _was_taken_back(memory: Memory) -> bool:
+    return memory.is_gone and not memory.gave_way
+
+
 def _passed_on(anchor: Memory) -> set[Effect]:
     """Not the effect of a loan, or one deletion would hide a whole run of questions and answers."""
     return {tie.effect for tie in anchor.ties if not tie.lends} - {"none"}
@@ -58,6 +62,6 @@ def _effect(anchor: Memory, tie: Tie) -> Effect:
     then = anchor.revision_of(tie.version)
     reworded = then is None or then.content != anchor.content
     withheld = anchor.trust.withheld or (reworded and (then is None or then.trust.withheld))
-    if withheld or "hidden" in _passed_on(anchor) or (anchor.is_gone and not tie.lends):
+    if withheld or "hidden" in _passed_on(anchor) or (_was_taken_back(anchor) and not tie.lends):
         return "hidden"
     return "outdated" if not tie.lends and (reworded or anchor.is_outdated) else "none"

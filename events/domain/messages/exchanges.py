@@ -7,6 +7,7 @@ from uuid import UUID
 from events.domain.messages.model import LEARNED_ROLES, Message, Messages
 
 BATCHES_AN_EXCHANGE = 12  # how far a reply's message is looked for
+EVERY = slice(None)
 LONGEST_RUN = 8  # of a user's messages that one reply answers
 
 
@@ -17,12 +18,12 @@ class Slot(NamedTuple):
     role: str  # of a gap, the user's unless it is known to be another
 
 
-def slots_of(source: UUID, batch: Messages) -> list[Slot]:
+def slots_of(source: UUID, batch: Messages, only: slice = EVERY) -> list[Slot]:
     def slot(number: int, message: Message | None) -> Slot:
         role = message.role if message else "assistant" if number in batch.erased_replies else "user"
         return Slot(source, number, message if batch.live else None, role)
 
-    return [slot(number, message) for number, message in enumerate(batch.messages)]
+    return [slot(number, batch.messages[number]) for number in range(len(batch.messages))[only]]
 
 
 def has_replies(batch: Messages) -> bool:

@@ -1,0 +1,1 @@
+"""The optional language model: reaching it, what it is asked, and how its replies are read."""
