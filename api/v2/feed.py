@@ -11,7 +11,7 @@ from api.context import Call
 from api.fields import Version, decode_cursor, encode_cursor
 from api.routing import bearer_caller
 from api.v2.envelope import Milliseconds, Reply, milliseconds, new_router
-from api.v2.history_shapes import InSubject, Located, located
+from api.v2.history_shapes import ByWriter, InSubject, Located, located
 from api.v2.sessions import KeyOrPersonRoute
 from events.store.feed_window import Only
 from projections.history import feed, feed_tail
@@ -22,7 +22,7 @@ router = new_router("Feed", KeyOrPersonRoute)
 SPOTS: TypeAdapter[list[tuple[UUID, int, int]]] = TypeAdapter(list[tuple[UUID, Version, int]])
 
 
-class Follow(InSubject):
+class Follow(InSubject, ByWriter):
     """With no subject or partition named, it follows all that the caller may read."""
 
     # A master key's cursor holds a position for each workspace.
@@ -66,7 +66,7 @@ async def follow(call: Call, request: Request, body: Follow | None = None) -> Re
         if not body.wait:  # only the cursor is wanted, so it must not move past a write that lands just now
             empty = Changes(items=[], next_cursor=_encoded(cursor), has_more=False, withheld_count=0)
             return Reply(request_id=call.request_id, data=empty)
-    only = Only(body.subject_for(call.caller), body.partition)
+    only = Only(body.subject_for(call.caller), body.partition, body.writes)
     found = await feed_tail.changes(call.log, call.caller, cursor, only=only, limit=body.limit, wait=body.wait)
     if body.wait and not call.caller.is_person:
         await bearer_caller(request)  # the key may have been revoked during the wait

@@ -28,12 +28,13 @@ ITEM_POSITION: TypeAdapter[as_of.Position] = TypeAdapter(tuple[Label, UUID])
 @router.post("/history/list")
 async def list_events(call: Call, body: shapes.ListEvents) -> Reply[Page[shapes.Event]]:
     """The events of one item or, if none is named, of a subject. Newest first."""
-    if body.names_item and (body.kinds or body.all_partitions):
-        raise Invalid(f"{'kinds' if body.kinds else 'all_partitions'}: it goes with a subject, not with one item.")
+    for field in ("kinds", "all_partitions", "all_subjects"):
+        if body.names_item and getattr(body, field):
+            raise Invalid(f"{field}: it goes with a subject, not with one item.")
     of = body.item(call.caller) if body.names_item else body.scope(call.caller, tuple(body.kinds or LISTABLE_KINDS))
     before = None if body.cursor is None else decode_cursor(body.cursor, EVENT_POSITION)
     found = await activity.events(
-        call.log, body.held(call.caller), of, before=before, limit=body.limit, diffs=body.diffs
+        call.log, body.held(call.caller), of, by=body.writes, before=before, limit=body.limit, diffs=body.diffs
     )
     next_cursor = encode_cursor(found.next) if found.next else None
     page = Page[shapes.Event](items=list(map(_event, found.entries)), next_cursor=next_cursor)
@@ -174,20 +175,9 @@ async def roll_back(call: Call, body: shapes.RollBack, response: Response) -> Re
         skip_pruned=body.skip_pruned,
         expected_version=body.expected_version,
     )
-    changes = [
-        shapes.Reversal(
-            **located(change.id, change.kind, change.place),
-            version=change.version,
-            actions=list(change.actions),
-            to_path=change.to_name,
-            to_version=change.to_version,
-            diff=Diff.of(change.diff),
-        )
-        for change in done.changes
-    ]
     rolled_back = shapes.RolledBack(
         dry_run=body.dry_run,
-        changes=changes,
+        changes=list(map(shapes.Reversal.of, done.changes)),
         pruned=[shapes.Unchanged(**located(one.id, one.kind, one.place), version=one.version) for one in done.pruned],
         version=done.version,
         withheld_count=done.withheld_count,

@@ -1,6 +1,6 @@
 """The bodies and replies of the history routes."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 from uuid import UUID
@@ -8,10 +8,10 @@ from uuid import UUID
 from pydantic import BaseModel, Field, model_validator
 
 from api.fields import MAX_INTEGER, Identifier, Storable, Version
-from api.v2.envelope import Cursor, Limit, Milliseconds, Page, from_milliseconds, milliseconds, parse_id
+from api.v2.envelope import Body, Cursor, Limit, Milliseconds, Page, from_milliseconds, milliseconds, parse_id
 from api.v2.procedure_shapes import ID_PREFIX
 from api.v2.shapes import Availability, ItemId, OneSubject
-from events.commands import items
+from events.commands import items, rollback
 from events.domain.access import Caller
 from events.domain.files.path_files import MAX_PATH_CHARACTERS
 from events.domain.model import Kind, Place, subject_id, subject_type
@@ -19,6 +19,7 @@ from events.domain.review import Verification
 from events.domain.rollback import Action
 from events.errors import Invalid
 from events.store.scope import NO_SUCH_ITEM, ByName, ItemName, Scope
+from events.store.writes import Writes
 from events.text.markdown import diff
 
 ReadableKind = Literal["memory_file", "path_file", "memory", "fact", "document", "note"]
@@ -82,11 +83,39 @@ class MaybeItem(InSubject):
         return ByName(Kind.MEMORY_FILE if self.name else Kind.PATH_FILE, name, self.subject_for(caller), self.partition)
 
 
-class ListEvents(MaybeItem, OfSubject):
+class ByWriter(Body):
+    """An event must meet all that is given."""
+
+    key_id: Identifier | None = None
+    principal: Identifier | None = None
+    session_id: Identifier | None = Field(None, description="Its messages, and what was learned from them.")
+    task_id: Annotated[UUID, Field(strict=False)] | None = None
+    since: Milliseconds | None = None
+    until: Milliseconds | None = None
+
+    @property
+    def writes(self) -> Writes:
+        return Writes(
+            key_id=self.key_id,
+            principal=self.principal,
+            session=self.session_id,
+            task=self.task_id,
+            since=None if self.since is None else from_milliseconds(self.since),
+            until=moment(self.until),
+        )
+
+
+class ListEvents(MaybeItem, OfSubject, ByWriter):
+    all_subjects: bool = False
     kinds: list[ReadableKind | Literal["procedure"]] | None = Field(None, min_length=1, max_length=16)
     diffs: bool = True
     limit: Limit = 50
     cursor: Cursor | None = None
+
+    def scope(self, caller: Caller, kinds: tuple[str, ...]) -> Scope:
+        if self.all_subjects and self.subject:
+            raise Invalid("all_subjects: send it or a subject, not both.")
+        return replace(super().scope(caller, kinds), all_subjects=self.all_subjects)
 
 
 class ListItems(OfSubject):
@@ -259,6 +288,18 @@ class Reversal(Unchanged):
     to_path: str | None
     to_version: int | None
     diff: Diff | None
+
+    @classmethod
+    def of(cls, change: rollback.Reversal, **more: Any) -> Self:
+        return cls(
+            **located(change.id, change.kind, change.place),
+            version=change.version,
+            actions=list(change.actions),
+            to_path=change.to_name,
+            to_version=change.to_version,
+            diff=Diff.of(change.diff),
+            **more,
+        )
 
 
 class RolledBack(BaseModel):

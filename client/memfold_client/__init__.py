@@ -23,6 +23,7 @@ from memfold_client.errors import (
 from memfold_client.memories import Message
 from memfold_client.memory import AsyncMemory, Memory
 from memfold_client.names import check_name, check_path
+from memfold_client.writes import Writes
 
 __all__ = [
     "AsyncMemory",
@@ -46,6 +47,7 @@ __all__ = [
     "TransportError",
     "UnreachableError",
     "VersionConflictError",
+    "Writes",
     "check_name",
     "check_path",
 ]

@@ -17,8 +17,11 @@ from memfold_client.history_results import (
     RollbackPlan,
     RolledBack,
     Snapshot,
+    Undone,
+    UndoPlan,
 )
 from memfold_client.names import check_name, check_path
+from memfold_client.writes import ALL_WRITES, Writes
 
 ItemKind = Literal["memory_file", "path_file", "memory", "fact", "document", "note"]
 ItemId = str | int
@@ -38,12 +41,15 @@ class History(Resource[Mode]):
         id: ItemId | None = None,
         kinds: Sequence[ItemKind | Literal["procedure"]] | None = None,
         all_partitions: bool = False,
+        all_subjects: bool = False,
+        by: Writes = ALL_WRITES,
         diffs: bool = True,
         page_size: int = PAGE_SIZE,
     ) -> Items[Event]:
         """The events of an item or, if none is named, of the subject. Newest first."""
         of = self._subject(all_partitions) if file is None and id is None else self._item(file, id)
         body = of | {"kinds": kinds, "all_partitions": all_partitions, "diffs": diffs, "limit": page_size}
+        body |= vars(by) | {"all_subjects": all_subjects or None}
         return pages(Event, lambda cursor: self._session.v2("history/list", body | {"cursor": cursor}))
 
     @operation
@@ -147,6 +153,22 @@ class History(Resource[Mode]):
         body = self._subject(all_partitions) | options
         reply = yield from self._session.v2("history/rollback", body, repeatable=False)
         return parse(RolledBack, reply, _session=self._session)
+
+    @operation
+    def plan_undo(self, by: Writes) -> Steps[UndoPlan]:
+        """A dry run: what `undo` would change, with diffs, and what it could not."""
+        body = self._scope.place | vars(by) | {"dry_run": True}
+        return parse(UndoPlan, (yield from self._session.v2("history/undo", body)))
+
+    @operation
+    def undo(self, by: Writes, *, expected_version: int | None = None) -> Steps[Undone[Mode]]:
+        """Take back what one writer wrote, and keep what others did. With no subject named, in every subject.
+
+        Pass a plan's `version` to do only what it showed. `undo(Writes(task_id=done.task_id))` undoes it.
+        """
+        body = self._scope.place | vars(by) | {"expected_version": expected_version}
+        reply = yield from self._session.v2("history/undo", body, repeatable=False)
+        return parse(Undone, reply, _session=self._session)
 
     def _subject(self, all_partitions: bool) -> dict[str, Any]:
         return self._scope.place | {"all_partitions": all_partitions}

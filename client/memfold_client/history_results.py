@@ -8,7 +8,7 @@ from memfold_client._drivers import Mode
 from memfold_client.memories import Availability, Verification
 from memfold_client.tasks import Write
 
-Action = Literal["delete", "undelete", "rewrite", "move", "relabel", "resupport"]
+Action = Literal["delete", "undelete", "rewrite", "move", "relabel", "resupport", "retire"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +132,31 @@ class RollbackPlan:
 @dataclass(frozen=True, kw_only=True)
 class RolledBack(RollbackPlan, Write[Mode]):
     undo_at: datetime | None  # roll back to this time to undo it; None if nothing changed
+
+
+@dataclass(frozen=True, kw_only=True)
+class UndoneItem(Reversal):
+    final: bool  # it retires a procedure
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeftItem(Unchanged):
+    reason: str
+    text: str | None  # the passage, where only part of a text stays
+
+
+@dataclass(frozen=True, kw_only=True)
+class UndoPlan:
+    changes: list[UndoneItem]
+    left: list[LeftItem]  # what the writer did that cannot be taken back
+    version: int  # stands for these changes: pass it as `expected_version`
+    withheld_count: int
+    erased_count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Undone(UndoPlan, Write[Mode]):
+    pass
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """Putting a subject back as it stood at a time: all of it or none, as new events."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -12,7 +13,7 @@ from events.domain.access import Caller, Verb
 from events.domain.files.model import File
 from events.domain.model import Kind, Place
 from events.domain.registry import RESTORABLE_KINDS
-from events.domain.rollback import Action, RollBack, check, decide
+from events.domain.rollback import Action, Plan, RollBack, check, decide
 from events.identity import audit
 from events.store import links, streams
 from events.store.head import Head
@@ -83,7 +84,7 @@ async def roll_back(
         await streams.release_names(tx.conn, workspace, [step.stream for step in plan.steps])
         tx.apply(decisions, found.heads, at=command.now)
         await links.set_learned_seq(tx.conn, workspace, [step.stream for step in plan.sources], 0)
-        await audit.record_read(tx.conn, caller, _compared(found))
+        await audit.record_read(tx.conn, caller, compared(found.plan, found.heads))
         undo_at = command.now - MILLISECOND if decisions else None
         return found, erased, await tx.finished_task(Kind.MEMORY_FILE, place), undo_at
 
@@ -91,13 +92,13 @@ async def roll_back(
         async with looking_back(log, caller) as past:
             (found, command, erased), task, undo_at = await load(past), None, None
         check(found.plan, command)
-        await audit.record_read(log.db, caller, _compared(found))
+        await audit.record_read(log.db, caller, compared(found.plan, found.heads))
     else:
         caller.require_write(Verb.WRITE if Verb.WRITE in caller.verbs else Verb.DELETE, place)
         found, erased, task, undo_at = await log.transact(workspace, caller.actor, work)
     return Rollback(
-        changes=await asyncio.to_thread(_reversals, caller, found),
-        pruned=list(map(_identified, found.pruned)),
+        changes=await asyncio.to_thread(reversals, caller, found.plan, found.heads),
+        pruned=list(map(identified, found.pruned)),
         version=found.plan.version,
         withheld_count=found.withheld_count,
         erased_count=erased,
@@ -106,21 +107,21 @@ async def roll_back(
     )
 
 
-def _compared(found: Survey) -> list[tuple[Head[Any], int]]:
+def compared(plan: Plan, heads: Mapping[UUID, Head[Any]]) -> list[tuple[Head[Any], int]]:
     """The versions whose text the reply's diffs show."""
-    sides = ((step.stream, state) for step in found.plan.steps for state in (step.now, step.then))
-    return [(found.heads[stream], state.version) for stream, state in sides if state and state.live]
+    sides = ((step.stream, state) for step in plan.steps for state in (step.now, step.then))
+    return [(heads[stream], state.version) for stream, state in sides if state and state.live]
 
 
-def _identified(head: Head[Any]) -> Reversal:
+def identified(head: Head[Any], **more: Any) -> Reversal:
     place = head.state.place if isinstance(head.state, File) else replace(head.state.place, name="")
-    return Reversal(id=head.stream, kind=head.kind, place=place, version=head.state.version)
+    return Reversal(id=head.stream, kind=head.kind, place=place, version=head.state.version, **more)
 
 
-def _reversals(caller: Caller, found: Survey) -> list[Reversal]:
-    reversals, left = [], ALL_DIFFS_BYTES
-    for step in sorted(found.plan.steps, key=lambda step: (step.kind, step.now.place.name)):
-        head, now, diff = found.heads[step.stream], step.now, None
+def reversals(caller: Caller, plan: Plan, heads: Mapping[UUID, Head[Any]]) -> list[Reversal]:
+    found, left = [], ALL_DIFFS_BYTES
+    for step in sorted(plan.steps, key=lambda step: (step.kind, step.now.place.name)):
+        head, now, diff = heads[step.stream], step.now, None
         if not (now.live or step.stood):
             continue
         if shows_text(caller, step.kind) and {"delete", "undelete", "rewrite"} & set(step.actions):
@@ -128,12 +129,12 @@ def _reversals(caller: Caller, found: Survey) -> list[Reversal]:
             new = comparable(caller, head, step.then) if step.stood else b""
             diff = short_diff(old, new, "now", "after", min(DIFF_BYTES, left))
             left -= len(diff.text.encode())
-        reversal = replace(
-            _identified(head),
+        reversal = identified(
+            head,
             actions=tuple(step.actions),
             to_name=step.then.place.name if "move" in step.actions else None,
-            to_version=step.then.version if step.stood else None,
+            to_version=(step.then.version or None) if step.stood else None,
             diff=diff,
         )
-        reversals.append(reversal)
-    return reversals
+        found.append(reversal)
+    return found

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from events.domain.access import Caller
-from events.domain.files.model import File, Restored, Undeleted
+from events.domain.files.model import File, Restored, Undeleted, Written
 from events.domain.files.rules import change
 from events.domain.memories.events import Revived
 from events.domain.memories.model import Memory
@@ -42,8 +42,10 @@ def decide(now: File | Memory, command: Restore, caller: Caller) -> list[Event]:
     return rewording if now.live else [Revived(name=name), *rewording]
 
 
-def restored(file: File, then: File, attributes: dict[str, Any] | None = None) -> Restored:
+def restored(file: File, then: File, attributes: dict[str, Any] | None = None) -> Written:
     fields = change(file.content, Splice.between(file.content, then.content))
+    if not then.version:  # an undo's mixture of several
+        return Written(**fields, attributes=attributes)
     return Restored(**fields, op="restore", from_version=then.version, attributes=attributes)
 
 

@@ -1,6 +1,6 @@
 """What it takes to put a subject back as it stood."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
@@ -21,10 +21,14 @@ from events.domain.restore import restored, reworded
 from events.domain.review import Scrutiny
 from events.errors import AlreadyExists, HistoryPruned, VersionConflict
 
-Action = Literal["delete", "undelete", "rewrite", "move", "relabel", "resupport"]
+Action = Literal["delete", "undelete", "rewrite", "move", "relabel", "resupport", "retire"]
 Name = tuple[Kind, Place]
 
 VERSION_BITS = 52  # what JavaScript can hold exactly, with room to add one
+
+
+def version_of(parts: Iterable[str]) -> int:
+    return 1 + int.from_bytes(blake3(orjson.dumps(sorted(parts))).digest(8)) % (1 << VERSION_BITS)
 
 
 @dataclass(frozen=True)
@@ -80,8 +84,7 @@ class Plan:
     @property
     def version(self) -> int:
         """Stands for exactly these changes to exactly these heads."""
-        heads = sorted(step.hash.hex() for step in self.steps)
-        return 1 + int.from_bytes(blake3(orjson.dumps(heads)).digest(8)) % (1 << VERSION_BITS)
+        return version_of(step.hash.hex() for step in self.steps)
 
     @property
     def file_names(self) -> list[Name]:

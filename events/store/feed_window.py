@@ -7,6 +7,7 @@ from events.domain.registry import SHARED_KINDS
 from events.store import conditions, feed
 from events.store.database import rows
 from events.store.past import POINT_COLUMNS, Past
+from events.store.writes import ALL_WRITES, Writes
 
 WINDOW = f"""
 SELECT f.position, f.mark, coalesce(t.withheld, s.withheld), t.stream, t.kind, t.at, t.version,
@@ -25,21 +26,24 @@ WHERE f.workspace = %(workspace)s AND f.position > %(after)s AND f.position <= %
 AND (%(subject)s::text IS NULL OR e.subject = %(subject)s OR t.subject_digest = ANY(%(only_subjects)s::bytea[]))
 AND (%(partition)s::text IS NULL OR e.partition = %(partition)s
      OR t.partition_digest = ANY(%(only_partitions)s::bytea[]))
+AND {{wanted}}
 ORDER BY f.position LIMIT %(limit)s
 """
 
 
 class Only(NamedTuple):
-    """Narrows the feed to a subject or a partition."""
+    """Narrows the feed to a subject, a partition or a writer. A tombstone has no writer."""
 
     subject: str | None = None
     partition: str | None = None
+    by: Writes = ALL_WRITES
 
 
 async def read(past: Past, workspace: UUID, after: int, until: int, limit: int, only: Only) -> list[Any]:
     caller = past.caller
     readable, parameters = conditions.readable(caller, "e")
-    parameters |= {
+    wanted, its_own = only.by.condition(caller)
+    parameters |= its_own | {
         "workspace": workspace,
         "after": after,
         "until": until,
@@ -47,8 +51,9 @@ async def read(past: Past, workspace: UUID, after: int, until: int, limit: int, 
         "partitions": feed.scope_digests([workspace], caller.partition),
         "only_subjects": feed.scope_digests([workspace], only.subject),
         "only_partitions": feed.scope_digests([workspace], only.partition),
-        **only._asdict(),
+        "subject": only.subject,
+        "partition": only.partition,
         "limit": limit,
         "shared": [kind.value for kind in SHARED_KINDS],
     }
-    return await rows(past.conn, WINDOW.format(readable=readable), parameters)
+    return await rows(past.conn, WINDOW.format(readable=readable, wanted=wanted), parameters)

@@ -20,6 +20,7 @@ class Scope:
     partition: str | None = None
     all_partitions: bool = False
     kinds: tuple[Kind, ...] = RESTORABLE_KINDS
+    all_subjects: bool = False
 
     def place(self, caller: Caller) -> Place:
         if not self.all_partitions and any(RULES[kind].partitioned for kind in self.kinds):
@@ -31,7 +32,7 @@ class Scope:
         """Whether a row of `streams` or `events` is in the scope, and the caller may read it."""
         readable, parameters = conditions.readable(caller, table)
         place = self.place(caller)
-        condition = f"{readable} AND {table}.subject = %(subject)s"
+        condition = readable if self.all_subjects else f"{readable} AND {table}.subject = %(subject)s"
         if not self.all_partitions:
             condition += f" AND {table}.partition = %(partition)s"
         kinds = [kind.value for kind in self.kinds]

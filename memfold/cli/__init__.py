@@ -22,6 +22,7 @@ COMMAND_MODULES = (
     "memfold.cli.files",
     "memfold.cli.history",
     "memfold.cli.restore",
+    "memfold.cli.undo",
     "memfold.cli.search",
     "memfold.cli.memories",
     "memfold.cli.relearn",

@@ -9,9 +9,10 @@ from rich.cells import cell_len
 from memfold.cli.terminal import Piece, inert
 
 if TYPE_CHECKING:
-    from memfold_client.history_results import Located, TextDiff
+    from memfold_client.history_results import Located, Reversal, TextDiff
 
 MAX_COLUMN_CELLS = 44
+ACTION_WORDS = {"relabel": "reset the labels of", "resupport": "reset the sources of"}
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
 
 
@@ -53,3 +54,16 @@ def hunks(diff: "TextDiff | None", indent: str = "") -> Iterator[list[Piece]]:
         yield [indent, (line, DIFF_STYLES.get(line[:1], "none"))]
     if diff.truncated:
         yield [indent, (f"... cut short: +{diff.added_lines} -{diff.removed_lines} lines in all", "dim")]
+
+
+def reversal_lines(change: "Reversal", subject: str | None = None, remark: str = "") -> Iterator[list[Piece]]:
+    """What a rollback or an undo does to one item."""
+    words = ACTION_WORDS | {"relabel": "reset the visibility of"} if change.kind == "procedure" else ACTION_WORDS
+    line: list[Piece] = [(" and ".join(words.get(action, action) for action in change.actions), "yellow"), " "]
+    line += [(f"{subject} " if subject else "", "magenta"), (whose(label(change), change.partition), "bold")]
+    if change.to_path:
+        line.append(f" -> {change.to_path}")
+    if "rewrite" in change.actions and change.to_version:
+        line.append(f"  v{change.version} -> the text of v{change.to_version}")
+    yield [*line, (remark, "red")]
+    yield from hunks(change.diff, "    ")

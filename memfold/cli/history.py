@@ -23,6 +23,7 @@ from memfold.cli.item_names import (
 from memfold.cli.options import DataDirOption, JsonOption
 from memfold.cli.remote import AgentOption, EntityOption, PartitionOption, UrlOption, connect
 from memfold.cli.terminal import Piece, inert, note, print_json, print_lines, warn
+from memfold.cli.writers import KeyOption, PrincipalOption, SessionOption, SinceOption, TaskOption, UntilOption
 
 if TYPE_CHECKING:
     from memfold_client.history_results import Blame, Event, PastItem, Reading
@@ -42,33 +43,53 @@ def log(
     agent: AgentOption = None,
     patch: Annotated[bool, typer.Option("--patch", "-p", help="Show each change's diff.")] = False,
     limit: Annotated[int, typer.Option("--limit", "-n", min=0, metavar="N", help="0 shows all.")] = 50,
+    key: KeyOption = None,
+    principal: PrincipalOption = None,
+    session: SessionOption = None,
+    task: TaskOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     partition: PartitionOption = None,
     all_partitions: AllPartitionsOption = False,
     as_json: JsonOption = False,
     data_dir: DataDirOption = None,
     url: UrlOption = None,
 ) -> None:
-    """List who changed an item or a subject, and when. Newest first."""
+    """List who changed an item or a subject, and when. Newest first.
+
+    With a writer and no subject, it covers every subject.
+    """
+    from memfold_client import Writes
+
+    by = Writes(key_id=key, principal=principal, session_id=session, task_id=task, since=since, until=until)
+    everywhere = bool(key or principal or session or task) and not (item or entity or agent)
     with connect(data_dir, url, entity, agent, partition) as memory:
         page_size = min(limit + 1, MAX_PAGE) if limit else MAX_PAGE
-        events = memory.history.list(**named(item), all_partitions=all_partitions, page_size=page_size)
+        events = memory.history.list(
+            **named(item),
+            all_partitions=all_partitions or (everywhere and not partition),
+            all_subjects=everywhere,
+            by=by,
+            page_size=page_size,
+        )
         shown = list(islice(events, limit or None))
         has_more = next(events, None) is not None
     if as_json:
         print_json(shown)
     else:
-        print_lines(_log_lines(shown, patch))
+        print_lines(_log_lines(shown, patch, everywhere))
     if has_more:
         note(f"These are the newest {limit}. --limit 0 shows all.")
     elif not shown:
-        note("No events." if entity or agent else f"No events. {NAME_A_SUBJECT}")
+        note("No events." if entity or agent or everywhere else f"No events. {NAME_A_SUBJECT}")
 
 
-def _log_lines(events: list["Event"], patch: bool) -> Iterator[list[Piece]]:
+def _log_lines(events: list["Event"], patch: bool, with_subjects: bool) -> Iterator[list[Piece]]:
     types = column(event.type for event in events)
     for event in events:
         target = f"{event.previous_path} -> {label(event)}" if event.previous_path else label(event)
-        line: list[Piece] = [(when(event.at), "yellow"), f"  {types[event.type]}", (target, "bold")]
+        subject = f"{event.user_id or event.agent_id or '-'} " if with_subjects else ""
+        line: list[Piece] = [(when(event.at), "yellow"), f"  {types[event.type]}{subject}", (target, "bold")]
         line.append(f" {whose(f'v{event.version}', event.partition)}")
         if event.restored_version:
             line.append(f" from v{event.restored_version}")

@@ -1,26 +1,23 @@
 """`restore`, of one item or of a whole subject."""
 
 import sys
-from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from events.errors import HistoryPruned, Invalid
-from memfold.cli.formats import counted, hunks, label, when, whose
+from memfold.cli.formats import counted, hunks, label, reversal_lines, when
 from memfold.cli.item_names import ITEM_HELP, AllPartitionsOption, AtOption, VersionOption, named
 from memfold.cli.options import DataDirOption, JsonOption
 from memfold.cli.remote import AgentOption, EntityOption, PartitionOption, UrlOption, connect
-from memfold.cli.terminal import Piece, note, print_json, print_lines, warn
+from memfold.cli.terminal import note, print_json, print_lines, warn
 
 if TYPE_CHECKING:
     from memfold_client import Memory
     from memfold_client.history_results import RollbackPlan
 
 commands = typer.Typer()
-
-ACTION_WORDS = {"relabel": "reset the labels of", "resupport": "reset the sources of"}
 
 
 @commands.command()
@@ -59,7 +56,7 @@ def restore(
     with connect(data_dir, url, entity, agent, partition) as memory:
         plan = memory.history.plan_rollback(at, all_partitions=all_partitions)
         if not as_json:
-            print_lines(_plan_lines(plan))
+            print_lines(line for change in plan.changes for line in reversal_lines(change))
         _warn_of_what_stays(plan)
         if dry_run and as_json:
             print_json(plan)
@@ -110,18 +107,6 @@ def _preview(memory: "Memory", item: str, at: datetime | None, version: int | No
     print_lines(hunks(compared.diff))
     outcome = f"version {then.version} would come back" if now.deleted or compared.diff.text else "nothing would change"
     note(f"This was a dry run: {outcome}.")
-
-
-def _plan_lines(plan: "RollbackPlan") -> Iterator[list[Piece]]:
-    for change in plan.changes:
-        actions = " and ".join(ACTION_WORDS.get(action, action) for action in change.actions)
-        line: list[Piece] = [(actions, "yellow"), " ", (whose(label(change), change.partition), "bold")]
-        if change.to_path:
-            line.append(f" -> {change.to_path}")
-        if "rewrite" in change.actions:
-            line.append(f"  v{change.version} -> the text of v{change.to_version}")
-        yield line
-        yield from hunks(change.diff, "    ")
 
 
 def _warn_of_what_stays(plan: "RollbackPlan") -> None:

@@ -22,6 +22,7 @@ from events.store.log import Log
 from events.store.past import POINT_COLUMNS, Past, Point, is_withheld, looking_back, may_trace
 from events.store.reader import Recorded
 from events.store.scope import ItemName, Scope, one_stream
+from events.store.writes import ALL_WRITES, Writes
 from events.text.markdown.diff import Diff
 
 DIFF_BYTES = 4096
@@ -67,6 +68,7 @@ async def events(
     caller: Caller,
     of: ItemName | Scope,
     *,
+    by: Writes = ALL_WRITES,
     before: Position | None = None,
     limit: int = 50,
     diffs: bool = True,
@@ -81,7 +83,9 @@ async def events(
             visible, parameters = conditions.readable(caller, "e")
             streams, its_own = one_stream(head.workspace, head.stream)
             parameters |= its_own
-        query = EVENTS.format(streams=streams, visible=visible)
+        wanted, its_own = by.condition(caller)
+        parameters |= its_own
+        query = EVENTS.format(streams=streams, visible=f"{visible} AND {wanted}")
         entries: list[Entry] = []
         heads: dict[UUID, Head[Any]] = {}
         while len(entries) <= limit:

@@ -149,6 +149,10 @@ def file_id(item):
     return str(doc_id(UUID(item.id), 1)) if item.kind == "memory file" else item.id
 
 
+def written_by(item):
+    return {"key_id": item.writer, "since": LONG_AGO}
+
+
 def new_text():
     return f"The sails are numbered {uuid4().int % 10**9}."
 
@@ -354,6 +358,7 @@ HISTORY = {
         Reads(ANY, SOURCE, lambda i: body(id=i.id), nowhere),
         Reads(ANY, PROCEDURES, lambda i: body(id=i.id), owned),
         Reads(ANY, WITH_HISTORY, lambda i: body(**located(i), limit=200)),
+        Reads(ANY, FILES + MEMORY, lambda i: body(**written_by(i), all_subjects=True, all_partitions=True, limit=200)),
     ],
     "POST /api/v2/history/items": Reads(ANY, FILES + MEMORY + FACT, lambda i: body(**located(i), include_deleted=True)),
     "POST /api/v2/history/read": [
@@ -376,6 +381,12 @@ HISTORY = {
         lambda i: body(id=file_id(i), base_content="", content=new_text()),
     ),
     "POST /api/v2/history/restore": Writes(OF_A_WORKSPACE, WRITE, ("deleted file",), lambda i: body(id=i.id)),
+    "POST /api/v2/history/undo": [
+        Reads(
+            OF_A_WORKSPACE, FILES + MEMORY + DOCUMENT + PROCEDURES, lambda i: body(**written_by(i), dry_run=True), owned
+        ),
+        Writes(OF_A_WORKSPACE, ("read", "write", "delete"), FILE, lambda i: body(**written_by(i)), sweeps=True),
+    ],
     "POST /api/v2/history/rollback": [
         Reads(OF_A_WORKSPACE, FILES + MEMORY + FACT, lambda i: body(**located(i), at=LONG_AGO, dry_run=True)),
         Writes(

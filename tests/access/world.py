@@ -32,6 +32,7 @@ class Item:
     version: int = 1
     task: str | None = None
     workspace_id: str | None = None
+    writer: str = "mk_nobody"  # the id of the key that planted it
 
     def __post_init__(self):
         number = next(_numbers)
@@ -57,7 +58,9 @@ class Item:
 
     def ghost(self):
         """Its like, which does not exist."""
-        return replace(self, id=2**40 if isinstance(self.id, int) else str(uuid4()), task=str(uuid4()))
+        return replace(
+            self, id=2**40 if isinstance(self.id, int) else str(uuid4()), task=str(uuid4()), writer="mk_nobody"
+        )
 
     def __repr__(self):
         return f"{self.withheld} {self.kind} of {'/'.join(filter(None, self.place))}".strip()
@@ -188,6 +191,7 @@ class World:
         for item in items:
             [found] = [one for one in reply.json()["data"]["items"] if item.word in one["content"]]
             assert (found["availability"] == "withheld") == (item.withheld == "flagged"), found
+            item.writer = resident.key_id
             item.id, item.stream, item.task = found["number"] or found["id"], found["id"], task["task_id"]
         self.items += items
         return list(items)
@@ -196,6 +200,7 @@ class World:
         if kind in LEARNED:
             return (self._stock.get((kind, place)) or self._learn([Item(kind, place)])).pop()
         item, resident = Item(kind, place, withheld), self._residents[place]
+        item.writer = resident.key_id
         self.items.append(item)
         where = {"entity_id": place.id, **partition(place)}
         match kind:

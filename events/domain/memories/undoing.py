@@ -1,0 +1,103 @@
+"""Memories as they would be without one writer's changes, and without the sources that go with those."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from uuid import UUID
+
+from events.domain.memories.events import Learned, Retracted, Superseded, Supported, Updated
+from events.domain.memories.model import Ending, Memory, Support
+from events.domain.trail import Left, Trail, carried
+
+# A worker logs these, in the name and the task of the write that it learned from.
+LEARNING_TYPES = tuple(event.type for event in (Learned, Supported, Retracted, Superseded))
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Those that the undo changes."""
+
+    ending: Collection[UUID]
+    standing: Collection[UUID]  # a worker reads these again, and retracts what they no longer say
+
+
+@dataclass
+class _Kept:
+    version: int
+    supports: list[Support]
+    is_deleted: bool
+    superseded_by: UUID | None
+    pinned: bool
+    was_corrected: bool = False  # by someone else
+    is_tangled: bool = False  # who corrected the writer's own correction
+
+    @classmethod
+    def of(cls, memory: Memory) -> "_Kept":
+        deleted = memory.ending == "deleted"
+        return cls(memory.version, list(memory.supports), deleted, memory.superseded_by, memory.pinned)
+
+    def carry(self, before: Memory, after: Memory) -> None:
+        self.supports = [one for one in self.supports if one in after.supports or one not in before.supports]
+        self.supports += [one for one in after.supports if one not in before.supports and one not in self.supports]
+        self.is_deleted = carried(self.is_deleted, before.ending == "deleted", after.ending == "deleted")
+        self.superseded_by = carried(self.superseded_by, before.superseded_by, after.superseded_by)
+        self.pinned = carried(self.pinned, before.pinned, after.pinned)
+
+
+def without(
+    trails: Mapping[UUID, Trail[Memory]], sources: Sources, *, needs_support: Collection[UUID]
+) -> dict[UUID, tuple[Memory, list[Left]]]:
+    """`needs_support` names the facts, which are served only while a source says them."""
+    found = {stream: _alone(trail, sources, stream in needs_support) for stream, trail in trails.items()}
+    for stream, (memory, left) in found.items():
+        # What a memory that goes had superseded stands again, unless a later one has superseded that in turn.
+        successor, passed = memory.superseded_by or trails[stream].now.superseded_by, {stream}
+        was_superseded = memory.superseded_by is not None
+        while successor in found and successor not in passed and found[successor][0].is_gone:
+            passed.add(successor)
+            successor, was_superseded = trails[successor].now.superseded_by, True
+        if was_superseded and not memory.is_gone:
+            successor = None if successor in passed else successor
+            found[stream] = _ended(replace(memory, superseded_by=successor), "superseded" if successor else None), left
+    return found
+
+
+def _alone(trail: Trail[Memory], sources: Sources, needs_support: bool) -> tuple[Memory, list[Left]]:
+    now, kept = trail.now, _kept(trail)
+    returning = [one for one in kept.supports if one.source in sources.standing and one not in now.supports]
+    supports = (*(one for one in now.supports if one.source not in sources.ending), *returning)
+    is_unsaid = not supports and (bool(now.supports) or now.ending == "retracted")
+    outlives = is_unsaid and kept.was_corrected and now.live and not needs_support
+    ending: Ending | None = None
+    if kept.is_deleted:
+        ending = "deleted"
+    elif is_unsaid and not outlives:
+        ending = "retracted"
+    elif kept.superseded_by:
+        ending = "superseded"
+    revision = now.revision_of(kept.version) or now.revision
+    left = [Left("edited")] if (outlives or kept.is_tangled) and ending is None else []
+    if revision.version != kept.version:
+        left = [Left("pruned")]
+    memory = replace(now, supports=supports, superseded_by=kept.superseded_by, pinned=kept.pinned)
+    if revision.content != now.content:
+        memory = replace(memory, version=revision.version, content=revision.content, trust=revision.trust)
+    return _ended(memory, ending), left
+
+
+def _kept(trail: Trail[Memory]) -> _Kept:
+    kept = _Kept.of(trail.start) if trail.start else None
+    for (event, _, stays), before, after in trail.walk():
+        if kept is None or before is None:
+            kept = _Kept.of(after if stays else replace(after, supports=()))
+        elif stays:
+            kept.carry(before, after)
+            if isinstance(event, Updated):
+                was = before.revision_of(kept.version)
+                kept.is_tangled |= was is not None and was.content not in (before.content, after.content)
+                kept.version, kept.was_corrected = after.version, True
+    assert kept is not None
+    return kept
+
+
+def _ended(memory: Memory, ending: Ending | None) -> Memory:
+    return replace(memory, ending=ending, live=ending is None)
