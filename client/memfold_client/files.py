@@ -136,7 +136,7 @@ class Files(Merging[Mode]):
     ) -> Steps[FileDeletion[Mode]]:
         """Hide the file or, with `hard`, erase every version of it for good."""
         if is_path(name):
-            reply = yield from self._v2("delete", name, hard=hard, expected_version=expected_version, repeatable=False)
+            reply = yield from self._v2("delete", name, hard=hard, expected_version=expected_version)
         else:
             query, headers = self._where(hard=hard), precondition(expected_version)
             route = self._route(name)
@@ -225,8 +225,8 @@ class Files(Merging[Mode]):
             raise InvalidRequestError("A memory file belongs to a user or an agent: name one.")
         return f"{FILES}/{check_name(name)}"
 
-    def _v2(self, route: str, name: str, *, repeatable: bool = True, **body: Any) -> Steps[Any]:
-        return self._session.v2(f"files/{route}", self._where(name=check_file(name), **body), repeatable=repeatable)
+    def _v2(self, route: str, name: str, **body: Any) -> Steps[Any]:
+        return self._session.v2(f"files/{route}", self._where(name=check_file(name), **body))
 
     def _read(self, name: str, **query: Any) -> Steps[File]:
         if is_path(name):

@@ -130,14 +130,14 @@ class History(Resource[Mode]):
     ) -> Steps[Restored[Mode]]:
         """Bring back an old text as a new version or, with neither `at` nor `version`, a deleted item."""
         body = self._item(file, id) | {"at": at, "version": version, "expected_version": expected_version}
-        reply = yield from self._session.v2("history/restore", body, repeatable=False)
+        reply = yield from self._session.v2("history/restore", body)
         return parse(Restored, reply, _session=self._session)
 
     @operation
     def plan_rollback(self, at: datetime, *, all_partitions: bool = False) -> Steps[RollbackPlan]:
         """A dry run: what `roll_back` would change, with diffs."""
         body = self._subject(all_partitions) | {"at": at, "dry_run": True}
-        return parse(RollbackPlan, (yield from self._session.v2("history/rollback", body)))
+        return parse(RollbackPlan, (yield from self._session.v2("history/rollback", body, repeatable=True)))
 
     @operation
     def roll_back(
@@ -151,7 +151,7 @@ class History(Resource[Mode]):
         """Put the subject back as it stood, all or nothing. Pass a plan's `version` to do only what it showed."""
         options = {"at": at, "expected_version": expected_version, "skip_pruned": skip_pruned}
         body = self._subject(all_partitions) | options
-        reply = yield from self._session.v2("history/rollback", body, repeatable=False)
+        reply = yield from self._session.v2("history/rollback", body)
         return parse(RolledBack, reply, _session=self._session)
 
     @operation

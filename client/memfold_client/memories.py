@@ -172,11 +172,11 @@ class Memories(Resource[Mode]):
     @operation
     def update(self, id: str, content: str, *, expected_version: int) -> Steps[MemoryWrite[Mode]]:
         body: dict[str, Any] = {"id": id, "content": content, "expected_version": expected_version}
-        reply = yield from self._session.v2("memory/update", body, repeatable=False)
+        reply = yield from self._session.v2("memory/update", body)
         return parse(MemoryWrite, reply | reply["record"], _session=self._session)
 
     @operation
     def delete(self, id: str, *, hard: bool = False) -> Steps[Write[Mode]]:
         """`hard` also erases its history and the messages it was taken from."""
-        reply = yield from self._session.v2("memory/delete", {"id": id, "hard": hard}, repeatable=False)
+        reply = yield from self._session.v2("memory/delete", {"id": id, "hard": hard})
         return parse(Write, reply, _session=self._session)

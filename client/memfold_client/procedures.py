@@ -131,5 +131,5 @@ class Procedures(Resource[Mode]):
         return self._session.v2_pages(ProcedureVersion, "procedures/history", {"procedure_id": procedure_id})
 
     def _write(self, verb: str, **body: Any) -> Steps[ProcedureWrite[Mode]]:
-        reply = yield from self._session.v2(f"procedures/{verb}", body, repeatable=False)
+        reply = yield from self._session.v2(f"procedures/{verb}", body)
         return parse(ProcedureWrite, reply | reply["procedure"], _session=self._session)

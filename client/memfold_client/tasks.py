@@ -62,7 +62,7 @@ class Tasks(Resource[Mode]):
     @operation
     def retry(self, task_id: str) -> Steps[Task]:
         """Queue a failed task again. One that waits for the language model is tried at once."""
-        return parse(Task, (yield from self._session.v2("tasks/retry", {"task_id": task_id}, repeatable=False)))
+        return parse(Task, (yield from self._session.v2("tasks/retry", {"task_id": task_id})))
 
     @listing
     def list(self, status: Status | None = None) -> Items[Task]:

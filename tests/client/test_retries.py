@@ -7,15 +7,19 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from fastapi.routing import iter_route_contexts
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
 import memfold_client
+from api.app import create_app
 from events.domain.files import memory_files, path_files
 from events.errors import InvalidName
 from memfold_client import (
     InvalidNameError,
     InvalidRequestError,
+    MemfoldError,
     Memory,
     RateLimitError,
     ServerError,
@@ -105,6 +109,21 @@ def test_an_unprotected_write_is_sent_again_only_if_it_had_no_effect(memory, net
     network.faults = [httpx.ConnectError("refused"), limited("0")]
     memory.procedures.create("third time", "Step.", visibility="team")
     assert [procedure.name for procedure in memory.procedures.list()] == ["third time", "lost"]
+
+
+def test_no_route_that_writes_is_sent_again_without_a_key(memory, network):
+    routes = [route for route in iter_route_contexts(create_app(None).routes) if route.path.startswith("/api/v2/")]
+    writes = [
+        route.path for route in routes if "task_id" in str(TypeAdapter(route.response_model or None).json_schema())
+    ]
+    retried = set()
+    for path in writes:
+        network.faults, network.requests = [httpx.Response(502), httpx.Response(400)], []
+        with pytest.raises(MemfoldError):
+            memory._driver.run(memory._session.v2(path.removeprefix("/api/v2/"), {}))
+        retried |= {path} if len(network.requests) > 1 else set()
+    assert "/api/v2/memory/pin" in writes
+    assert retried == {"/api/v2/feed", "/api/v2/history/list"}  # which only name the tasks of others
 
 
 def test_retry_after_is_obeyed_and_a_long_one_is_left_to_the_caller(memory, network):

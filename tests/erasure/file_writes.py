@@ -55,6 +55,20 @@ def merge_file(world):
     item.write({*item.versions[-1].canaries, canary}, number=world.api.v2("files/merge", **body)["version"])
 
 
+@write(2)
+def append_by_name_or_path(world):
+    item, (text, canary) = world.pick("memory_file", "path_file", live=True), world.new_text()
+    written = world.api.v2("files/write", **at(item.place), name=item.name, op="append", content=f"- {text}\n\n")
+    item.write({*item.versions[-1].canaries, canary}, number=written["version"])
+
+
+@write(1, erases=True)
+def erase_by_name_or_path(world):
+    item = world.pick("memory_file", "path_file")
+    world.api.v2("files/delete", **at(item.place), name=item.name, hard=True)
+    world.model.erase(world.model.find(item.kind, place=item.place, name=item.name))
+
+
 @write(1)
 def delete_memory_file(world):
     item = world.pick("memory_file", live=True)
