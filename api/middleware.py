@@ -15,7 +15,8 @@ from api import instruments
 from api.dialects import renderer
 from api.errors import InternalError, MethodNotAllowed, NoSuchRoute, invalid_request
 from events import faults
-from events.errors import DamagedLog, Invalid, MemfoldError, Unavailable
+from events.errors import Busy, DamagedLog, Invalid, MemfoldError, Unavailable
+from events.store.log import has_written
 
 logger = structlog.get_logger()
 
@@ -29,6 +30,8 @@ def _methods_at(request: Request) -> str:
 
 async def refuse(request: Request, error: Exception) -> Response:
     request_id = request.state.request_id
+    if isinstance(error, Busy) and has_written.get():
+        error = Unavailable("The request took effect, wholly or in part, and then an item stayed busy.")
     match error:
         case RequestValidationError():
             error = invalid_request(error)
@@ -62,6 +65,7 @@ class Observed:
             return
         state = scope.setdefault("state", {})
         request_id = state["request_id"] = secrets.token_hex(16)
+        has_written.set(False)
         started, status = time.perf_counter(), 0
 
         async def stamped(message: Message) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import IO, Any, Generic, TypeVar
@@ -21,25 +22,7 @@ NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 PASSING_STATUSES = (502, 503, 504)
 PAGE_SIZE = 200
 # The last part of the routes that change nothing. Any other is taken for a write, which a repeat could undo.
-READS = frozenset(
-    [
-        "blame",
-        "diff",
-        "feed",
-        "get",
-        "grep",
-        "history",
-        "items",
-        "list",
-        "near",
-        "profile",
-        "read",
-        "recall",
-        "search",
-        "usage",
-        "versions",
-    ]
-)
+READS = re.compile("blame|diff|feed|get|grep|history|items|list|near|profile|read|recall|search|usage|versions")
 
 
 @dataclass(frozen=True)
@@ -92,7 +75,7 @@ class Session(Generic[Mode]):
 
     def v2(self, route: str, body: dict[str, Any], *, repeatable: bool = False, wait: float = 0) -> Steps[Any]:
         """The `data` of a POST under /api/v2. It is repeatable if it only reads, or has an idempotency key."""
-        repeatable = repeatable or route.rpartition("/")[2] in READS or bool(body.get("idempotency_key"))
+        repeatable = repeatable or bool(READS.fullmatch(route.rpartition("/")[2]) or body.get("idempotency_key"))
         reply = yield from self.request("POST", f"/api/v2/{route}", body=body, repeatable=repeatable, wait=wait)
         return reply["data"]
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from uuid import UUID
@@ -22,6 +23,9 @@ from events.store.transaction import Outcome, Transaction
 from events.store.writer import Decide, Writer
 
 T = TypeVar("T")
+
+# Whether the request under way has changed the log. From then on it cannot be told that nothing was written.
+has_written: ContextVar[bool] = ContextVar("has_written", default=False)
 
 
 @dataclass(frozen=True)
@@ -120,7 +124,9 @@ class Log:
         `decide` is pure and may run more than once. `size` is how many bytes it may have to read through.
         """
         self.backlog.admit(address.workspace)
-        return await self._writer.write(address, decide, actor, idempotency, size)
+        outcome = await self._writer.write(address, decide, actor, idempotency, size)
+        has_written.set(True)
+        return outcome
 
     async def transact(self, workspace: UUID, actor: Actor, work: Callable[[Transaction], Awaitable[T]]) -> T:
         """Commit all that `work` adds, or none of it. `work` may run more than once."""
@@ -135,6 +141,8 @@ class Log:
 
         tx, result = await self.db.transact(run)
         self._committed(tx.appended)
+        if tx.appended or tx.erased:
+            has_written.set(True)
         for stream in tx.erased:
             self.reader.cache.drop(workspace, stream)
         if tx.erased:

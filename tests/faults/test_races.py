@@ -36,6 +36,17 @@ def test_a_stored_document_is_not_called_busy(client, workerless):
     assert client.get(f"/v1/documents/{reply.json()['doc_id']}/download").text == "tea"
 
 
+def test_no_request_is_called_busy_once_it_has_written(client, workerless):
+    left, _ = (client.post("/v1/documents?wait=0&partition=eu", content="tea").json()["doc_id"] for _ in range(2))
+    client.post(f"/v1/documents/{left}/move?wait=0", json={"expect_partition": "eu", "to_partition": "us"})
+    with psycopg.connect(workerless.database_url) as holder:
+        holder.execute("SELECT FROM streams WHERE stream = %s FOR UPDATE", (left,))
+        reply = client.delete("/v1/partitions/eu")  # which erases the other, and then comes to this one's past
+
+    assert refusal(reply) == (503, "unavailable")
+    assert client.get("/v1/documents").json()["total"] == 1
+
+
 def test_an_erasure_in_steps_does_not_promise_that_nothing_went(client, workerless):
     client.post("/v1/documents", params={"wait": 0, "partition": "eu"}, content="tea")
     with psycopg.connect(workerless.database_url) as holder:
