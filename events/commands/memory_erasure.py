@@ -1,15 +1,16 @@
 """Erasing a memory: with the messages that it was taken from, and whatever else holds its words."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from uuid import UUID
 
 from events.commands import message_erasure
 from events.commands.erasure import erase, erase_before
 from events.domain.memories.events import LenderErased
 from events.domain.memories.model import BACKGROUND, Memory
-from events.domain.memories.repeats import Repeat, Repeats, is_copy, names_of
+from events.domain.memories.repeats import Repeat, Repeats, is_copy, names_of, says_the_same
 from events.domain.memories.restatements import Restatements
 from events.domain.model import Kind
 from events.store import links, streams
@@ -25,15 +26,19 @@ def sources_of(memories: Iterable[Memory]) -> set[UUID]:
 async def erase_memory(tx: Transaction, head: Head[Memory]) -> None:
     """The memory is locked, after its subject's turn for ties was taken."""
     own, spared = await _with_copies(tx, head)
-    lenders = await tx.lock_all({tie.anchor for memory in own.values() for tie in memory.ties if tie.lends})
-    memories, _ = await _with_followers(tx, [*own, *(s for s, lender in lenders.items() if lender.state.background)])
-    untraced = {source for memory in memories.values() for source in memory.former_sources}
+    memories, _ = await _with_followers(tx, own)
+    saying = {stream: memory for stream, memory in memories.items() if stream in own or not memory.is_reply}
+    if worded := [memory for memory in saying.values() if memory.is_own_words and not memory.is_reply]:
+        saying |= await _in_background(tx, head, partial(says_the_same, worded=worded))
+    lenders = await tx.lock_all({tie.anchor for memory in saying.values() for tie in memory.ties if tie.lends})
+    questions = [stream for stream, lender in lenders.items() if lender.state.is_reply]
+    untraced = {source for memory in saying.values() for source in memory.former_sources}
     untraced = {*untraced, *await links.untraced(tx.conn, tx.workspace, head.state.place, Kind.BATCH)}
 
-    saying = [memory for stream, memory in memories.items() if stream in own or not memory.is_reply]
-    repeats = await _repeats(tx, saying, spared, untraced)
-    said = _as_first_said(own, repeats)
-    memories, borrowers = await _with_followers(tx, [*memories, *await _restating(tx, head, said)])
+    repeats = await _repeats(tx, list(saying.values()), spared, untraced)
+    said = _as_first_said(saying, repeats)
+    restating = {} if head.state.is_reply else await _in_background(tx, head, partial(_restates, said))
+    memories, borrowers = await _with_followers(tx, [*saying, *questions, *restating])
     messages = await message_erasure.behind(tx, memories.values())
     messages += await message_erasure.replying_to(tx, [*messages, *(repeat.slot for repeat in repeats)])
     messages += await message_erasure.restating(tx, untraced, said)
@@ -71,25 +76,27 @@ def _as_first_said(own: Mapping[UUID, Memory], repeats: Iterable[Repeat]) -> Res
     times += [support.said_at for memory in own.values() for support in memory.supports]
     times += [slot.message.said_at for slot, _ in repeats if slot.message and slot.message.said_at]
     return Restatements(
-        {s: replace(one, supports=(), said_at=min(times)) for s, one in own.items() if not one.background}
+        {s: replace(one, supports=(), said_at=min(times)) for s, one in own.items() if not one.is_reply}
     )
 
 
-async def _restating(tx: Transaction, head: Head[Memory], said: Restatements) -> list[UUID]:
-    """The replies that say it again, in any of their versions."""
+def _restates(said: Restatements, reply: Memory) -> bool:
+    """In any of its versions."""
+    texts = (reply.revision, *reply.earlier) if reply.is_reply else ()
+    return any(said.in_reply(text.content, reply.said_at) for text in texts)
 
-    def among(candidates: Mapping[UUID, Memory]) -> list[UUID]:
-        return [
-            stream
-            for stream, one in candidates.items()
-            if one.is_reply and any(said.in_reply(text.content, one.said_at) for text in (one.revision, *one.earlier))
-        ]
 
-    if head.state.background:
-        return []
+async def _in_background(tx: Transaction, head: Head[Memory], wanted: Callable[[Memory], bool]) -> dict[UUID, Memory]:
+    """Among the replies of the same subject, and the messages that are kept behind their facts."""
+
+    def among(candidates: Mapping[UUID, Memory]) -> dict[UUID, Memory]:
+        return {stream: memory for stream, memory in candidates.items() if wanted(memory)}
+
     rows = await streams.find(tx.conn, Selection.around(tx.workspace, head.kind, head.state.place, prefix=BACKGROUND))
-    steps = message_erasure.in_steps(tx, [row.stream for row in rows])
-    return [stream async for heads in steps for stream in await asyncio.to_thread(among, states_of(heads))]
+    found: dict[UUID, Memory] = {}
+    async for heads in message_erasure.in_steps(tx, [row.stream for row in rows]):
+        found |= await asyncio.to_thread(among, states_of(heads))
+    return found
 
 
 async def _with_followers(tx: Transaction, first: Collection[UUID]) -> tuple[dict[UUID, Memory], set[UUID]]:

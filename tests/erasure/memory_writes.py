@@ -51,7 +51,9 @@ def learned(world, kind="statement"):
 
     def records():
         own = (one for one in world.records().values() if (one["kind"], one["place"]) == ("memory", item.place))
-        return [one for one in own if one["canaries"] & item.canaries and is_reply(one) == (kind == "reply")]
+        found = [one for one in own if one["canaries"] & item.canaries and is_reply(one) == (kind == "reply")]
+        # With a language model, a user deals with the facts. The words behind them must follow by themselves.
+        return [one for one in found if kind == "reply" or not one["name"].startswith("~")]
 
     found = records()
     if not (world.worker.paused or any(one["live"] for one in found)):
@@ -135,6 +137,13 @@ def restore_memory(world):
 def pin_memory(world):
     _, [memory, *_] = learned(world)
     ok(world.api.post("/api/v2/memory/pin", json={"id": memory["id"]}), 404, 409)
+
+
+@write(2)
+def relearn(world):
+    if not world.has_model:
+        raise Skip
+    world.api.v2("memory/relearn", user_id=world.place().user)
 
 
 @write(1)

@@ -2,6 +2,7 @@
 
 from uuid import UUID
 
+from tests.canaries import canaries_in
 from tests.erasure.file_writes import some_text
 from tests.erasure.model import SOURCES
 from tests.erasure.world import Skip, ok, write
@@ -62,10 +63,11 @@ def delete_source(world):
 def correct_or_delete_fact(world):
     place = world.pick(*SOURCES, live=True).place
     key = world.key(place)
-    facts = {fact["text"]: fact["id"] for fact in ok(key.get("/v1/memories", params={"limit": 200}))["memories"]}
+    listed = ok(key.get("/v1/memories", params={"limit": 200}))["memories"]
+    facts = {canary: fact["id"] for fact in listed for canary in canaries_in(fact["text"])}
     canary = world.choose(sorted(world.model.held(world.model.find(*SOURCES, place=place))))
     holders = [item for item in world.model.find(*SOURCES, place=place) if canary in item.canaries]
-    if (fact := facts.get(world.texts[canary])) is None:
+    if (fact := facts.get(canary)) is None:
         raise Skip
     if len(holders) > 1 or world.chance():
         ok(key.delete(f"/v1/memories/{fact}"), 404)

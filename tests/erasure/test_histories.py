@@ -1,8 +1,8 @@
 """Seeded random histories of every write, with a canary in each text. After an erasure, what it took is nowhere, and
-all else is still there.
+all else is still there. Every third history has a language model.
 
 To add a write, put one function under `@write` in a `*_writes.py` beside this file. To dig deeper, or to run one seed:
-`ERASURE_SEEDS=1-50 pytest tests/erasure/test_histories.py`.
+`ERASURE_SEEDS="$(seq 50)" pytest tests/erasure/test_histories.py`.
 """
 
 import os
@@ -18,13 +18,13 @@ from tests.erasure.world import USERS, WRITES, Skip, World
 for module in sorted(Path(__file__).parent.glob("*_writes.py")):
     import_module(f"tests.erasure.{module.stem}")
 
-FIRST, _, LAST = os.environ.get("ERASURE_SEEDS", "1-3").partition("-")
+SEEDS = [int(seed) for seed in os.environ.get("ERASURE_SEEDS", "1 2 3").split()]
 STEPS = 70
 
 
-@pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
-def test_what_is_erased_is_nowhere_and_all_else_stays(running, seed):
-    world = World(*running, seed)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_what_is_erased_is_nowhere_and_all_else_stays(request, seed):
+    world = World(*request.getfixturevalue("running" if seed % 3 else "running_with_model"), seed)
     world.worker.resume()
     steps = sorted(WRITES, key=lambda step: step.__name__)
     # Each history has a taste of its own, so that rare writes meet each other.

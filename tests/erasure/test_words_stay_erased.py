@@ -1,6 +1,7 @@
 """Ways in which erased words came back or stayed readable, each with the smallest history that shows it."""
 
 import random
+import threading
 from uuid import UUID
 
 import pytest
@@ -12,6 +13,8 @@ from memfold.settings import Settings
 from memfold.wiring import run_with_core
 from tests.canaries import canaries_in, new_canary, sentence, stored
 from tests.erasure.world import ok
+from tests.fake_llm import plausible
+from tests.harness import PATIENCE, eventually
 from tests.timeline.support import mark, remember
 
 
@@ -57,6 +60,19 @@ def test_a_queued_repeat_is_erased_with_the_memory_and_other_words_are_still_lea
     assert places_of(running, text) is None
     assert listed(running, api) == ["I live in Oslo.", other.strip()]
     assert remember(api, text), "it can be said anew"
+
+
+def test_a_repeat_that_waits_for_the_language_model_is_erased_too(running_with_model, llm, text):
+    running, answer = running_with_model, threading.Event()
+    running.worker.resume()
+    api = running.deployment.workspace()
+    memory, asked = remember(api, text), len(llm.requests)
+    llm.script(lambda request: answer.wait(PATIENCE) and plausible(request))
+    add(api, text, reply("That is a fine name for one."))
+    eventually(lambda: len(llm.requests) > asked, "the model to be asked")
+    api.v2("memory/delete", id=memory, hard=True)
+    answer.set()
+    assert (listed(running, api), places_of(running, text)) == ([], None)
 
 
 @pytest.mark.parametrize("question_goes_first", [False, True])

@@ -69,6 +69,7 @@ class World:
     def __init__(self, deployment, worker, person, seed):
         self.deployment, self.worker, self.person = deployment, worker, person
         self.rng, self.model = random.Random(seed), Model()
+        self.has_model = "llm_url" in deployment.settings
         self.texts = {}  # by canary
         self.times = []  # to roll back to
         self.retries = []  # each an idempotent request, and the items that must still be there for its key to be

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from events.domain.memories.model import Memory, name_of
+from events.domain.memories.model import BACKGROUND, Memory, name_of
 from events.domain.messages.exchanges import Slot
 from events.domain.messages.model import Message
 from events.text.statements.splitting import message_pieces
@@ -33,6 +33,19 @@ def is_copy(other: Memory, memory: Memory) -> bool:
     return name_of(other.speaker, other.content) in names_of(memory)
 
 
+def says_the_same(other: Memory, worded: Collection[Memory]) -> bool:
+    """With a language model, each message has its own words as a memory. These stay if a fact that stays needs them."""
+    if other.is_reply or not other.is_own_words or any(tie.effect == "none" and not tie.lends for tie in other.ties):
+        return False
+    name = name_of(other.speaker, other.content)
+    return any(name == name_of(one.speaker, one.content) for one in worded if not _is_bare(one))
+
+
+def _is_bare(memory: Memory) -> bool:
+    """An answer that has lost its question has lost its name too."""
+    return memory.place.name in ("", BACKGROUND) and memory.version == 1
+
+
 class Repeats:
     def __init__(self, memories: Collection[Memory], messages: Iterable[Message], spared: Collection[str]) -> None:
         """`messages` are those that the memories came from. `spared` names what a memory that stays says too."""
@@ -40,10 +53,9 @@ class Repeats:
         texts = [(one.is_reply, one.speaker, text.content) for one in memories for text in (one.revision, *one.earlier)]
         self._pieces = {(is_reply, name_of(speaker, text)) for is_reply, speaker, text in texts}
         self._whole = {(one.role, name_of(one.speaker, one.content)) for one in messages}
-        self._spared = {*spared, *(name for name, _ in self._answers)}  # "Yes" is a repeat only of the same question
-        # An answer that has lost its question has lost its name too. It is known only where it was once said.
-        bare = [one for one in memories if not one.place.name and one.version == 1]
-        self._only_in = {name_of(one.speaker, one.content): one.former_sources for one in bare}
+        # "Yes" is a repeat only after the same question or, if that is gone, where it was once said.
+        self._spared = {*spared, *(name for name, _ in self._answers if (False, name) not in self._pieces)}
+        self._only_in = {name_of(one.speaker, one.content): one.former_sources for one in memories if _is_bare(one)}
 
     @property
     def has_answers(self) -> bool:
