@@ -16,6 +16,9 @@ async def alive() -> dict[str, str]:
 
 @router.get("/readyz", openapi_extra=PUBLIC, responses={503: {"description": "Postgres does not answer."}})
 async def ready(request: Request) -> dict[str, str]:
-    """Reads and writes can be served, for which Postgres is enough."""
-    await services_of(request).log.db.rows("SELECT")
+    """Reads can be served. `status` is `read_only`, with a `reason`, while Postgres refuses writes."""
+    db = services_of(request).log.db
+    [(read_only,)] = await db.rows("SELECT current_setting('transaction_read_only')::boolean")
+    if cause := "read-only" if read_only else next(iter(db.refusals), None):
+        return {"status": "read_only", "reason": f"The database is {cause}."}
     return {"status": "ok"}

@@ -120,5 +120,13 @@ class Busy(Unavailable):
     """Nothing was written, and the same request may be sent again."""
 
 
+class WritesRefused(Unavailable):
+    """The database still answers reads: its disk is full, or it is read-only."""
+
+
+class Overran(Unavailable):
+    """The database ended a statement or a transaction for its size or its length, and is otherwise well."""
+
+
 class DamagedLog(MemfoldError):
     """A stream's events do not decrypt, chain or fold."""

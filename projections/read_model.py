@@ -35,6 +35,8 @@ class Plain(ReadModel):
     """Cheap to write: the project lane does it, and so does any query that cannot wait for a worker."""
 
     apply: Callable[[Connection, Reader, str, UUID, Sequence[Head[Any]]], Awaitable[None]]
+    rows: Callable[[Connection, Reader, Sequence[Head[Any]]], Awaitable[Mapping[str, Sequence[Mapping[str, Any]]]]]
+    """By table, all the rows of some heads, for a query that cannot wait for them to be written."""
 
 
 @dataclass

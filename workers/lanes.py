@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeGuard
 from uuid import UUID
 
 import structlog
 
 from events import faults
-from events.errors import MemfoldError, Unavailable
+from events.errors import MemfoldError, Overran, Unavailable
 from events.store import pending, tasks
 from events.store.database import Connection
 from events.store.head import Head
@@ -38,6 +38,11 @@ class Result:
 
 
 Step = Callable[[UUID, Collection[UUID]], Awaitable[Result]]
+
+
+def _is_outage(error: Exception) -> TypeGuard[Unavailable]:
+    """A step that failed for its own size would fail again, however long it waited."""
+    return isinstance(error, Unavailable) and not isinstance(error, Overran)
 
 
 async def finish(log: Log, workspace: UUID, lane: Lane, result: Result, attempts: dict[UUID, int]) -> None:
@@ -138,7 +143,7 @@ class LaneWorker:
                 raise MemfoldError(f"Workers died on it {MAX_ATTEMPTS} times.")
             result = await self._step(lease.workspace, list(numbers))
         except Exception as error:
-            if len(attempts) > 1 and not isinstance(error, Unavailable):
+            if len(attempts) > 1 and not _is_outage(error):
                 for attempt in attempts:
                     await self._attempt(lease, [attempt])
                 return
@@ -152,7 +157,7 @@ class LaneWorker:
         stream, attempts = attempt.stream, attempt.number
 
         async def settle(conn: Connection) -> None:
-            if isinstance(error, Unavailable):  # an outage is waited out, not counted
+            if _is_outage(error):  # it is waited out, not counted
                 await pending.release(conn, lease, [stream], seconds=error.context.get("retry_after") or OUTAGE_SECONDS)
             elif attempts < MAX_FAILURES or self._lane is Lane.PROJECT:
                 await pending.back_off(conn, lease, stream, seconds=0.1 * 2 ** min(attempts, 13))

@@ -1,87 +1,112 @@
 """Learning what is new in a source in its own words, and queueing it for the language model if there is one."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+import time
+from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
+
+from cachetools import TTLCache
 
 from events.commands import learning, sessions
 from events.domain.files.model import File
 from events.domain.memories.learning import Finding
 from events.domain.memories.model import Support
-from events.domain.memories.parts import message_index, message_part, parts_read, statement_part
+from events.domain.memories.parts import message_index, parts_of, parts_read, statement_part
 from events.domain.messages.exchanges import BATCHES_AN_EXCHANGE
 from events.domain.messages.model import Messages
 from events.errors import MemfoldError
 from events.store import links
-from events.store.head import Head
+from events.store.head import CACHE_SECONDS, Head
 from events.store.log import Log
 from events.text.screen import screen, strip_marker
-from workers.extraction import Statement, verbatim
+from workers.extraction import verbatim
+from workers.lessons import Lesson, Piece, pieces_of
 from workers.transcript import Transcript, in_order, other_sources
 
+CHANGES_CACHED = 120_000
 
-class Lesson(NamedTuple):
-    findings: Sequence[Finding]
-    gone: Collection[str]  # the parts that the source no longer has
-    context: Collection[Head[Messages]] = ()  # the other batches that the findings depend on
-    for_model: Mapping[str, int] | None = None  # the parts to distil, each with its place in the source
+
+class Progress(NamedTuple):
+    finished: bool  # the source, as it was at this head, has been learned from
+    memories: Sequence[UUID] = ()  # those that steps short of the last one changed
 
 
 class Learner:
     def __init__(self, log: Log, *, with_model: bool = False) -> None:
         self._log = log
         self._with_model = with_model
+        self._unfinished: TTLCache[bytes, Lesson] = TTLCache(  # by the hash of the source's head
+            CHANGES_CACHED, CACHE_SECONDS, getsizeof=lambda lesson: min(len(lesson), CHANGES_CACHED)
+        )
 
-    async def learn(self, source: Head[Any]) -> bool:
-        """Whether the source, as it is at this head, has now been learned from."""
+    async def learn(self, source: Head[Any]) -> Progress:
+        """Take the next step with a source. Most need only one."""
+        lesson = self._unfinished.pop(source.hash, None)
         async with self._log.db.connection() as conn:
-            learned_seq = await links.learned_seq(conn, source)
+            learned_seq, place = await links.learning_place(conn, source)
             if learned_seq >= source.seq:
-                return True
-            linked = {
-                link.part for link in await links.to_sources(conn, source.workspace, [source.stream]) if link.active
-            }
+                return Progress(True)
             author = await links.author(conn, source)
-        if author is None:
-            return False
-        lesson: Lesson | None = Lesson([], linked)
-        if source.state.live and isinstance(source.state, File):
-            lesson = await self._from_note(source, linked, learned_seq)
-        elif source.state.live:
-            lesson = await self._from_messages(source, linked, learned_seq)
-        if lesson is None:
-            return False
-        return await self._log.transact(source.workspace, author, lambda tx: learning.record(tx, source, *lesson))
+        started = time.monotonic()
+        if lesson is None or place < lesson.start:
+            lesson = await self._lesson(source, learned_seq)
+        if author is None or lesson is None:
+            return Progress(False)
+        # Another step may have to read the source again, which must not come to take most of the time.
+        until, memories = 2 * time.monotonic() - started, list[UUID]()
+        while True:
+            stride, lesson = lesson.split(place)
+            changed = await self._log.transact(source.workspace, author, partial(learning.record, source, stride))
+            if changed is None or stride.end is None:
+                return Progress(changed is not None, memories)
+            place, memories = stride.end, memories + changed
+            if time.monotonic() >= until:
+                self._unfinished[source.hash] = lesson
+                return Progress(False, memories)
+
+    async def _lesson(self, source: Head[Any], learned_seq: int) -> Lesson | None:
+        async with self._log.db.connection() as conn:
+            linked = await links.parts_in_use(conn, source)
+        if not source.state.live:
+            return Lesson(gone=list(linked))
+        if isinstance(source.state, File):
+            return await self._from_note(source, linked, learned_seq)
+        return await self._from_messages(source, linked, learned_seq)
 
     async def _from_note(self, source: Head[File], linked: set[str], learned_seq: int) -> Lesson:
-        file = source.state
-        statements = await asyncio.to_thread(lambda: verbatim.from_note(strip_marker(file.content.decode())))
-        parts = {statement_part(statement.text): statement for statement in statements}
+        content = source.state.content
+        parts = await asyncio.to_thread(
+            lambda: {statement_part(one.text): one for one in verbatim.from_note(strip_marker(content.decode()))}
+        )
         # A statement may have taught nothing, or a memory that has since been erased.
         seen = linked if parts.keys() <= linked else linked | await self._read_before(source, learned_seq, linked)
-        if self._with_model:
-            places = {part: place for place, part in enumerate(parts) if part not in seen}
-            return Lesson([], linked - parts.keys(), for_model=places)
-        fresh = [statement for part, statement in parts.items() if part not in seen]
 
-        def finding(statement: Statement) -> Finding:
-            support = note_support(source, (statement_part(statement.text),), statement.other_words)
-            return statement.finding(support, screen(statement.quote))
+        def piece(place: int, part: str) -> Piece:
+            if self._with_model:
+                return Piece(place, (), part)
+            statement = parts[part]
+            support = note_support(source, (part,), statement.other_words)
+            return Piece(place, (statement.finding(support, screen(statement.quote)),), None)
 
-        return Lesson(await asyncio.to_thread(lambda: list(map(finding, fresh))), linked - parts.keys())
+        def lesson() -> Lesson:
+            pieces = [piece(place, part) for place, part in enumerate(parts) if part not in seen]
+            return Lesson(pieces=pieces, gone=[part for part in linked if part not in parts])
+
+        return await asyncio.to_thread(lesson)
 
     async def _from_messages(self, source: Head[Messages], linked: set[str], learned_seq: int) -> Lesson | None:
         """None while a batch that it continues has yet to be learned from."""
         batch = source.state
-        parts = {message_part(index, message) for index, message in enumerate(batch.messages) if message}
+        parts = await asyncio.to_thread(parts_of, batch)
         seen = linked | await self._read_before(source, learned_seq, linked)
         # An erased message takes only the memory that was deleted with it, not the others that it taught.
         erased = {index for index, message in enumerate(batch.messages) if message is None}
-        gone = {part for part in linked - parts if message_index(part) not in erased}
+        gone = [part for part in linked - parts if message_index(part) not in erased]
         if parts <= seen:
-            return Lesson([], gone)
+            return Lesson(gone=gone)
         earlier = await batches_before(self._log, source)
         new = {message_index(part) for part in parts - seen}
 
@@ -94,8 +119,10 @@ class Learner:
         needed = other_sources(findings)
         if not await self._are_learned(source.workspace, needed):
             return None
-        for_model = {str(number): number for number in transcript.to_distil()} if self._with_model else None
-        return Lesson(in_order(findings), gone, [one for one in earlier if one.stream in needed], for_model)
+        for_model = {number: str(number) for number in transcript.to_distil()} if self._with_model else {}
+        placed = (((one.support.position or 0) - batch.first_position, one) for one in in_order(findings))
+        context = [one for one in earlier if one.stream in needed]
+        return Lesson(pieces=pieces_of(placed, for_model), gone=gone, context=context)
 
     async def _are_learned(self, workspace: UUID, sources: Collection[UUID]) -> bool:
         if not sources:

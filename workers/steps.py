@@ -16,6 +16,7 @@ from workers.learning import Learner
 
 EMBEDDING_SECONDS = 1.5  # then other streams get a turn
 MEMORIES_A_STEP = 256
+LARGE_SOURCE_BYTES = 16 * 2**10
 
 
 class Steps:
@@ -42,12 +43,23 @@ class Steps:
         """A source is done once all that was learned from it is searchable."""
         result = await self.index(workspace, streams)
         learned: dict[UUID, Head[Any]] = {}
-        for source in sorted(result.done, key=lambda head: head.at):
+        underway: list[UUID] = []
+        # Large sources go last, and one that needs further steps ends this one.
+        for source in sorted(result.done, key=lambda head: (head.state.weight > LARGE_SOURCE_BYTES, head.at)):
             try:
-                if await self._learner.learn(source):
-                    learned[source.stream] = source
+                progress = await self._learner.learn(source)
             except Exception as error:
                 result.errors[source.stream] = error
+                continue
+            if progress.finished:
+                learned[source.stream] = source
+            elif underway := list(progress.memories):
+                break
+        # Indexing them here keeps learning from running ahead, and filling the workspace's backlog.
+        for start in range(0, len(underway), MEMORIES_A_STEP):
+            await finish(
+                self._log, workspace, Lane.INDEX, await self.index(workspace, underway[start:][:MEMORIES_A_STEP]), {}
+            )
 
         async with self._log.db.connection() as conn:
             for_model = await undistilled.among(conn, workspace, learned)

@@ -19,14 +19,14 @@ from events.domain.model import Kind
 from events.errors import Invalid
 from projections.current.memories import withheld_count
 from projections.search import all_kinds, context, memories, recall
-from projections.search.finder import Found
+from projections.search.finder import Found, Method
 
 router = new_router("Memories", KeyOrPersonRoute)
 
 
-def _search_of(body: bodies.SearchMemories) -> memories.Search:
+def _search_of(body: bodies.SearchMemories, method: Method) -> memories.Search:
     return memories.Search(
-        whose=body.whose, query=body.query, limit=body.top_k, method=body.method, filter=body.filter, asking=body.asking
+        whose=body.whose, query=body.query, limit=body.top_k, method=method, filter=body.filter, asking=body.asking
     )
 
 
@@ -35,12 +35,13 @@ def _search_of(body: bodies.SearchMemories) -> memories.Search:
 @express
 async def search_memories(request: Request, call: Call, body: bodies.SearchMemories) -> Response:
     """The memories that best match a query. With no subject named, every subject of the type is searched."""
+    method = await call.services.finder.possible(body.method)
     found, withheld = await asyncio.gather(
-        memories.search(call.services.finder, call.caller, _search_of(body)),
+        memories.search(call.services.finder, call.caller, _search_of(body, method)),
         withheld_count(call.log, call.caller, body.whose),
     )
     hits = [hit_of(one, rank, call.caller) for rank, one in enumerate(found, 1)]
-    data = shapes.MemoryHits(hits=hits, method=body.method, withheld_count=withheld)
+    data = shapes.MemoryHits(hits=hits, method=method, withheld_count=withheld)
     return Response(Reply(request_id=call.request_id, data=data).model_dump_json(), media_type="application/json")
 
 
@@ -48,8 +49,9 @@ async def search_memories(request: Request, call: Call, body: bodies.SearchMemor
 @metering.retrieves
 async def recall_memories(call: Call, body: bodies.RecallMemories) -> Reply[shapes.Recalled]:
     """What bears on a query, and what always applies, written out for a prompt within `max_chars`."""
+    method = await call.services.finder.possible(body.method)
     wanted = recall.Recall(
-        search=_search_of(body),
+        search=_search_of(body, method),
         max_characters=body.max_chars,
         min_relevance=body.min_relevance,
         profile=body.profile,
@@ -64,7 +66,7 @@ async def recall_memories(call: Call, body: bodies.RecallMemories) -> Reply[shap
     )
     data = shapes.Recalled(
         hits=_recalled_hits(call, recalled),
-        method=body.method,
+        method=method,
         withheld_count=withheld,
         context=recalled.context,
         profile=profile_of(recalled.profile, call.caller),

@@ -34,6 +34,7 @@ class AnyHits(BaseModel):
 @metering.retrieves
 async def search_everything(call: Call, body: SearchEverything) -> Reply[AnyHits]:
     """Memory files, documents, path files, memories, facts and procedures, as far as the caller may read them."""
+    method = await call.services.finder.possible(body.method)
     found = await all_kinds.search_everything(
         call.services.finder,
         call.caller,
@@ -42,10 +43,10 @@ async def search_everything(call: Call, body: SearchEverything) -> Reply[AnyHits
         subject=body.subject,
         partition=body.partition,
         limit=body.top_k,
-        method=body.method,
+        method=method,
         asking=body.asking,
     )
     await file_reads.parse(one.head.state for one in found)
     hits = any_hits(found, call.caller, explain=body.explain)
     withheld = await all_kinds.withheld_count(call.log, call.caller, body.subject)
-    return Reply(request_id=call.request_id, data=AnyHits(hits=hits, method=body.method, withheld_count=withheld))
+    return Reply(request_id=call.request_id, data=AnyHits(hits=hits, method=method, withheld_count=withheld))

@@ -11,6 +11,8 @@ from events.commands.space import SOURCE_KINDS
 from events.domain.memories.model import Memory, Support
 from events.domain.memories.parts import parts_of
 from events.store import links
+from events.store.conditions import Condition
+from events.store.database import records
 from events.store.head import Head
 from events.store.log import Log
 
@@ -36,16 +38,20 @@ async def supports(log: Log, workspace: UUID, facts: Collection[Head[Memory]]) -
     return {fact.stream: [s for s in fact.state.supports if stands(fact.stream, s)] for fact in facts}
 
 
-async def outdated(log: Log, workspace: UUID, subject: str) -> list[UUID]:
-    """A subject's facts that a worker has yet to retract."""
+async def outdated(log: Log, workspace: UUID, subject: str) -> Condition:
+    """Whether `stream` is one of a subject's facts that a worker has yet to retract."""
     async with log.db.connection() as conn:
-        found = await links.to_lagging(conn, workspace, subject, SOURCE_KINDS)
-    if not found:
-        return []
-    present = await _present_parts(log, workspace, {link.source for link in found})
-    shaken = {link.stream for link in found if link.part not in present.get(link.source, ())}
-    heads, _ = await log.sound_heads(workspace, shaken)
-    return [fact for fact, left in (await supports(log, workspace, heads.values())).items() if not left]
+        lagging = await links.lagging(conn, workspace, [subject], SOURCE_KINDS)
+    if not lagging:
+        return "false", {}
+    present = await _present_parts(log, workspace, lagging)
+    listed = await asyncio.to_thread(records, {source.hex: list(parts) for source, parts in present.items()})
+    async with log.db.connection() as conn:
+        bare, partly = await links.shaken(conn, workspace, lagging, listed)
+    heads, _ = await log.sound_heads(workspace, partly)
+    others = [fact for fact, left in (await supports(log, workspace, heads.values())).items() if not left]
+    condition = "stream IN (SELECT unnest(%(bare)s::text::uuid[] || %(unsupported)s::uuid[]))"
+    return condition, {"bare": bare, "unsupported": others}
 
 
 async def _present_parts(log: Log, workspace: UUID, sources: Collection[UUID]) -> dict[UUID, set[str]]:

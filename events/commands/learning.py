@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
@@ -13,7 +13,7 @@ from events.commands.scrutiny import scrutiny_of
 from events.domain.decisions import Decision
 from events.domain.memories.events import Retracted
 from events.domain.memories.learning import Finding, Identity, Learn, decide
-from events.domain.memories.model import BACKGROUND, Memory, Said
+from events.domain.memories.model import BACKGROUND, Memory
 from events.domain.memories.restatements import Restatements
 from events.domain.memories.ties import is_kept_from_replies
 from events.domain.messages.model import Messages
@@ -26,31 +26,43 @@ from events.store.transaction import Transaction
 
 UNSERVED_CHECKED = 200  # the latest withheld memories that a new reply is checked for, and as many deleted ones
 NUMBER_BITS = 53  # what JavaScript can hold exactly
+CHANGES_A_STEP = 128  # findings and retractions
 
 
-async def record(
-    tx: Transaction,
-    source: Head[Any],
-    findings: Sequence[Finding],
-    gone: Collection[str],
-    context: Collection[Head[Any]] = (),
-    for_model: Mapping[str, int] | None = None,
-) -> bool:
-    """Log the findings, retract what rested on the parts that are gone, and queue the parts `for_model`.
+@dataclass(frozen=True, kw_only=True)
+class Stride:
+    """One step through a source's statements or messages."""
 
-    False if the source has moved on, or one of the batches that were read as its `context` has.
+    start: int
+    end: int | None  # where the next step starts, if there is one
+    findings: Sequence[Finding]
+    for_model: Mapping[str, int]  # the parts to distil, each with its place in the source
+    gone: Collection[str]  # the parts that the source no longer has
+    context: Collection[Head[Any]]  # the other batches that the findings depend on
+
+
+async def record(source: Head[Any], stride: Stride, tx: Transaction) -> list[UUID] | None:
+    """Log the findings, retract what rested on the parts that are gone, and queue those for the model.
+
+    Returns the memories that changed. None if the source, its context or another worker has moved on.
     """
     if not await lock_unchanged(tx, source, ()):
-        return False
-    if (learned_seq := await links.learned_seq(tx.conn, source)) >= source.seq:
-        return True
-    if not await _are_unchanged(tx, context):
-        return False
-    await teach(tx, source, findings, gone)
-    await links.set_learned_seq(tx.conn, tx.workspace, [source.stream], source.seq)
-    if for_model:
-        await undistilled.add(tx.conn, source, for_model, after_seq=learned_seq)
-    return True
+        return None
+    learned_seq, place = await links.learning_place(tx.conn, source)
+    if learned_seq >= source.seq:
+        return []
+    if place != stride.start or not await _are_unchanged(tx, stride.context):
+        return None
+    await teach(tx, source, stride.findings, stride.gone)
+    if stride.for_model:
+        await undistilled.add(tx.conn, source, stride.for_model, after_seq=learned_seq)
+    if stride.end is None:
+        await links.set_learned_seq(tx.conn, tx.workspace, [source.stream], source.seq)
+    else:
+        # Once some of what it taught before is taken back, what was read then no longer counts as read.
+        await links.set_learning_place(tx.conn, source, 0 if stride.gone else learned_seq, stride.end)
+        await pending.postpone(tx.conn, tx.workspace, [head.stream for head in tx.appended if not head.state.live])
+    return [head.stream for head in tx.appended]
 
 
 async def lock_unchanged(tx: Transaction, source: Head[Any], context: Collection[Head[Any]]) -> bool:
@@ -80,9 +92,8 @@ async def teach(
     names = {(kind, replace(scope, name=finding.name)) for finding in findings}
     repeated = (await streams.holders(tx.conn, tx.workspace, names)).values()
     unsupported = defaultdict(list)
-    for link in await links.to_sources(tx.conn, tx.workspace, [source.stream]) if gone else ():
-        if link.active and link.part in gone:
-            unsupported[link.stream].append(link.part)
+    for link in await links.to_parts(tx.conn, tx.workspace, [(source.stream, part) for part in gone]):
+        unsupported[link.stream].append(link.part)
     command = Learn(
         source=source.stream,
         kind=kind,
@@ -94,19 +105,19 @@ async def teach(
         now=datetime.now(UTC),
     )
     rivals = (old for finding in findings for old in finding.memories)
-    anchors = [*await _neighbours(tx, source, findings), *await _restated(tx, kind, scope, findings)]
+    anchors = [*await _neighbours(tx, findings), *await _restated(tx, kind, scope, findings)]
     heads = await tx.lock_all({*repeated, *unsupported, *rivals, *anchors, *taught})
-    tx.apply(rule(states_of(heads), command), heads, new=kind, awaited=False)
+    await tx.in_proportion(
+        len(findings) + len(gone), lambda: tx.apply(rule(states_of(heads), command), heads, new=kind, awaited=False)
+    )
     await tx.flush()
     await pending.postpone(tx.conn, tx.workspace, [head.stream for head in tx.appended if head.state.live])
 
 
-async def _neighbours(tx: Transaction, source: Head[Any], findings: Sequence[Finding]) -> list[UUID]:
+async def _neighbours(tx: Transaction, findings: Sequence[Finding]) -> list[UUID]:
     """The memories that were learned before from the messages that the findings follow, or borrow from."""
     wanted = {said for finding in findings for said in finding.neighbours}
-    sources = {said.source for said in wanted} - ({source.stream} if source.seq == 1 else set())
-    found = await links.to_sources(tx.conn, tx.workspace, sources) if sources else []
-    return [link.stream for link in found if Said(link.source, link.part) in wanted]
+    return [link.stream for link in await links.to_parts(tx.conn, tx.workspace, wanted)]
 
 
 async def _restated(tx: Transaction, kind: Kind, scope: Place, findings: Sequence[Finding]) -> list[UUID]:
@@ -126,9 +137,12 @@ async def _restated(tx: Transaction, kind: Kind, scope: Place, findings: Sequenc
 
 
 async def retract_all(tx: Transaction, sources: Collection[UUID]) -> None:
-    """Take back all that locked sources taught, as they are deleted. If one returns, it is learned afresh."""
-    found = await links.to_sources(tx.conn, tx.workspace, sources)
-    taught = dict.fromkeys((link.stream, link.source) for link in found if link.active)
+    """Take back all that locked sources taught, as they are deleted. If one returns, it is learned afresh.
+
+    More than a step's worth is left to workers. Until they are done, reads leave it out as they do after an edit.
+    """
+    found = await links.to_sources(tx.conn, tx.workspace, sources, limit=CHANGES_A_STEP + 1)
+    taught = dict.fromkeys((link.stream, link.source) for link in found if link.active and len(found) <= CHANGES_A_STEP)
     heads = await tx.lock_all({stream for stream, _ in taught})
     for stream, source in taught:
         if stream in heads:

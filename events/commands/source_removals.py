@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from events.commands import learning
-from events.commands.erasure import erase, erase_all
+from events.commands.erasure import deletion_of, erase, erase_all
 from events.commands.source import NO_SUCH_SOURCE, Source, Wanted, external_id_of, named_by
 from events.commands.space import SOURCE_KINDS, Space
 from events.domain.access import Verb
-from events.domain.files.model import Deleted
-from events.domain.messages.model import MessagesDeleted
 from events.domain.model import Kind
 from events.errors import NotFound
 from events.store.transaction import Transaction
@@ -38,7 +36,7 @@ async def remove(tx: Transaction, sources: Collection[UUID], *, hard: bool = Fal
         await erase(tx, sources)
         return
     for source in (await tx.lock_all(sources)).values():
-        tx.add(source, MessagesDeleted() if source.kind is Kind.CONVERSATION else Deleted())
+        tx.add(source, deletion_of(source))
     await learning.retract_all(tx, sources)
 
 

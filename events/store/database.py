@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 
 import orjson
 import psycopg
+from cachetools import TTLCache
 from psycopg import errors
 from psycopg.types.json import set_json_dumps, set_json_loads
 from psycopg_pool import AsyncConnectionPool
 
-from events.errors import Busy, Unavailable
+from events.errors import Busy, Overran, Unavailable, WritesRefused
 from events.store.turns import Turns, acting_for
 from events.store.watchdog import Watchdog
 
@@ -36,6 +37,12 @@ OUTAGES = (
     errors.IdleSessionTimeout,
     errors.ReadOnlySqlTransaction,
 )
+REFUSALS: dict[type[Exception], str] = {
+    errors.DiskFull: "out of disk space",
+    errors.ReadOnlySqlTransaction: "read-only",
+}
+OVERRUNS = (errors.QueryCanceled, errors.IdleInTransactionSessionTimeout, errors.ProgramLimitExceeded)
+REFUSAL_SECONDS = 60
 
 
 class Database:
@@ -49,6 +56,8 @@ class Database:
 
         self.url = url
         self.closing = False  # the process is draining, so a long poll should answer with what it has
+        # Why writes were refused lately, until one is taken. No probe can tell: a full disk has room for some.
+        self.refusals: TTLCache[str, None] = TTLCache(len(REFUSALS), REFUSAL_SECONDS)
         self._wait: float = CONNECTION_WAIT_SECONDS
         self._connections = Turns(size)
         self._holders: list[asyncio.Task[Any] | None] = []
@@ -99,8 +108,12 @@ class Database:
         except OUTAGES as error:
             if conn is not None and (conn.broken or isinstance(error, errors.ReadOnlySqlTransaction)):
                 await self._server_lost()
-            cause = "out of disk space" if isinstance(error, errors.DiskFull) else "unavailable"
-            raise Unavailable(f"The database is {cause}. Try again shortly.") from error
+            if cause := REFUSALS.get(type(error)):
+                self.refusals[cause] = None
+                raise WritesRefused(f"The database is {cause}. Try again shortly.") from error
+            if isinstance(error, OVERRUNS):
+                raise Overran("The database gave up on work that was too large or too slow for it.") from error
+            raise Unavailable("The database is unavailable. Try again shortly.") from error
         finally:
             self._holders.remove(task)
             self._connections.give_back(party)

@@ -1,5 +1,6 @@
 """Which streams a read model is behind on. It keeps its place in a table of workspace, stream, seq and base_seq."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 from uuid import UUID
@@ -27,11 +28,14 @@ async def unprojected(
     of_any_subject: Collection[Kind],
 ) -> dict[UUID, list[UUID]]:
     """By workspace, the streams in a scope that wait for the project lane."""
+    # So that one subject's backlog costs another nothing. An older release marks a stream with no subject.
+    by_mark = subjects is not None and not set(kinds) & set(of_any_subject)
+    marked = "p.subject = ANY(%(subjects)s::text[] || ''::text)" if by_mark else "true"
     found = await db.rows(
-        """SELECT p.workspace, array_agg(p.stream) FROM pending p, LATERAL (
+        f"""SELECT p.workspace, p.stream FROM pending p, LATERAL (
             SELECT FROM streams s WHERE (s.workspace, s.stream) = (p.workspace, p.stream) AND kind = ANY(%(kinds)s)
             AND (%(subjects)s::text[] IS NULL OR subject = ANY(%(subjects)s) OR kind = ANY(%(anyones)s)) OFFSET 0) s
-        WHERE p.lane = 'project' AND p.workspace = ANY(%(workspaces)s) GROUP BY p.workspace""",
+        WHERE p.lane = 'project' AND p.workspace = ANY(%(workspaces)s) AND {marked}""",
         {
             "workspaces": list(workspaces),
             "kinds": [kind.value for kind in kinds],
@@ -39,7 +43,10 @@ async def unprojected(
             "anyones": [kind.value for kind in of_any_subject],
         },
     )
-    return dict(found)
+    lagging = defaultdict(list)
+    for workspace, stream in found:
+        lagging[workspace].append(stream)
+    return lagging
 
 
 async def behind(db: Database, tables: Collection[str], counts: str = "true") -> dict[UUID, list[UUID]]:

@@ -17,17 +17,30 @@ class Resting(NamedTuple):
     active: bool
 
 
-async def to_sources(conn: Connection, workspace: UUID, sources: Collection[UUID]) -> list[Resting]:
-    query = "SELECT stream, source, part, active FROM links WHERE workspace = %s AND source = ANY(%s) AND part <> %s"
-    return list(map(Resting._make, await rows(conn, query, (workspace, list(sources), TIE))))
+async def to_sources(
+    conn: Connection, workspace: UUID, sources: Collection[UUID], *, limit: int | None = None
+) -> list[Resting]:
+    """Links from one of the sources to another are left out."""
+    query = """SELECT l.* FROM unnest(%(sources)s::uuid[]) s, LATERAL (
+        SELECT stream, source, part, active FROM links
+        WHERE workspace = %(workspace)s AND source = s AND part <> %(tie)s AND stream <> ALL(%(sources)s) OFFSET 0
+    ) l LIMIT %(limit)s"""
+    parameters = {"workspace": workspace, "sources": list(sources), "tie": TIE, "limit": limit}
+    return list(map(Resting._make, await rows(conn, query, parameters)))
 
 
-async def to_parts(conn: Connection, workspace: UUID, parts: Collection[tuple[UUID, str]]) -> list[UUID]:
-    """The streams that rest on these parts, each given with its source."""
-    query = """SELECT DISTINCT l.stream FROM json_to_recordset(%s) AS p (source uuid, part text), LATERAL (
-        SELECT stream FROM links WHERE workspace = %s AND (source, part) = (p.source, p.part) AND active OFFSET 0) l"""
+async def to_parts(conn: Connection, workspace: UUID, parts: Collection[tuple[UUID, str]]) -> list[Resting]:
+    """The active links to these parts of sources."""
+    query = """SELECT l.* FROM json_to_recordset(%s) AS p (source uuid, part text), LATERAL (
+        SELECT stream, source, part, active FROM links
+        WHERE (workspace, source, part) = (%s, p.source, p.part) AND active OFFSET 0) l"""
     listed = records([{"source": source, "part": part} for source, part in parts])
-    return [stream for (stream,) in await rows(conn, query, (listed, workspace))]
+    return list(map(Resting._make, await rows(conn, query, (listed, workspace)))) if parts else []
+
+
+async def parts_in_use(conn: Connection, source: Head[Any]) -> set[str]:
+    query = "SELECT part FROM links WHERE workspace = %s AND source = %s AND active"
+    return {part for (part,) in await rows(conn, query, (source.workspace, source.stream))}
 
 
 async def followers(conn: Connection, workspace: UUID, anchors: Collection[UUID]) -> list[UUID]:
@@ -37,7 +50,9 @@ async def followers(conn: Connection, workspace: UUID, anchors: Collection[UUID]
 
 async def linked(conn: Connection, workspace: UUID, sources: Collection[UUID]) -> set[UUID]:
     """Those of them that any stream is linked to."""
-    return {link.source for link in await to_sources(conn, workspace, sources)} if sources else set()
+    query = """SELECT s FROM unnest(%s::uuid[]) s
+        WHERE EXISTS (SELECT FROM links WHERE workspace = %s AND source = s AND part <> %s OFFSET 0)"""
+    return {source for (source,) in await rows(conn, query, (list(sources), workspace, TIE))} if sources else set()
 
 
 async def resting_elsewhere(
@@ -59,18 +74,42 @@ async def with_lag(conn: Connection, workspace: UUID, streams: Collection[UUID])
     )
 
 
-async def to_lagging(conn: Connection, workspace: UUID, subject: str, kinds: Collection[Kind]) -> list[Resting]:
-    """The active links to a subject's sources that have changed since they were learned from."""
+async def lagging(
+    conn: Connection, workspace: UUID, subjects: Collection[str], kinds: Collection[Kind]
+) -> dict[UUID, str]:
+    """The sources that have taught something and have changed since, each with its subject."""
     found = await rows(
         conn,
-        """SELECT l.stream, l.source, l.part, true FROM pending p, LATERAL (
-            SELECT FROM streams WHERE (workspace, stream) = (p.workspace, p.stream)
-            AND subject = %s AND kind = ANY(%s) AND learned_seq < seq OFFSET 0
-        ) s, LATERAL (SELECT * FROM links WHERE (workspace, source) = (p.workspace, p.stream) AND active OFFSET 0) l
-        WHERE p.workspace = %s AND p.lane = 'learn'""",
-        (subject, [kind.value for kind in kinds], workspace),
+        """SELECT stream, s.subject FROM pending p, LATERAL (
+            SELECT subject FROM streams WHERE (workspace, stream) = (p.workspace, p.stream)
+            AND subject = ANY(%s) AND kind = ANY(%s) AND learned_seq < seq OFFSET 0
+        ) s WHERE p.workspace = %s AND p.lane = 'learn'""",
+        (list(subjects), [kind.value for kind in kinds], workspace),
     )
-    return list(map(Resting._make, found))
+    taught = await linked(conn, workspace, [stream for stream, _ in found])
+    return {stream: subject for stream, subject in found if stream in taught}
+
+
+async def shaken(conn: Connection, workspace: UUID, sources: Collection[UUID], present: str) -> tuple[str, list[UUID]]:
+    """The streams that rest only on these sources, and on parts other than the `present` ones (JSON, by source).
+
+    First those that have no part left, as the text of an array, for there may be very many. Then the others.
+    """
+    [(bare, partly)] = await rows(
+        conn,
+        """WITH broken AS (
+            SELECT stream, array_agg(source) AS sources FROM links
+            WHERE workspace = %(workspace)s AND source = ANY(%(sources)s) AND active AND (source, part) NOT IN (
+                SELECT key::uuid, jsonb_array_elements_text(value) FROM jsonb_each(%(present)s::jsonb))
+            GROUP BY stream
+        ) SELECT coalesce(array_agg(stream) FILTER (WHERE links = cardinality(sources)), '{}')::text,
+            coalesce(array_agg(stream) FILTER (WHERE links > cardinality(sources)), '{}')
+        FROM broken b, LATERAL (
+            SELECT count(*) AS links, bool_and(source = ANY(b.sources)) AS only_these FROM links
+            WHERE workspace = %(workspace)s AND stream = b.stream AND active) l WHERE only_these""",
+        {"workspace": workspace, "sources": list(sources), "present": present},
+    )
+    return bare, partly
 
 
 async def served(
@@ -89,9 +128,21 @@ async def served(
 
 
 async def learned_seq(conn: Connection, source: Head[Any]) -> int:
-    query = "SELECT learned_seq FROM streams WHERE workspace = %s AND stream = %s"
-    found = await rows(conn, query, (source.workspace, source.stream))
-    return found[0][0] if found else source.seq
+    return (await learning_place(conn, source))[0]
+
+
+async def learning_place(conn: Connection, source: Head[Any]) -> tuple[int, int]:
+    """The last seq that was learned from in full, and how far into this head learning has come."""
+    query = """SELECT learned_seq, CASE WHEN learning_seq = %s THEN learning_place ELSE 0 END
+        FROM streams WHERE workspace = %s AND stream = %s"""
+    found = await rows(conn, query, (source.seq, source.workspace, source.stream))
+    return found[0] if found else (source.seq, 0)
+
+
+async def set_learning_place(conn: Connection, source: Head[Any], learned_seq: int, place: int) -> None:
+    query = """UPDATE streams SET (learned_seq, learning_seq, learning_place) = (%s, %s, %s)
+        WHERE workspace = %s AND stream = %s"""
+    await conn.execute(query, (learned_seq, source.seq, place, source.workspace, source.stream))
 
 
 async def untraced(conn: Connection, workspace: UUID, place: Place, kind: Kind) -> list[UUID]:
@@ -110,7 +161,7 @@ async def learning_of(conn: Connection, workspace: UUID, sources: Collection[UUI
 
 
 async def set_learned_seq(conn: Connection, workspace: UUID, sources: Collection[UUID], seq: int) -> None:
-    query = "UPDATE streams SET learned_seq = %s WHERE workspace = %s AND stream = ANY(%s)"
+    query = "UPDATE streams SET learned_seq = %s, learning_seq = NULL WHERE workspace = %s AND stream = ANY(%s)"
     await conn.execute(query, (seq, workspace, list(sources)))
 
 

@@ -1,6 +1,6 @@
 """The log as its users see it."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from uuid import UUID
 from events.domain.access import Caller
 from events.domain.model import Actor, Address, ById, Kind
 from events.domain.registry import RULES
-from events.errors import DamagedLog, VersionNotFound
+from events.errors import Busy, DamagedLog, Unavailable, VersionNotFound
 from events.store.backlog import Backlog
 from events.store.crypto import MasterKey
 from events.store.database import Connection, Database, rows
@@ -129,10 +129,28 @@ class Log:
         return outcome
 
     async def transact(self, workspace: UUID, actor: Actor, work: Callable[[Transaction], Awaitable[T]]) -> T:
-        """Commit all that `work` adds, or none of it. `work` may run more than once."""
+        """Commit all that `work` adds, or none of it, and then its sequels. `work` may run more than once."""
+        tx, result = await self._commit(workspace, actor, work)
+        sequels = deque(tx.sequels)
+        try:
+            while sequels:
+                tx, _ = await self._commit(workspace, actor, sequels.popleft(), tx)
+                sequels += tx.sequels
+        except Busy as error:  # which would promise that nothing was written
+            raise Unavailable("An item stayed busy, so only a part of this is done. Send it again.") from error
+        return result
 
+    async def _commit(
+        self,
+        workspace: UUID,
+        actor: Actor,
+        work: Callable[[Transaction], Awaitable[T]],
+        after: Transaction | None = None,
+    ) -> tuple[Transaction, T]:
         async def run(conn: Connection) -> tuple[Transaction, T]:
             tx = Transaction(conn, self.reader, workspace, actor)
+            if after:
+                tx.continue_task(after.task, after.task_parts)
             result = await work(tx)
             await tx.finish()
             if tx.appended and not tx.erased:  # an erasure never has to wait
@@ -147,12 +165,14 @@ class Log:
             self.reader.cache.drop(workspace, stream)
         if tx.erased:
             self.wake(list(Lane))
-        return result
+        return tx, result
 
     def _committed(self, heads: Sequence[Head[Any]]) -> None:
         for head in heads:
             self.reader.cache.put(head)
         if heads:
+            if self.db.refusals:
+                self.db.refusals.clear()
             self.wake({last_lane(head.kind) for head in heads})
 
 

@@ -17,7 +17,6 @@ async def shred(tx: Transaction, doomed: Collection[StreamRow]) -> None:
     chosen = "workspace = %(workspace)s AND stream = ANY(%(streams)s)"
     # Waits for any worker or replay that is committing these streams; the delete then takes its rows too.
     await tx.conn.execute(f"SELECT FROM stream_keys WHERE {chosen} ORDER BY stream FOR UPDATE", parameters)
-    await feed.bury(tx.conn, tx.workspace, doomed)
     await tx.conn.execute(
         f"""UPDATE tasks SET stream = NULL, seq = NULL, status = 'succeeded', error = NULL,
             finished_at = coalesce(finished_at, now())
@@ -26,6 +25,7 @@ async def shred(tx: Transaction, doomed: Collection[StreamRow]) -> None:
         parameters,
     )
     await tx.conn.execute(f"DELETE FROM streams WHERE {chosen}", parameters)
+    await feed.bury(tx.conn, tx.workspace, doomed)  # last, as it holds up the whole workspace's feed until commit
     tx.erased += parameters["streams"]
 
 

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 from uuid import UUID, uuid4
 
 from events.domain.decisions import Decision
@@ -22,7 +22,9 @@ from events.store.idempotency import Idempotency, first_use, record_unchanged
 from events.store.reader import Reader, locate
 from events.store.streams import LOCK, Selection, StreamRow, find, find_where
 
-DRAFTS_A_STATEMENT = 500
+DRAFTS_A_STATEMENT = 64  # more would hold up the event loop
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,7 @@ class Transaction:
         self.task = tasks.new_id()
         self.appended: list[Head[Any]] = []
         self.erased: list[UUID] = []
+        self.sequels: list[Callable[[Transaction], Awaitable[None]]] = []  # each is given a transaction after this one
         self._drafts: dict[UUID, Draft] = {}
         self._task_parts = 0
         self._stirred: dict[UUID, Any] = {}  # the states whose followers may have to change
@@ -118,6 +121,14 @@ class Transaction:
     def continue_task(self, task: UUID, parts: int) -> None:
         """Add to a task that earlier transactions gave so many parts."""
         self.task, self._task_parts = task, parts
+
+    async def in_proportion(self, streams: int, work: Callable[[], T]) -> T:
+        """Decide or add for so many streams: on a thread, if that would hold up the event loop."""
+        return await asyncio.to_thread(work) if streams > DRAFTS_A_STATEMENT // 4 else work()
+
+    @property
+    def task_parts(self) -> int:
+        return self._task_parts
 
     def next_task_part(self) -> int:
         self._task_parts += 1

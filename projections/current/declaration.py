@@ -9,5 +9,6 @@ READ_MODEL = Plain(
     bridges={1: sql_file("projections.current", "bridge_1")},
     tables=sql_file("projections.current"),
     apply=rows.apply,
+    rows=rows.rows_of,
     differing=rows.differing,
 )

@@ -16,7 +16,7 @@ from events.store.head import Head
 from events.store.log import Log
 from projections import progress
 from projections.current.facets import Condition, DocumentFilter, facets_of
-from projections.runner import catch_up
+from projections.queried import tables_for
 
 
 class Record(NamedTuple):
@@ -68,14 +68,16 @@ class Indexed(NamedTuple):
 
 
 async def _active(log: Log, caller: Caller, subjects: list[str] | None = None) -> Condition:
-    """The active documents that the caller may read, as SQL on `current.files f`, which is first brought up to date."""
+    """The active documents that the caller may read, as `FROM ... f WHERE ...`."""
     caller.require(Verb.READ)
-    await catch_up(log, [caller.workspace], KINDS, caller.readable_subjects(subjects))
+    tables = await tables_for(log, [caller.workspace], KINDS, caller.readable_subjects(subjects))
     condition, parameters = conditions.readable(caller, "f")
     condition += " AND f.kind IN ('memory_file', 'document') AND f.live"
     if subjects is not None:
         condition += " AND f.subject = ANY(%(subjects)s)"
-    return condition, {**parameters, "subjects": subjects}
+    return f"FROM {tables['current.files']} f WHERE {condition}", parameters | tables.parameters | {
+        "subjects": subjects
+    }
 
 
 async def list_documents(
@@ -91,10 +93,10 @@ async def list_documents(
     """A page of the active documents, newest first, and how many there are."""
     caller.check_partition(partition)
     filtered, values = where.condition() or ("true", {})
-    condition, parameters = await _active(log, caller, None if entity is None else caller.subjects_named(entity))
+    active, parameters = await _active(log, caller, None if entity is None else caller.subjects_named(entity))
     if partition is not None:
-        condition += " AND f.partition = %(partition)s"
-    chosen = f"FROM current.files f WHERE {condition} AND {filtered}"
+        active += " AND f.partition = %(partition)s"
+    chosen = f"{active} AND {filtered}"
     parameters |= {**values, "partition": partition, "offset": offset, "limit": limit}
     [(total,)] = await log.db.rows(f"SELECT count(*) {chosen}", parameters)
     found = await log.db.rows(
@@ -107,10 +109,8 @@ async def list_documents(
 
 async def partitions(log: Log, caller: Caller) -> dict[str, int]:
     """How many active documents each named partition holds."""
-    condition, parameters = await _active(log, caller)
-    query = (
-        f"SELECT partition, count(*) FROM current.files f WHERE {condition} AND partition <> '' GROUP BY 1 ORDER BY 1"
-    )
+    active, parameters = await _active(log, caller)
+    query = f"SELECT partition, count(*) {active} AND partition <> '' GROUP BY 1 ORDER BY 1"
     return dict(await log.db.rows(query, parameters))
 
 
@@ -124,10 +124,10 @@ def lookalikes(names: Collection[str]) -> list[list[str]]:
 
 async def totals(log: Log, caller: Caller) -> tuple[int, int]:
     """How many active documents the caller may read, and how many vectors they have."""
-    condition, parameters = await _active(log, caller)
-    [(documents,)] = await log.db.rows(f"SELECT count(*) FROM current.files f WHERE {condition}", parameters)
-    query = f"""SELECT count(embedding) FROM current.files f JOIN search.passages USING (workspace, stream)
-        WHERE {condition}"""
+    active, parameters = await _active(log, caller)
+    [(documents,)] = await log.db.rows(f"SELECT count(*) {active}", parameters)
+    query = f"""SELECT count(embedding) FROM (SELECT workspace, stream {active}) f
+        JOIN search.passages USING (workspace, stream)"""
     [(vectors,)] = await log.db.rows(query, parameters)
     return documents, vectors
 

@@ -16,7 +16,7 @@ from events.store.head import Head
 from projections.current import sources
 from projections.current.facets import Condition
 from projections.current.offset_pages import Page, page_of
-from projections.runner import catch_up
+from projections.queried import tables_for
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,12 @@ async def list_facts(
     """A page of facts, newest first, and how many of each kind carry the labels."""
     space.require(Verb.READ)
     # In this order: what a worker retracts in between is then projected, not missed by both.
-    outdated = await fact_supports.outdated(space.log, space.workspace, space.subject)
-    await catch_up(space.log, [space.workspace], [Kind.FACT], [space.subject])
+    outdated, streams = await fact_supports.outdated(space.log, space.workspace, space.subject)
+    tables = await tables_for(space.log, [space.workspace], [Kind.FACT], [space.subject])
     labelled, bound = await filter_for(space, None, labels) or ("true", {})
-    served = f"""FROM current.memories m WHERE {space.condition("m")} AND kind = 'fact' AND live AND NOT withheld
-        AND NOT background AND stream <> ALL(%(outdated)s::uuid[]) AND {labelled}"""
-    parameters: dict[str, Any] = space.parameters(outdated=outdated, **bound)
+    served = f"""FROM {tables["current.memories"]} m WHERE {space.condition("m")}
+        AND kind = 'fact' AND live AND NOT withheld AND NOT background AND NOT {outdated} AND {labelled}"""
+    parameters: dict[str, Any] = space.parameters(**streams, **tables.parameters, **bound)
 
     counts = Counter[str](dict.fromkeys(("all", *get_args(FactKind)), 0))
     for category, count in await space.log.db.rows(f"SELECT category, count(*) {served} GROUP BY 1", parameters):

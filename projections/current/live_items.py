@@ -8,23 +8,24 @@ from events.domain.registry import RULES
 from events.store.conditions import Condition
 from events.store.log import Log
 from projections.kinds.registry import VIEWS
-from projections.runner import catch_up
+from projections.queried import tables_for
 
 
 async def selection(
     log: Log, caller: Caller, kinds: Sequence[Kind], subject: str | None = None, prefix: str = ""
 ) -> Condition:
-    """`FROM ... WHERE ...` for those that a read covers, on a table that is first brought up to date."""
+    """`FROM ... WHERE ...` for those that a read covers."""
     caller.require(Verb.READ)
     view, shared = VIEWS[kinds[0]], any(RULES[kind].shared for kind in kinds)
     subjects = None if shared else caller.readable_subjects([subject] if subject else None)
-    await catch_up(log, caller.workspaces, kinds, subjects)
+    tables = await tables_for(log, caller.workspaces, kinds, subjects)
     condition, parameters = view.listed(caller, subject)
     if prefix and not subject:
         condition += " AND starts_with(subject, %(prefix)s)"
     of_kind = "%(kind)s" if len(kinds) == 1 else "ANY(%(kinds)s)"  # an equality keeps the index's order
     parameters |= {"kind": kinds[0].value, "kinds": [kind.value for kind in kinds], "prefix": prefix}
-    return f"FROM current.{view.table} t WHERE {condition} AND live AND {view.kind_sql} = {of_kind}", parameters
+    table, parameters = tables[f"current.{view.table}"], parameters | tables.parameters
+    return f"FROM {table} t WHERE {condition} AND live AND {view.kind_sql} = {of_kind}", parameters
 
 
 async def count_withheld(

@@ -18,7 +18,7 @@ from events.store.audit_trail import Shown
 from events.store.head import Head
 from events.store.log import Log
 from events.text.markdown.grep import MAX_BYTES, MAX_FILES, Grep, Match
-from projections.runner import catch_up
+from projections.queried import tables_for
 
 ORDER = "partition, entity, name, subject"
 Position = tuple[str, str, str, str]
@@ -83,7 +83,7 @@ class Selection:
 
 
 async def _condition(log: Log, caller: Caller, selection: Selection) -> tuple[str, dict[str, Any]]:
-    """The selection as SQL on `current.files f`, which is first brought up to date."""
+    """The selection as `FROM ... f WHERE ...`."""
     caller.require(Verb.READ)
     partition = selection.partition
     if Kind.MEMORY_FILE in selection.kinds:
@@ -93,7 +93,7 @@ async def _condition(log: Log, caller: Caller, selection: Selection) -> tuple[st
     if selection.entity is not None and selection.entity_prefix is not None:
         raise Invalid("entity_id and entity_prefix cannot be used together.")
     subjects = None if selection.entity is None else caller.subjects_named(selection.entity)
-    await catch_up(log, [caller.workspace], selection.kinds, caller.readable_subjects(subjects))
+    tables = await tables_for(log, [caller.workspace], selection.kinds, caller.readable_subjects(subjects))
     condition, parameters = conditions.readable(caller, "f")
     # The kinds are written out, since a parameter would rule out the index of memory files.
     condition += f" AND kind IN ({', '.join(repr(kind.value) for kind in selection.kinds)}) AND live"
@@ -107,7 +107,7 @@ async def _condition(log: Log, caller: Caller, selection: Selection) -> tuple[st
         if value is not None:
             condition += " AND " + test.format(f"%({name})s")
             parameters[name] = value
-    return condition, parameters
+    return f"FROM {tables['current.files']} f WHERE {condition}", parameters | tables.parameters
 
 
 async def list_files(
@@ -117,7 +117,7 @@ async def list_files(
     if after:
         condition += f" AND ({ORDER}) > (%(after0)s, %(after1)s, %(after2)s, %(after3)s)"
         parameters |= {f"after{index}": value for index, value in enumerate(after)}
-    query = f"SELECT {COLUMNS} FROM current.files f WHERE {condition} ORDER BY {ORDER} LIMIT %(limit)s"
+    query = f"SELECT {COLUMNS} {condition} ORDER BY {ORDER} LIMIT %(limit)s"
     return [Listed(*row) for row in await log.db.rows(query, {**parameters, "limit": limit})]
 
 
@@ -128,7 +128,7 @@ async def grep_files(log: Log, caller: Caller, selection: Selection, grep: Grep)
         # One file past each limit, so that the scan can tell that it was cut short.
         f"""SELECT content, {COLUMNS} FROM (
             SELECT *, sum(size) OVER (ORDER BY {ORDER}) - size AS bytes_before
-            FROM current.files f WHERE {condition} ORDER BY {ORDER} LIMIT {MAX_FILES + 1}
+            {condition} ORDER BY {ORDER} LIMIT {MAX_FILES + 1}
         ) f WHERE bytes_before <= {MAX_BYTES} ORDER BY {ORDER}""",
         parameters,
     )

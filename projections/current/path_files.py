@@ -9,7 +9,7 @@ from events.domain.files.path_files import check_path
 from events.domain.model import Kind
 from events.store import streams
 from projections.current.offset_pages import Page, page_of
-from projections.runner import catch_up
+from projections.queried import tables_for
 
 
 class Listed(NamedTuple):
@@ -22,12 +22,12 @@ class Listed(NamedTuple):
 async def list_files(space: Space, prefix: str, *, offset: int, limit: int) -> Page[Listed]:
     check_path(prefix, "prefix", is_prefix=True)
     space.require(Verb.READ)
-    await catch_up(space.log, [space.workspace], [Kind.PATH_FILE], [space.subject])
+    tables = await tables_for(space.log, [space.workspace], [Kind.PATH_FILE], [space.subject])
     # Paths come from the log's own table: workers project a moved directory a few files at a time.
     paths, parameters = streams.as_subquery(space.streams([Kind.PATH_FILE], prefix=prefix))
     query = f"""SELECT s.name, f.characters, f.version, f.updated_at, s.stream, s.seq, f.version < s.version
-        FROM {paths} s JOIN current.files f USING (workspace, stream)"""
-    page = await page_of(space.log.db, query, parameters, "name", offset, limit)
+        FROM {paths} s JOIN {tables["current.files"]} f USING (workspace, stream)"""
+    page = await page_of(space.log.db, query, parameters | tables.parameters, "name", offset, limit)
     listed = {stream: Listed(*row) for *row, stream, _, _ in page.items}
     # A file that was rewritten since the catch-up must not show an old version at a path that it got later.
     if rewritten := {stream: seq for *_, stream, seq, is_behind in page.items if is_behind}:

@@ -14,7 +14,7 @@ from events.store.head import Head
 from events.store.log import Log
 from projections.current.cursor_pages import Position, newest_first
 from projections.kinds.registry import REVIEWED
-from projections.runner import catch_up
+from projections.queried import Tables, tables_for
 
 Standing = Literal["flagged", "rejected", "pending", "unverified", "approved"]
 
@@ -25,16 +25,19 @@ FOLLOWS_UNSERVED = "it answers or repeats a memory that is withheld or deleted"
 BORROWS_WITHHELD = "the question that it answers is withheld"
 
 _VIEW_OF_STATE = {RULES[view.kinds[0]].aggregate.state: view for view in REVIEWED}
-_TABLES = " UNION ALL ".join(
-    f"""SELECT workspace, stream, created_at, {view.kind_sql} AS kind, partition, subject, live, verification,
-    withheld AND NOT {view.hidden_sql} AS flagged, {view.pending_sql} AS pending, {view.background_sql} AS background
-    FROM current.{view.table} t"""
-    for view in REVIEWED
-)
-# `standing_of` in SQL.
-REVIEWABLE = f"""SELECT workspace, stream, created_at FROM ({_TABLES}) r WHERE live AND kind = ANY(%(kinds)s) AND CASE
-    WHEN verification <> 'unverified' THEN verification WHEN pending THEN 'pending' WHEN flagged THEN 'flagged'
-    ELSE 'unverified' END = ANY(%(standings)s)"""
+
+
+def reviewable(tables: Tables) -> str:
+    """`standing_of` in SQL."""
+    items = " UNION ALL ".join(
+        f"""SELECT workspace, stream, created_at, {view.kind_sql} AS kind, partition, subject, live, verification,
+        withheld AND NOT {view.hidden_sql} AS flagged, {view.pending_sql} AS pending,
+        {view.background_sql} AS background FROM {tables[f"current.{view.table}"]} t"""
+        for view in REVIEWED
+    )
+    return f"""SELECT workspace, stream, created_at FROM ({items}) r WHERE live AND kind = ANY(%(kinds)s) AND CASE
+        WHEN verification <> 'unverified' THEN verification WHEN pending THEN 'pending' WHEN flagged THEN 'flagged'
+        ELSE 'unverified' END = ANY(%(standings)s)"""
 
 
 @dataclass(frozen=True)
@@ -80,10 +83,11 @@ async def list_cases(
 ) -> tuple[list[Case], Position | None]:
     """Newest first, and where the next page starts. Background memories that are held back are always listed."""
     caller.require_person()
-    await catch_up(log, caller.workspaces, kinds, [subject] if subject else None)
+    tables = await tables_for(log, caller.workspaces, kinds, [subject] if subject else None)
     condition, parameters = conditions.readable(caller, "r")
-    source = f"{REVIEWABLE} AND {condition}" + (" AND subject = %(subject)s" if subject else "")
+    source = f"{reviewable(tables)} AND {condition}" + (" AND subject = %(subject)s" if subject else "")
     source += "" if background else " AND (flagged OR NOT background)"
+    parameters |= tables.parameters
     parameters |= {"kinds": [kind.value for kind in kinds], "standings": list(standings), "subject": subject}
 
     def holds(head: Head[Any]) -> bool:

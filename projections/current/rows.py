@@ -27,6 +27,10 @@ async def differing(conn: Connection, reader: Reader, workspace: UUID, heads: Se
     return found
 
 
+async def rows_of(conn: Connection, reader: Reader, heads: Sequence[Head[Any]]) -> dict[str, list[Row]]:
+    return _rows(heads)
+
+
 def _rows(heads: Sequence[Head[Any]]) -> dict[str, list[Row]]:
     by_table: dict[str, list[Row]] = {view.table: [] for view in ALL}
     for head in heads:

@@ -8,17 +8,17 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
-from events.commands import source_removals
+from events.commands import fact_supports, source_removals
 from events.commands.source import NO_SUCH_SOURCE, Source, Wanted, named_by
 from events.commands.space import SOURCE_KINDS, Space
 from events.domain.access import Caller, Verb
 from events.domain.memories.model import BACKGROUND
 from events.domain.model import Kind
 from events.errors import Invalid, NotFound
-from events.store import census, tasks
+from events.store import census, links, streams, tasks
 from events.store.log import Log
 from projections.current.offset_pages import Page, page_of
-from projections.runner import catch_up
+from projections.queried import tables_for
 
 COLUMNS = "stream, kind, name, attributes, size, created_at"
 NEWEST_FIRST = "created_at DESC, stream"
@@ -46,16 +46,19 @@ class SpaceRow(NamedTuple):
 async def _selection(
     space: Space, labels: Wanted, *, deleted_too: bool = False, condition: str = "true", **parameters: Any
 ) -> tuple[str, dict[str, Any]]:
-    """A query for the sources that carry the labels, on tables that are first brought up to date."""
-    await catch_up(space.log, [space.workspace], SOURCE_KINDS, [space.subject])
+    """A query for the sources that carry the labels."""
+    tables = await tables_for(space.log, [space.workspace], SOURCE_KINDS, [space.subject])
     tests = [space.condition("t"), "kind = ANY(%(kinds)s)", condition, "true" if deleted_too else "live"]
     for index, (name, values) in enumerate(labels.items()):
         tests.append(f"attributes->'labels'->>%(label{index})s::text = ANY(%(values{index})s)")
         parameters |= {f"label{index}": name, f"values{index}": list(values)}
     query = " UNION ALL ".join(
-        f"SELECT {COLUMNS} FROM current.{table} t WHERE {' AND '.join(tests)}" for table in ("files", "messages")
+        f"SELECT {COLUMNS} FROM {tables[table]} t WHERE {' AND '.join(tests)}"
+        for table in ("current.files", "current.messages")
     )
-    return query, space.parameters(**{"kinds": [kind.value for kind in SOURCE_KINDS], **parameters})
+    return query, space.parameters(
+        **{"kinds": [kind.value for kind in SOURCE_KINDS], **parameters, **tables.parameters}
+    )
 
 
 async def labelled(space: Space, labels: Wanted) -> list[UUID]:
@@ -122,7 +125,17 @@ async def delete_labelled(space: Space, labels: Wanted, *, hard: bool = False) -
 async def list_spaces(log: Log, caller: Caller) -> list[SpaceRow]:
     """The spaces that hold a source and that the caller can name, busiest first."""
     caller.require(Verb.READ)
-    return [
-        SpaceRow(*row)
+    spaces = {
+        row[0]: SpaceRow(*row)
         for row in await census.sources_by_subject(log.db, caller, SOURCE_KINDS, Kind.FACT, unless_prefix=BACKGROUND)
-    ]
+    }
+    async with log.db.connection() as conn:
+        lagging = await links.lagging(conn, caller.workspace, spaces, SOURCE_KINDS)
+    for subject in set(lagging.values()):
+        outdated, parameters = await fact_supports.outdated(log, caller.workspace, subject)
+        space = Space(log, caller, subject, caller.own_partition)
+        facts, chosen = streams.as_subquery(space.streams([Kind.FACT], withheld=False))
+        query = f"SELECT count(*) FROM {facts} s WHERE NOT starts_with(name, %(background)s) AND NOT {outdated}"
+        [(served,)] = await log.db.rows(query, chosen | parameters | {"background": BACKGROUND})
+        spaces[subject] = spaces[subject]._replace(memories=served)
+    return sorted(spaces.values(), key=lambda row: (-row.memories, -row.sources, row.subject))

@@ -8,6 +8,7 @@ READ_MODEL = Plain(
     version=1,
     tables=sql_file("projections.history"),
     apply=rows.apply,
+    rows=rows.rows_of,
     differing=rows.differing,
     follows_pruning=True,
 )

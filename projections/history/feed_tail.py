@@ -2,9 +2,11 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from events.domain.access import Caller, Verb
+from events.errors import Busy, WritesRefused
 from events.store.feed_window import Only
 from events.store.log import Log
 from events.store.past import looking_back
@@ -31,7 +33,8 @@ async def changes(
     caller.require(Verb.READ)
     deadline, pause, withheld = time.monotonic() + wait, FIRST_POLL_SECONDS, 0
     while True:
-        await catch_up(log, caller.workspaces)
+        with suppress(Busy, WritesRefused):  # what has no position yet comes after the cursor, in a later read
+            await catch_up(log, caller.workspaces)
         async with looking_back(log, caller) as past:
             step = await feed.read(past, cursor, limit, only)
         cursor, withheld, left = step.cursor, withheld + step.withheld_count, deadline - time.monotonic()

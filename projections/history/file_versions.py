@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from events.domain.files.model import File
 from events.store.head import Head
 from events.store.log import Log
-from projections.runner import project
+from projections.queried import Tables, tables_with
 
 
 class Version(NamedTuple):
@@ -22,15 +22,22 @@ class Version(NamedTuple):
 async def versions(log: Log, head: Head[File], limit: int) -> list[Version]:
     """Newest first, starting at `head`."""
 
-    async def stored() -> list[Any]:
+    async def stored(tables: Tables) -> list[Any]:
         return await log.db.rows(
-            f"""SELECT {", ".join(Version._fields)} FROM history.versions
-            WHERE workspace = %s AND stream = %s AND version BETWEEN %s AND %s ORDER BY version DESC LIMIT %s""",
-            (head.workspace, head.stream, log.oldest_version(head), head.state.version, limit),
+            f"""SELECT {", ".join(Version._fields)} FROM {tables["history.versions"]} v
+            WHERE workspace = %(workspace)s AND stream = %(stream)s AND version BETWEEN %(oldest)s AND %(newest)s
+            ORDER BY version DESC LIMIT %(limit)s""",
+            {
+                "workspace": head.workspace,
+                "stream": head.stream,
+                "oldest": log.oldest_version(head),
+                "newest": head.state.version,
+                "limit": limit,
+                **tables.parameters,
+            },
         )
 
-    found = await stored()
+    found = await stored(Tables())
     if not found or found[0][0] != head.state.version:
-        await project(log, head.workspace, [head.stream])
-        found = await stored()
+        found = await stored(await tables_with(log, {head.workspace: [head.stream]}, ["history"]))
     return [Version(*row) for row in found]

@@ -42,8 +42,12 @@ async def apply(conn: Connection, reader: Reader, schema: str, workspace: UUID, 
 
 
 async def differing(conn: Connection, reader: Reader, workspace: UUID, heads: Sequence[Head[Any]]) -> set[UUID]:
-    expected = await _rows(conn, reader, [head for head in heads if head.kind in FILE_KINDS], {})
+    expected = (await rows_of(conn, reader, heads))["versions"]
     return await tables.differing(conn, "history.versions", workspace, [head.stream for head in heads], expected)
+
+
+async def rows_of(conn: Connection, reader: Reader, heads: Sequence[Head[Any]]) -> dict[str, list[Row]]:
+    return {"versions": await _rows(conn, reader, [head for head in heads if head.kind in FILE_KINDS], {})}
 
 
 async def _rows(

@@ -37,7 +37,7 @@ class View(ABC, Generic[S]):
     kinds: tuple[Kind, ...]
     table: str
     kind_sql = "t.kind"
-    stored_bytes_sql = "t.size"
+    stored_bytes_sql = "t.size"  # it may read the table {versions}
     background_sql = "false"  # whether a row is left out of lists and counts, unless it is asked for
     browsed = True  # whether a person finds them among a subject's items
     searched: tuple[Kind, ...] = ()  # those of its kinds that the search index holds

@@ -8,3 +8,5 @@ ALTER TABLE passages
     ADD told bytea NOT NULL DEFAULT '',
     ADD traits bytea NOT NULL DEFAULT '',
     ADD notability real NOT NULL DEFAULT 0;
+-- Version 1's triggers take one turn for a whole workspace.
+CREATE FUNCTION turn_of(workspace uuid, subject text) RETURNS uuid LANGUAGE sql IMMUTABLE RETURN workspace;

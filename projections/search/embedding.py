@@ -75,13 +75,15 @@ class _Int8MiniLM(Embedder):
         # A run stays on its caller's thread, so there is no pool to spin while idle.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
-        self._threads = ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1), "embed")
+        self._threads = ThreadPoolExecutor(max(1, min(_MAX_THREADS, os.cpu_count() or 1) - 1), "embed")
 
     def _embed(self, texts: list[str]) -> Floats:
         # One text a run: int8 scales are chosen for a whole batch, so its texts would alter each other.
         if len(texts) == 1:
             return self._embed_one(texts[0])[np.newaxis]
-        return np.stack(list(self._threads.map(self._embed_one, texts)))
+        # The caller works from the other end, so it never waits behind another caller's texts.
+        jobs = [(self._threads.submit(self._embed_one, text), text) for text in texts]
+        return np.stack([self._embed_one(text) if job.cancel() else job.result() for job, text in jobs[::-1]][::-1])
 
     def _embed_one(self, text: str) -> Floats:
         tokens = self._tokenizer.encode(text).ids

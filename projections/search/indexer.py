@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 from uuid import UUID
 
@@ -22,6 +23,7 @@ from projections.search.entries import Entry, Passage
 from projections.search.searchable import entry_of
 
 TEXTS_A_CALL = 64
+BYTES_A_GO = 2**19
 DOWNLOAD_SECONDS = 10  # after which text is indexed by its keywords, and gets its vectors later
 WAITING, FAILED = "waiting", "failed"
 
@@ -72,6 +74,8 @@ async def index(
     if not behind:
         return result
 
+    if seconds < math.inf:
+        behind = _lightest(behind)
     embedder = await embedder_at_hand(model, download_seconds=DOWNLOAD_SECONDS)
     vectors = await _known_vectors(db, schema, model, workspace, [head.stream for head in behind])
     started = time.monotonic()
@@ -108,6 +112,13 @@ async def index(
             if stream in shortfalls:
                 result.degraded.add(stream)
     return result
+
+
+def _lightest(heads: Collection[Head[Any]]) -> list[Head[Any]]:
+    """As many as one go should cut into passages, and at least one."""
+    heads = sorted(heads, key=lambda head: head.state.weight)
+    totals = accumulate(head.state.weight for head in heads)
+    return [head for head, total in zip(heads, totals, strict=True) if total <= BYTES_A_GO] or heads[:1]
 
 
 async def _known_vectors(

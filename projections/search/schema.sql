@@ -78,10 +78,13 @@ CREATE TABLE terms (
     PRIMARY KEY (workspace, term, corpus, subject, partition)
 ) WITH (fillfactor = 70);
 
--- Writers of one workspace share rows of statistics, so they take turns, in one order.
-CREATE FUNCTION take_turn(passages regclass, workspaces uuid[]) RETURNS void LANGUAGE sql AS $$
+-- Writers of one subject share rows of statistics, so they take turns, in one order.
+-- A workspace has 256 turns for all its subjects, which bounds the locks that one transaction can take.
+CREATE FUNCTION turn_of(workspace uuid, subject text) RETURNS uuid LANGUAGE sql IMMUTABLE
+    RETURN md5(workspace::text || (hashtext(subject) & 255)::text)::uuid;
+CREATE FUNCTION take_turn(passages regclass, wanted uuid[]) RETURNS void LANGUAGE sql AS $$
     SELECT pg_advisory_xact_lock(passages::oid::integer, turn)
-    FROM (SELECT DISTINCT uuid_hash(workspace) AS turn FROM unnest(workspaces) workspace ORDER BY 1) turns
+    FROM (SELECT DISTINCT uuid_hash(one) AS turn FROM unnest(wanted) one ORDER BY 1) turns
 $$;
 
 CREATE FUNCTION count_passages() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -89,8 +92,10 @@ DECLARE
     sign integer := CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END;
     emptied tid[];
 BEGIN
-    EXECUTE format('SELECT %I.take_turn($1, ARRAY(SELECT DISTINCT workspace FROM changed))', TG_TABLE_SCHEMA)
-        USING TG_RELID::regclass;
+    EXECUTE format(
+        'SELECT %1$I.take_turn($1, ARRAY(SELECT DISTINCT %1$I.turn_of(workspace, subject) FROM changed))',
+        TG_TABLE_SCHEMA
+    ) USING TG_RELID::regclass;
 
     EXECUTE format($sql$
         WITH counted AS (

@@ -1,8 +1,9 @@
 """Writes the search index. Each function takes the schema, as a replay builds one beside the live one."""
 
+import asyncio
 import struct
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 from uuid import UUID
 
@@ -14,6 +15,7 @@ from pgvector import HalfVector
 from pgvector.psycopg import register_vector_async
 from psycopg import AsyncConnection, sql
 
+from events.store import database
 from events.text.words import terms
 from events.text.zones import zone_of
 from projections.kinds.view import Layer
@@ -31,6 +33,8 @@ Item: TypeAlias = tuple[UUID, UUID, Entry | None, Sequence[Passage]]
 MAX_DIMENSION = 4000  # of a halfvec in an HNSW index
 OUTSIDE_GRAPH = 4096
 """So many of a workspace's vectors stay out of the HNSW index: scanning them is cheaper than inserting."""
+
+ROWS_A_STATEMENT = 256
 
 _MAX_TERM_COUNT = 16_383
 _PASSAGE_COLUMNS = {
@@ -115,38 +119,47 @@ async def write(
     The caller keeps other writers off these streams, and has given each a row in `progress`.
     """
     entries = {(workspace, stream): (entry, passages) for workspace, stream, entry, passages in items}
-    stored = set(await _of_streams(conn, schema, "workspace, stream, key", list(entries)))
-    wanted: set[tuple[UUID, UUID, bytes]] = set()
-    entry_rows, new_rows = [], []
-    for entry, passages in entries.values():
+    stored = await _of_streams(conn, schema, "workspace, stream, key, subject", list(entries))
+    entry_rows, new, gone = await asyncio.to_thread(_changes, entries.values(), stored, vectors)
+    removed = [stream for stream, (entry, _) in entries.items() if entry is None]
+
+    if owners := list({(entry.workspace, entry.subject) for entry, _, _ in new} | {(row[0], row[3]) for row in gone}):
+        statement = """SELECT {schema}.take_turn(%s::regclass, ARRAY(
+            SELECT {schema}.turn_of(w, s) FROM unnest(%s::uuid[], %s::text[]) owner (w, s)))"""
+        await conn.execute(
+            _in(schema, statement), [sql.Identifier(schema, "passages").as_string(conn), *_columns(owners)]
+        )
+    key = {"workspace": "uuid", "stream": "uuid", "key": "bytea"}
+    for start in range(0, len(gone), ROWS_A_STATEMENT):
+        await _delete(conn, schema, "passages", key, [row[:3] for row in gone[start : start + ROWS_A_STATEMENT]])
+    await _delete(conn, schema, "entries", {"workspace": "uuid", "stream": "uuid"}, removed)
+    if entry_rows:
+        await _upsert_entries(conn, schema, entry_rows)
+
+    def rows_from(start: int) -> list[dict[str, Any]]:
+        some = new[start : start + ROWS_A_STATEMENT]
+        return [_passage_row(entry, key, passage, vectors.get(passage.digest), model) for entry, key, passage in some]
+
+    for start in range(0, len(new), ROWS_A_STATEMENT):
+        await _insert_passages(conn, schema, await asyncio.to_thread(rows_from, start))
+
+
+def _changes(
+    entries: Iterable[tuple[Entry | None, Sequence[Passage]]], stored: Sequence[Any], vectors: Mapping[bytes, Vector]
+) -> tuple[list[dict[str, Any]], list[tuple[Entry, bytes, Passage]], list[Any]]:
+    """The entries' rows, the passages to add, and the stored rows to delete."""
+    unclaimed = {row[:3]: row for row in stored}
+    entry_rows, new = [], []
+    for entry, passages in entries:
         if entry is None:
             continue
         # A passage that a stream repeats is stored once, at its first place.
         keyed = {_key(entry, p, p.digest in vectors): p for p in reversed(passages)}
         entry_rows.append(_entry_row(entry, keyed))
         for key, passage in keyed.items():
-            wanted.add(address := (entry.workspace, entry.stream, key))
-            if address not in stored:
-                new_rows.append(_passage_row(entry, key, passage, vectors.get(passage.digest), model))
-    removed = [stream for stream, (entry, _) in entries.items() if entry is None]
-
-    if stored != wanted:
-        await conn.execute(
-            _in(schema, "SELECT {schema}.take_turn(%s::regclass, %s::uuid[])"),
-            [sql.Identifier(schema, "passages").as_string(conn), list({w for w, _ in entries})],
-        )
-    await _delete(
-        conn,
-        schema,
-        "passages",
-        {"workspace": "uuid", "stream": "uuid", "key": "bytea"},
-        list(stored - wanted),
-    )
-    await _delete(conn, schema, "entries", {"workspace": "uuid", "stream": "uuid"}, removed)
-    if entry_rows:
-        await _upsert_entries(conn, schema, entry_rows)
-    if new_rows:
-        await _insert_passages(conn, schema, new_rows)
+            if not unclaimed.pop((entry.workspace, entry.stream, key), None):
+                new.append((entry, key, passage))
+    return entry_rows, new, list(unclaimed.values())
 
 
 def _in(schema: str, statement: str) -> sql.Composed:
@@ -161,7 +174,7 @@ async def _of_streams(conn: Connection, schema: str, columns: str, streams: Sequ
         SELECT found.* FROM unnest(%b::uuid[], %b::uuid[]) wanted (w, s), LATERAL (
             SELECT {columns} FROM {{schema}}.passages WHERE workspace = w AND stream = s OFFSET 0
         ) found"""
-    return await (await conn.execute(_in(schema, statement), _columns(streams), binary=True)).fetchall()
+    return await database.rows(conn, _in(schema, statement).as_string(conn), _columns(streams))
 
 
 async def _delete(

@@ -12,7 +12,7 @@ from events.store.log import Log
 from projections.current import review
 from projections.current.cursor_pages import Listing, Position, newest_first
 from projections.kinds.registry import ALL, BROWSED, BROWSED_KINDS
-from projections.runner import catch_up
+from projections.queried import tables_for
 
 MAX_COUNTED = 100
 
@@ -62,16 +62,16 @@ async def holdings(log: Log, caller: Caller, subject: str) -> Holdings:
 async def files(log: Log, caller: Caller, subject: str, *, start: tuple[str, UUID] | None, limit: int) -> list[FileRow]:
     """A subject's live files of every kind and partition, by name, from `start` on."""
     scope = {**_scope(caller), "file_kinds": [kind.value for kind in FILE_KINDS]}
-    await catch_up(log, caller.workspaces, FILE_KINDS, [subject])
+    tables = await tables_for(log, caller.workspaces, FILE_KINDS, [subject])
     name, stream = start or ("", UUID(int=0))
     found = await log.db.rows(
-        """SELECT * FROM (
+        f"""SELECT * FROM (
             SELECT stream, coalesce(attributes->>'title', name) COLLATE "C" AS name, kind, partition,
                 version, size, updated_at
-            FROM current.files
+            FROM {tables["current.files"]} t
             WHERE workspace = %(workspace)s AND kind = ANY(%(file_kinds)s) AND subject = %(subject)s AND live
         ) f WHERE (name, stream) >= (%(name)s, %(stream)s) ORDER BY name, stream LIMIT %(limit)s""",
-        {**scope, "subject": subject, "name": name, "stream": stream, "limit": limit},
+        {**scope, **tables.parameters, "subject": subject, "name": name, "stream": stream, "limit": limit},
     )
     return [FileRow(*row) for row in found]
 
@@ -81,22 +81,26 @@ async def items(
 ) -> Listing[Any]:
     """A subject's live items or its ended ones, newest first."""
     parameters = {**_scope(caller), "subject": subject, "kinds": [kind.value for kind in kinds], "live": live}
-    await catch_up(log, caller.workspaces, kinds, [subject])
-    tables = " UNION ALL ".join(
-        f"SELECT workspace, stream, created_at, {view.kind_sql} AS kind, subject, live FROM current.{view.table} t"
+    tables = await tables_for(log, caller.workspaces, kinds, [subject])
+    browsed = " UNION ALL ".join(
+        f"""SELECT workspace, stream, created_at, {view.kind_sql} AS kind, subject, live
+        FROM {tables[f"current.{view.table}"]} t"""
         for view in ALL
         if view.browsed
     )
-    source = f"""SELECT workspace, stream, created_at FROM ({tables}) i
+    source = f"""SELECT workspace, stream, created_at FROM ({browsed}) i
         WHERE workspace = %(workspace)s AND kind = ANY(%(kinds)s) AND subject = %(subject)s AND live = %(live)s"""
-    return await newest_first(log, source, parameters, lambda head: head.state.live == live, after=after, limit=limit)
+    return await newest_first(
+        log, source, parameters | tables.parameters, lambda head: head.state.live == live, after=after, limit=limit
+    )
 
 
 async def count_waiting(log: Log, caller: Caller) -> int:
     """How many items are held back for want of a verdict, up to `MAX_COUNTED`."""
     parameters = {**_scope(caller), "kinds": [kind.value for kind in REVIEWED_KINDS], "standings": list(review.WAITING)}
-    await catch_up(log, caller.workspaces, REVIEWED_KINDS)
+    tables = await tables_for(log, caller.workspaces, REVIEWED_KINDS)
     # The last condition is implied by the standings, and lets Postgres use the index of withheld memories.
     query = f"""SELECT count(*) FROM (
-        {review.REVIEWABLE} AND workspace = %(workspace)s AND (flagged OR pending) LIMIT {MAX_COUNTED}) waiting"""
-    return int((await log.db.rows(query, parameters))[0][0])
+        {review.reviewable(tables)} AND workspace = %(workspace)s AND (flagged OR pending)
+        LIMIT {MAX_COUNTED}) waiting"""
+    return int((await log.db.rows(query, parameters | tables.parameters))[0][0])

@@ -8,8 +8,9 @@ from events.identity.allowances import Meter, Standing
 from events.store import conditions, model_state
 from events.store.log import Log
 from events.store.model_state import ModelUsage
+from projections import registry
 from projections.kinds.registry import ALL
-from projections.runner import catch_up
+from projections.queried import tables_for
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,19 @@ class Usage:
 async def usage(log: Log, meter: Meter, caller: Caller) -> Usage:
     """Summed over the workspaces that the caller spans."""
     caller.require(Verb.READ)
-    await catch_up(log, caller.workspaces, subjects=caller.readable_subjects(None))
-    readable, parameters = conditions.readable(caller, "t")
-    sizes = " UNION ALL ".join(
-        f"SELECT {view.stored_bytes_sql} AS size FROM current.{view.table} t WHERE {readable}" for view in ALL
+    tables = await tables_for(
+        log, caller.workspaces, subjects=caller.readable_subjects(None), read_models=registry.plain()
     )
-    [(stored,)] = await log.db.rows(f"SELECT coalesce(sum(size), 0)::bigint FROM ({sizes}) stored", parameters)
+    readable, parameters = conditions.readable(caller, "t")
+    history = {"versions": tables["history.versions"]}
+    sizes = " UNION ALL ".join(
+        f"""SELECT {view.stored_bytes_sql.format_map(history)} AS size
+        FROM {tables[f"current.{view.table}"]} t WHERE {readable}"""
+        for view in ALL
+    )
+    [(stored,)] = await log.db.rows(
+        f"SELECT coalesce(sum(size), 0)::bigint FROM ({sizes}) stored", parameters | tables.parameters
+    )
     async with log.db.connection() as conn:
         policies = {workspace: await workspaces.policy(conn, workspace) for workspace in caller.workspaces}
         spent = await model_state.usage(conn, caller.workspaces)

@@ -11,10 +11,9 @@ from tests.harness import eventually
 from workers.rota import CROWD, Rota
 
 
-def test_workspaces_take_turns_and_so_do_their_subjects(deploy, in_process):
-    deployment = deploy()
-    deployment.start_api()
-    busy, quiet, core = deployment.workspace(), deployment.workspace(), in_process(deployment)
+def test_workspaces_take_turns_and_so_do_their_subjects(stepped):
+    stepped.sql("DELETE FROM pending")  # of other tests
+    busy, quiet, core = stepped.workspace(), stepped.workspace(), stepped.worker
     for api, entity, count in ((busy, "a", 12), (busy, "b", 1), (busy, "c", 1), (quiet, "a", 6)):
         for number in range(count):
             api.put_file(f"{number}.md", "x", entity)

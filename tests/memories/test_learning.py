@@ -48,7 +48,7 @@ def test_workers_that_race_on_a_batch_log_its_memories_once(workerless):
             head = (await core.log.heads(api.workspace, [batch]))[batch]
             return [*await asyncio.gather(*(learner.learn(head) for _ in range(5))), await learner.learn(head)]
 
-    assert all(asyncio.run(deliver_often()))
+    assert all(progress.finished for progress in asyncio.run(deliver_often()))
     logged = workerless.sql("SELECT type FROM events WHERE workspace = %s ORDER BY 1", (api.workspace,))
     assert logged == [("learned",), ("learned",), ("messages_stored",)]
     assert sorted(texts(listed(api))) == ["I keep bees.", "I use vim."]  # though no worker has projected them

@@ -78,9 +78,11 @@ def test_with_its_disk_full_writes_are_refused_and_reads_go_on(own):
     )
     assert all("out of disk space" in text for text in refusals(api, WRITES))
     assert all(api.request(method, url).is_success for method, url, _ in READS)
+    assert api.get("/readyz").json() == {"status": "read_only", "reason": "The database is out of disk space."}
     own.sql("DROP TRIGGER no_space ON events")
     assert own.sql("SELECT name, seq FROM streams") == [("log.md", 1)]
     assert_resumes(own, "walrus")
+    assert api.get("/readyz").json() == {"status": "ok"}
 
 
 def test_with_postgres_dead_callers_get_503_until_it_is_back(own):

@@ -17,7 +17,7 @@ PETS = "Our puppy chews slippers."
 TABLES = {
     "current": (2, "71398268b0a4"),
     "history": (1, "398f689fc537"),
-    "search": (2, "fb1d5a760dd8"),
+    "search": (2, "f83bb629452d"),
 }
 
 

@@ -198,8 +198,7 @@ async def read(log: Log, source: Head[Any], waiting: Sequence[Waiting], policy: 
         return await asyncio.to_thread(_Note, source, waiting)
     chat = await asyncio.to_thread(_Chat, source, waiting, await batches_before(log, source))
     async with log.db.connection() as conn:
-        memories = await log.reader.heads(
-            conn, source.workspace, await links.to_parts(conn, source.workspace, chat.messages)
-        )
+        resting = await links.to_parts(conn, source.workspace, chat.messages)
+        memories = await log.reader.heads(conn, source.workspace, {link.stream for link in resting})
     await asyncio.to_thread(chat.choose_passages, list(memories.values()), policy)
     return chat
