@@ -75,7 +75,8 @@ class Session(Generic[Mode]):
 
     def v2(self, route: str, body: dict[str, Any], *, repeatable: bool = False, wait: float = 0) -> Steps[Any]:
         """The `data` of a POST under /api/v2. It is repeatable if it only reads, or has an idempotency key."""
-        repeatable = repeatable or bool(READS.fullmatch(route.rpartition("/")[2]) or body.get("idempotency_key"))
+        only_reads = READS.fullmatch(route.rpartition("/")[2]) or body.get("dry_run")
+        repeatable = repeatable or bool(only_reads or body.get("idempotency_key"))
         reply = yield from self.request("POST", f"/api/v2/{route}", body=body, repeatable=repeatable, wait=wait)
         return reply["data"]
 

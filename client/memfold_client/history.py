@@ -137,7 +137,7 @@ class History(Resource[Mode]):
     def plan_rollback(self, at: datetime, *, all_partitions: bool = False) -> Steps[RollbackPlan]:
         """A dry run: what `roll_back` would change, with diffs."""
         body = self._subject(all_partitions) | {"at": at, "dry_run": True}
-        return parse(RollbackPlan, (yield from self._session.v2("history/rollback", body, repeatable=True)))
+        return parse(RollbackPlan, (yield from self._session.v2("history/rollback", body)))
 
     @operation
     def roll_back(
@@ -167,7 +167,7 @@ class History(Resource[Mode]):
         Pass a plan's `version` to do only what it showed. `undo(Writes(task_id=done.task_id))` undoes it.
         """
         body = self._scope.place | vars(by) | {"expected_version": expected_version}
-        reply = yield from self._session.v2("history/undo", body, repeatable=False)
+        reply = yield from self._session.v2("history/undo", body)
         return parse(Undone, reply, _session=self._session)
 
     def _subject(self, all_partitions: bool) -> dict[str, Any]:

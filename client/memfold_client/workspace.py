@@ -119,7 +119,7 @@ class Workspace(Resource[Mode]):
         """Have the language model read this subject's stored messages again or, with none named, everyone's."""
         self._scope.refuse_partition("Requests to relearn")
         body = {**self._scope.subject, "dry_run": dry_run}
-        data = yield from self._session.v2("memory/relearn", body, repeatable=dry_run, wait=LONG_SECONDS)
+        data = yield from self._session.v2("memory/relearn", body, wait=LONG_SECONDS)
         return parse(Relearning, data)
 
     @operation

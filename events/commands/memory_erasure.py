@@ -39,6 +39,8 @@ async def erase_memory(tx: Transaction, head: Head[Memory]) -> None:
     said = _as_first_said(saying, repeats)
     restating = {} if head.state.is_reply else await _in_background(tx, head, partial(_restates, said))
     memories, borrowers = await _with_followers(tx, [*saying, *questions, *restating])
+    if distilled := await _distilled_from_replies(tx, head, memories.values()):
+        memories, borrowers = await _with_followers(tx, [*memories, *distilled])
     messages = await message_erasure.behind(tx, memories.values())
     messages += await message_erasure.replying_to(tx, [*messages, *(repeat.slot for repeat in repeats)])
     messages += await message_erasure.restating(tx, untraced, said)
@@ -97,6 +99,15 @@ async def _in_background(tx: Transaction, head: Head[Memory], wanted: Callable[[
     async for heads in message_erasure.in_steps(tx, [row.stream for row in rows]):
         found |= await asyncio.to_thread(among, states_of(heads))
     return found
+
+
+async def _distilled_from_replies(tx: Transaction, head: Head[Memory], doomed: Iterable[Memory]) -> list[UUID]:
+    """What a language model took from the assistant's messages that go. Erasing one such fact spares the others."""
+    said = {support.said for one in doomed if one.is_reply and one.is_own_words for support in one.supports}
+    if head.state.gist:
+        said -= {support.said for support in head.state.supports}
+    resting = await tx.lock_all(await links.to_parts(tx.conn, tx.workspace, said)) if said else {}
+    return [stream for stream, one in resting.items() if one.state.is_reply and one.state.gist]
 
 
 async def _with_followers(tx: Transaction, first: Collection[UUID]) -> tuple[dict[UUID, Memory], set[UUID]]:

@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from events.domain.files.memory_files import doc_id
+from tests.canaries import canaries_in
 from tests.erasure.world import PARTITIONS, USERS, ok, write
 
 NAMES = ("a.md", "b.md")
@@ -98,7 +99,7 @@ def insert_document(world):
     place, (text, canary), extracts = world.place(), some_text(world), world.chance(0.7)
     params = at(place, wait=0, filename=canary, extract_facts=extracts)
     made = ok(world.api.post("/v1/documents", params=params, content=text))
-    item = world.model.add("document", place, [canary], id=made["doc_id"])
+    item = world.model.add("document", place, [canary], id=made["doc_id"], notes={"text": text})
     if extracts:
         note_facts(world, item)
 
@@ -108,7 +109,8 @@ def facts_of(world, item):
 
 
 def note_facts(world, item):
-    world.model.add("extracted", item.place, item.versions[-1].canaries, goes_with=[item], notes={"from": item.version})
+    canaries = canaries_in(item.notes["text"]) if item.kind == "document" else item.versions[-1].canaries
+    world.model.add("extracted", item.place, canaries, goes_with=[item], notes={"from": item.version})
 
 
 def move(world, item, place):
@@ -130,14 +132,13 @@ def extract_facts(world):
 def update_document(world):
     """With a new text, a new owner, or both."""
     item = world.pick("document", live=True)
-    place, [canary] = item.place._replace(user=world.choose(USERS)), item.versions[-1].canaries
+    place, title = item.place._replace(user=world.choose(USERS)), {}
     if world.chance(0.7):
-        _, canary = world.new_text()
-        item.write([canary], place=place)
+        item.notes["text"], title["filename"] = world.new_text()
+        item.write(title.values(), place=place)
     else:
         move(world, item, place)
-    params = at(place, wait=0, filename=canary)
-    ok(world.api.put(f"/v1/documents/{item.id}", params=params, content=world.texts[canary]))
+    ok(world.api.put(f"/v1/documents/{item.id}", params=at(place, wait=0, **title), content=item.notes["text"]))
 
 
 @write(2)

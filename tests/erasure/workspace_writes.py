@@ -10,7 +10,7 @@ def write_procedure(world):
     place, (text, canary) = world.place(), world.new_text()
     key, [item] = world.key(place), world.model.find("procedure", place=place)[:1] or [None]
     if item:
-        ok(key.post("/api/v2/procedures/update", json={"procedure_id": f"pr_{item.id}", "content": text}))
+        ok(key.post("/api/v2/procedures/update", json={"procedure_id": f"pr_{item.id}", "content": text}), 409)
         item.write([canary])
     else:
         made = key.v2("procedures/create", name="mooring", content=text, visibility="team")["procedure"]
@@ -39,6 +39,16 @@ def roll_back(world):
     body = {"user_id": world.place().user, "at": world.choose(world.times), "all_partitions": True, "skip_pruned": True}
     done = ok(world.choose((world.api, world.person)).post("/api/v2/history/rollback", json=body), 409)
     world.times += [done["undo_at"]] if done["undo_at"] else []
+    world.observe()
+
+
+@write(4)
+def undo(world):
+    """A key's writes, a session's, or an undo."""
+    since = world.choose(world.times)
+    keys = ({"key_id": key.key_id, "since": since} for key in (world.api, world.key(world.place())))
+    whose = world.choose([*keys, {"session_id": "one"}, *({"task_id": task} for task in world.undone[-2:])])
+    world.undone.append(world.choose((world.api, world.person)).v2("history/undo", **whose)["task_id"])
     world.observe()
 
 

@@ -4,6 +4,7 @@ import json
 import random
 import signal
 from functools import cache
+from uuid import UUID
 
 from tests.canaries import canaries_in, new_canary, sentence
 from tests.erasure.model import Model, Place
@@ -72,6 +73,7 @@ class World:
         self.has_model = "llm_url" in deployment.settings
         self.texts = {}  # by canary
         self.times = []  # to roll back to
+        self.undone = []  # the tasks of undos
         self.retries = []  # each an idempotent request, and the items that must still be there for its key to be
         self.ids = set()  # of all that was ever seen, to ask for once it is erased
         self.unlearned = set()  # the statements that may wait for the worker
@@ -130,9 +132,26 @@ class World:
     def observe(self):
         """After a restore, a rollback or an undo, take from the server which of its texts and names each file has."""
         records = self.records()
+        self._observe_documents(records)
         for item in self.model.find("memory_file", "path_file", "note", "conversation"):
             record = records[item.id]
             assert record["canaries"] <= item.canaries, f"{item} has words that it never had, or that were erased"
             item.live, item.name = record["live"], record["name"]
             if record["version"] != item.version:
                 item.write(record["canaries"], number=record["version"])
+
+    def _observe_documents(self, records):
+        for item in self.model.find("document"):
+            record = records[item.id]
+            now = record["canaries"] | canaries_in(record["attributes"]["title"])
+            assert now <= item.canaries, f"{item} has words that it never had, or that were erased"
+            item.write(now, place=record["place"], number=record["version"])
+            item.live, item.notes["text"] = record["live"], record["content"]
+        facts = self.model.find("extracted")
+        self.model.erase(facts)
+        for record in records.values():
+            if origin := record.get("attributes", {}).get("extracted_from"):
+                [parent] = self.model.find("document", "memory_file", id=str(UUID(origin[0])))
+                assert record["canaries"] <= self.model.held(facts), f"{record} has words that no fact had"
+                notes = {"from": int(origin[1].partition(":")[0])}
+                self.model.add("extracted", record["place"], record["canaries"], goes_with=[parent], notes=notes)
