@@ -15,6 +15,7 @@ from api.v2.history_shapes import Diff, Item, located, moment
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import announce
 from events.commands import restore, rollback
+from events.domain.memories.model import BACKGROUND
 from events.domain.registry import LISTABLE_KINDS, RESTORABLE_KINDS
 from events.errors import Invalid
 from projections.history import activity, as_of
@@ -65,10 +66,11 @@ def _event(entry: activity.Entry) -> shapes.Event:
 @router.post("/history/items")
 async def list_items(call: Call, body: shapes.ListItems) -> Reply[shapes.Items]:
     """A subject's files and memories as they stood at a time, or as they are."""
+    scope = body.scope(call.caller, tuple(body.kinds or RESTORABLE_KINDS))
     found = await as_of.items(
         call.log,
         call.caller,
-        body.scope(call.caller, tuple(body.kinds or RESTORABLE_KINDS)),
+        scope if body.include_assistant else replace(scope, unless_prefix=BACKGROUND),
         at=moment(body.at),
         include_deleted=body.include_deleted,
         after=None if body.cursor is None else decode_cursor(body.cursor, ITEM_POSITION),

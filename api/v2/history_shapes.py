@@ -122,6 +122,7 @@ class ListItems(OfSubject):
     at: Milliseconds | None = None
     kinds: list[ReadableKind] | None = Field(None, min_length=1, max_length=16)
     include_deleted: bool = False
+    include_assistant: bool = Field(False, description="Also what the assistant said in the subject's chats.")
     limit: Limit = 50
     cursor: Cursor | None = None
 
@@ -200,6 +201,7 @@ class Item(Located):
     principal: str | None
     number: int | None = Field(description="A fact's id in the path-files API.")
     content: str | None = Field(description="A memory's text. A file's comes only from `history/read`.")
+    role: str | None = Field(description="Of the message that a memory came from, if it is known.")
     verification: Verification | None
     availability: Availability | None
 
@@ -211,6 +213,7 @@ class Item(Located):
                 "workspace_id": item.workspace,
                 "version": item.version,
                 "changed_at": milliseconds(item.changed_at),
+                "role": item.role,
                 "deleted": None if item.live is None else not item.live,
                 "pruned": item.pruned,
                 "size": item.size,

@@ -59,10 +59,12 @@ class History(Resource[Mode]):
         *,
         kinds: Sequence[ItemKind] | None = None,
         include_deleted: bool = False,
+        include_assistant: bool | None = None,
         all_partitions: bool = False,
     ) -> Steps[Snapshot]:
         """The subject's files and memories as they stood at a time, or as they are."""
         body = self._subject(all_partitions) | {"at": at, "kinds": kinds, "include_deleted": include_deleted}
+        body["include_assistant"] = include_assistant
         items: list[Any] = []
         cursor = None
         while True:

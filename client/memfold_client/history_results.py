@@ -62,6 +62,7 @@ class PastItem(Located):
     content: str | None  # a memory's
     verification: Verification | None
     availability: Availability | None
+    role: str | None = None  # of the message that a memory came from
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,7 @@ from events.errors import Forbidden, Invalid
 from events.store.head import Head
 from events.text.markdown.diff import Diff, unified_diff
 from events.text.markdown.paging import page
+from events.text.recalled import ASSISTANT
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,7 @@ class Item:
     size: int | None = None
     principal: str | None = None  # who wrote the version
     number: int | None = None  # a fact's id in the path-files API
+    role: str | None = None  # of the message that a memory came from
     trust: Trust | None = None  # a memory's: the last verdict on this version
     content: str | None = None  # a memory's, marked as the caller should see it
 
@@ -55,6 +57,7 @@ def item(caller: Caller, now: Head[Any], then: Head[File | Memory]) -> Item:
         place=replace(state.place, name=""),
         size=len(state.content.encode()),
         number=state.number if then.kind is Kind.FACT else None,
+        role=state.role or None,
         trust=trust,
         content=trust.shown(state.content, caller),
     )
@@ -79,7 +82,8 @@ def comparable(caller: Caller, now: Head[Any], state: File | Memory) -> bytes:
 def memory_line(caller: Caller, memory: Memory, version: int) -> bytes:
     revision = memory.revision_of(version)
     assert revision is not None
-    return f"{revision.trust.shown(revision.content, caller)}\n".encode()
+    said = ASSISTANT + revision.content if memory.is_reply else revision.content
+    return f"{revision.trust.shown(said, caller)}\n".encode()
 
 
 def short_diff(old: bytes, new: bytes, old_label: str, new_label: str, max_bytes: int) -> Diff:

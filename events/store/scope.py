@@ -21,6 +21,7 @@ class Scope:
     all_partitions: bool = False
     kinds: tuple[Kind, ...] = RESTORABLE_KINDS
     all_subjects: bool = False
+    unless_prefix: str | None = None  # of the names that `streams` leaves out
 
     def place(self, caller: Caller) -> Place:
         if not self.all_partitions and any(RULES[kind].partitioned for kind in self.kinds):
@@ -52,8 +53,9 @@ class Scope:
                 WHERE m.type = 'moved' AND m.workspace = ANY(%(workspaces)s) AND {then}
             ) m, LATERAL (SELECT * FROM streams WHERE (workspace, stream) = (m.workspace, m.stream) OFFSET 0) s
             WHERE NOT ({here})
-        ) s WHERE kind = ANY(%(kinds)s) AND (NOT withheld OR %(sees_withheld)s)"""
-        return query, {**parameters, "sees_withheld": caller.is_person}
+        ) s WHERE kind = ANY(%(kinds)s) AND (NOT withheld OR %(sees_withheld)s)
+            AND (kind <> '{Kind.MEMORY}' OR starts_with(name, %(unless_prefix)s) IS NOT TRUE)"""
+        return query, {**parameters, "sees_withheld": caller.is_person, "unless_prefix": self.unless_prefix}
 
 
 @dataclass(frozen=True)

@@ -300,6 +300,8 @@ MEMORIES = {
     "POST /api/v2/memory/update": Writes(
         OF_A_WORKSPACE, WRITE, MEMORY, lambda i: body(id=i.id, content=new_text(), expected_version=i.version)
     ),
+    "POST /api/v2/memory/profile": Reads(ANY, ("pinned memory",), lambda i: body(**whose(i)), sign=with_text),
+    "POST /api/v2/memory/unpin": Writes(OF_A_WORKSPACE, WRITE, ("pinned memory",), lambda i: body(id=i.id)),
     "POST /api/v2/memory/pin": Writes(OF_A_WORKSPACE, WRITE, MEMORY, lambda i: body(id=i.id)),
     "POST /api/v2/memory/delete": Writes(OF_A_WORKSPACE, DELETE, MEMORY, lambda i: body(id=i.id)),
     "GET /api/v2/tasks": Reads(ANY, DOCUMENT + MEMORY, lambda i: query(limit=200), sign=with_task),

@@ -17,8 +17,8 @@ from tests.access.routes import BY_MODULE, TABLE, Counts, Opens, Page, Reads, Wr
 from tests.access.world import LEARNED, PROCEDURES, World, places_of, sign_up, tokens_in
 from tests.harness import Deployment
 
-READ_KINDS = ("memory file", "document", "path file", "note", "key", *LEARNED, *PROCEDURES)
-SPARES = 10  # of each learned kind in each place
+READ_KINDS = ("memory file", "document", "path file", "note", "key", "pinned memory", *LEARNED, *PROCEDURES)
+SPARES = 30  # of each learned kind in each place
 
 
 def entries():

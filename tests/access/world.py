@@ -172,10 +172,10 @@ class World:
         resident = self._residents[place]
         turns = [{"role": "user", "content": item.text} for item in items]
         if kind == "memory":
-            # No memory comes of the other side's turn, so only the raw batch holds its word.
+            # No memory comes of a tool's turn, so only the raw batch holds its word.
             unlearned = Item("message", place, "raw")
             self.items.append(unlearned)
-            turns.append({"role": "assistant", "content": unlearned.text})
+            turns.append({"role": "tool", "content": unlearned.text})
             task = resident.v2("memory/add", mode="chat", **subject(place), messages=turns)
         else:
             body = {"messages": turns} if as_conversation else {"text": "\n\n".join(item.text for item in items)}
@@ -197,6 +197,11 @@ class World:
         return list(items)
 
     def plant(self, kind, place, withheld=""):
+        if kind == "pinned memory":
+            item = self.plant("memory", place)
+            item.kind = kind
+            self._residents[place].v2("memory/pin", id=item.id)
+            return item
         if kind in LEARNED:
             return (self._stock.get((kind, place)) or self._learn([Item(kind, place)])).pop()
         item, resident = Item(kind, place, withheld), self._residents[place]

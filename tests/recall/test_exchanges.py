@@ -63,6 +63,12 @@ def test_the_assistants_words_are_recalled_as_its_own_and_listed_only_on_request
     assert texts(searched(api, "Miramar")) == ["Book me a hotel in Porto."]
     assert [hit["id"] for hit in api.v2("search", query="Miramar")["hits"]] == [own]
     assert booked in texts(searched(api, "Miramar", include_assistant=True))
+    assert [item["id"] for item in api.v2("history/items", user_id="ann")["items"]] == [own]
+    then = api.v2("history/items", user_id="ann", include_assistant=True)["items"]
+    assert sorted(item["role"] for item in then) == ["assistant", "user"]
+    assert any(
+        f"The assistant said: {booked}" in one["diff"]["text"] for one in api.v2("history/list", user_id="ann")["items"]
+    )
 
     recalled = recall(api, "What was the confirmation number?")
     assert f"- 2026-03-02: {MARKER}The assistant said: {booked}" in recalled["context"].splitlines()
