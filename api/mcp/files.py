@@ -128,15 +128,26 @@ class Grep(Tool):
     pattern: str
     regex: bool = False
     name: str = Field("", description="Search only this file.")
+    cursor: str = ""
 
     async def run(self, memory: AsyncMemory) -> str:
         files = [self.name] if self.name else None
         found = await memory.files.grep(
-            self.pattern, regex=self.regex, ignore_case=True, files=files, max_matches=GREP_MATCHES, paths=True
+            self.pattern,
+            regex=self.regex,
+            ignore_case=True,
+            files=files,
+            max_matches=GREP_MATCHES,
+            paths=True,
+            cursor=self.cursor,
         )
         rows = fitting(map(self._row, found.matches))
-        if found.truncated or len(rows) < len(found.matches):
+        if found.truncated_reason == "max_matches" or len(rows) < len(found.matches):
             rows.append("[There may be more: narrow the pattern, or give a name.]")
+        elif found.truncated:
+            rows.append(f"[Not all files were searched. To go on, repeat this with cursor={found.next_cursor}]")
+        if skipped := found.unsearched:
+            rows.append(f"[{skipped.name}:{skipped.line} is too long for this pattern, and was not searched.]")
         return "\n".join(rows) or f"No line matches in {found.files_scanned} file(s). Try search_memory."
 
     def _row(self, match: GrepMatch) -> str:

@@ -11,6 +11,7 @@ from api.conditions import etag, not_modified, prefers
 from api.context import Call
 from api.express import express
 from api.fields import MAX_INTEGER, Content, Identifier, Storable, Text, Version, decode_cursor, encode_cursor
+from api.grep import ending_of, place_of
 from api.memory_files import shapes
 from api.memory_files.scope import Entity, Partition, new_router
 from api.memory_files.writes import Selector
@@ -38,6 +39,7 @@ class GrepRequest(BaseModel):
     files: Annotated[list[Text], Field(max_length=100)] | None = None
     context: Annotated[int, Field(ge=0, le=10)] = 0
     max_matches: Annotated[int, Field(ge=1, le=1000)] = 100
+    cursor: str | None = None
 
 
 @router.get("", response_model=shapes.FileList)
@@ -75,7 +77,7 @@ async def grep_memory_files(call: Call, asked: GrepRequest, partition: Identifie
     selection = Selection(
         partition=partition, entity=asked.entity_id, entity_prefix=asked.entity_prefix, names=asked.files
     )
-    matches = await grep_files(call.log, call.caller, selection, grep)
+    scanned = await grep_files(call.log, call.caller, selection, grep, place_of(asked.cursor))
     body: shapes.GrepResult = {
         "matches": [
             {
@@ -90,12 +92,9 @@ async def grep_memory_files(call: Call, asked: GrepRequest, partition: Identifie
                 "before": list(match.before),
                 "after": list(match.after),
             }
-            for file, match in matches
+            for file, match in scanned.matches
         ],
-        "truncated": grep.truncated_reason is not None,
-        "truncated_reason": grep.truncated_reason,
-        "files_scanned": grep.files_scanned,
-        "bytes_scanned": grep.bytes_scanned,
+        **ending_of(grep, scanned),
     }
     return json_reply(body)
 

@@ -7,6 +7,7 @@ from uuid import UUID
 from pydantic import GetPydanticSchema
 from typing_extensions import TypedDict
 
+from api.grep import GrepEnding
 from events.domain.files.memory_files import doc_id
 from events.domain.files.model import File
 from events.domain.model import Place, subject_id
@@ -107,12 +108,8 @@ class GrepMatch(TypedDict):
     after: list[str]
 
 
-class GrepResult(TypedDict):
+class GrepResult(GrepEnding):
     matches: list[GrepMatch]
-    truncated: bool
-    truncated_reason: str | None
-    files_scanned: int
-    bytes_scanned: int
 
 
 def identity(stream: UUID, place: Place) -> Identity:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from api.context import Context
 from api.fields import MAX_INTEGER, Content, Encodable, Identifier, Label, Storable, Version
+from api.grep import UnsearchedLine
 from api.v2.envelope import Body, Cursor, Limit, Milliseconds, milliseconds
 from api.v2.history_shapes import Name
 from events.commands.named_files import MemoryFile, PathFile, named_file
@@ -99,6 +100,7 @@ class GrepFiles(SomeFiles):
     files: Annotated[list[Name], Field(max_length=100)] | None = None
     context: Annotated[int, Field(ge=0, le=10)] = 0
     max_matches: Annotated[int, Field(ge=1, le=1000)] = 100
+    cursor: str | None = None
 
 
 class FileVersion(BaseModel):
@@ -172,6 +174,8 @@ class GrepResult(BaseModel):
     truncated_reason: grep.Limit | None
     files_scanned: int
     bytes_scanned: int
+    next_cursor: str | None
+    unsearched: UnsearchedLine | None
 
 
 def version_of(stream: UUID, kind: str, version: file_versions.Version | Listed, updated_at: int) -> dict[str, Any]:

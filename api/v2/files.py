@@ -11,6 +11,7 @@ from api import metering
 from api.conditions import replay_header
 from api.context import Call
 from api.fields import MAX_FILE_JSON_BYTES, Text, decode_cursor, encode_cursor
+from api.grep import ending_of, place_of
 from api.v2 import file_shapes as shapes
 from api.v2.envelope import Page, Reply, milliseconds, new_router
 from api.v2.sessions import KeyOrPersonRoute
@@ -122,14 +123,10 @@ async def list_named_files(call: Call, body: shapes.ListFiles) -> Reply[Page[sha
 async def grep_named_files(call: Call, body: shapes.GrepFiles) -> Reply[shapes.GrepResult]:
     """Search current versions line by line, for a literal or an RE2 pattern."""
     grep = Grep(body.pattern, **body.model_dump(include={"regex", "ignore_case", "context", "max_matches"}))
-    matches = await named_files.grep_files(call.log, call.caller, body.selection(body.files), grep)
-    result = shapes.GrepResult(
-        matches=[shapes.GrepMatch(**shapes.info_of(file), **asdict(match)) for file, match in matches],
-        truncated=grep.truncated_reason is not None,
-        truncated_reason=grep.truncated_reason,
-        files_scanned=grep.files_scanned,
-        bytes_scanned=grep.bytes_scanned,
-    )
+    selection, start = body.selection(body.files), place_of(body.cursor)
+    scanned = await named_files.grep_files(call.log, call.caller, selection, grep, start)
+    matches = [shapes.GrepMatch(**shapes.info_of(file), **asdict(match)) for file, match in scanned.matches]
+    result = shapes.GrepResult(matches=matches, **ending_of(grep, scanned))
     return Reply(request_id=call.request_id, data=result)
 
 

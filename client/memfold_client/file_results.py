@@ -93,12 +93,24 @@ class GrepMatch:
 
 
 @dataclass(frozen=True, kw_only=True)
+class UnsearchedLine:
+    """A line that was passed over, because a whole scan's time was not enough for the pattern on it."""
+
+    entity_id: str
+    partition: str | None
+    name: str
+    line: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class GrepResult:
     matches: list[GrepMatch]
     truncated: bool
     truncated_reason: str | None
     files_scanned: int
     bytes_scanned: int
+    next_cursor: str | None = None
+    unsearched: UnsearchedLine | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -185,10 +185,12 @@ class Files(Merging[Mode]):
         context: int = 0,
         max_matches: int = 100,
         paths: bool = False,
+        cursor: str | None = None,
     ) -> Steps[GrepResult]:
         """The lines that hold a literal text or, with `regex`, match an RE2 pattern.
 
         It covers the memory files and, with `paths`, the path files. Or it covers the `files` named, of either kind.
+        After a scan that was cut short, pass its `next_cursor` as `cursor` to go on.
         """
         body = {
             "entity_id": self._scope.entity,
@@ -198,6 +200,7 @@ class Files(Merging[Mode]):
             "files": files,
             "context": context,
             "max_matches": max_matches,
+            **({"cursor": cursor} if cursor else {}),
         }
         query = {"partition": self._scope.partition}
         if paths or any(map(is_path, files or ())):

@@ -1,7 +1,9 @@
 """`search` and `grep`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from enum import StrEnum
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,18 +15,12 @@ from memfold.cli.remote import AgentOption, EntityOption, PartitionOption, UrlOp
 from memfold.cli.terminal import Piece, note, print_json, print_lines, warn
 
 if TYPE_CHECKING:
-    from memfold_client.file_results import GrepMatch
+    from memfold_client.file_results import GrepMatch, GrepResult
     from memfold_client.search import Hit
 
 commands = typer.Typer()
 
 PASSAGE_LINES = 6
-STOPPED_BY = {
-    "max_matches": "there are more matches. Raise --limit",
-    "max_files": "there are too many files for one scan. Narrow it with --entity or file names",
-    "max_bytes": "there is too much text for one scan. Narrow it with --entity or file names",
-    "deadline": "the scan took too long. Narrow it with --entity or file names",
-}
 
 
 class Kind(StrEnum):
@@ -105,24 +101,42 @@ def grep(
 ) -> None:
     """Print the lines of memory files and path files that hold a text. The exit status is 1 if there is none."""
     with connect(data_dir, url, entity, agent, partition) as memory:
-        found = memory.files.grep(
+        scan = partial(
+            memory.files.grep,
             pattern,
             regex=regex,
             ignore_case=ignore_case,
             files=names or None,
             context=context,
-            max_matches=limit,
             paths=True,
         )
+        found = _whole(scan, limit)
     if as_json:
         print_json(found)
     else:
         print_lines(_match_lines(found.matches, separated=context > 0))
     if found.truncated_reason:
-        warn(f"Stopped early: {STOPPED_BY[found.truncated_reason]}.")
+        warn("Stopped early: there may be more matches. Raise --limit.")
     if not found.matches:
         note(f"No match in {counted(found.files_scanned, 'file')}.")
         raise typer.Exit(1)
+
+
+def _whole(scan: Callable[..., "GrepResult"], limit: int) -> "GrepResult":
+    """As many scans as it takes to reach the end or the limit, as one."""
+    found = last = scan(max_matches=limit)
+    while True:
+        if line := last.unsearched:
+            warn(f"Line {line.line} of {line.name} is too long for this pattern, and was not searched.")
+        if last.next_cursor is None or len(found.matches) == limit:
+            return found
+        last = scan(max_matches=limit - len(found.matches), cursor=last.next_cursor)
+        found = replace(
+            last,
+            matches=found.matches + last.matches,
+            files_scanned=found.files_scanned + last.files_scanned,
+            bytes_scanned=found.bytes_scanned + last.bytes_scanned,
+        )
 
 
 def _match_lines(matches: list["GrepMatch"], separated: bool) -> Iterator[list[Piece]]:

@@ -15,9 +15,11 @@ from events.errors import Invalid
 from events.identity import audit
 from events.store import conditions
 from events.store.audit_trail import Shown
+from events.store.conditions import Condition
 from events.store.head import Head
 from events.store.log import Log
 from events.text.markdown.grep import MAX_BYTES, MAX_FILES, Grep, Match
+from projections.current.grep_apart import search_apart
 from projections.queried import tables_for
 
 ORDER = "partition, entity, name, subject"
@@ -113,17 +115,28 @@ async def _condition(log: Log, caller: Caller, selection: Selection) -> tuple[st
 async def list_files(
     log: Log, caller: Caller, selection: Selection, *, after: Position | None, limit: int
 ) -> list[Listed]:
-    condition, parameters = await _condition(log, caller, selection)
-    if after:
-        condition += f" AND ({ORDER}) > (%(after0)s, %(after1)s, %(after2)s, %(after3)s)"
-        parameters |= {f"after{index}": value for index, value in enumerate(after)}
+    condition, parameters = _from(await _condition(log, caller, selection), ">", after)
     query = f"SELECT {COLUMNS} {condition} ORDER BY {ORDER} LIMIT %(limit)s"
     return [Listed(*row) for row in await log.db.rows(query, {**parameters, "limit": limit})]
 
 
-async def grep_files(log: Log, caller: Caller, selection: Selection, grep: Grep) -> list[tuple[Listed, Match]]:
+class GrepPlace(NamedTuple):
+    """Where a scan goes on."""
+
+    position: Position
+    version: int  # if the file has changed since, it is scanned from its first line
+    line: int
+
+
+class Scanned(NamedTuple):
+    matches: list[tuple[Listed, Match]]
+    next: GrepPlace | None
+    unsearched: tuple[Listed, int] | None  # a line that was passed over, as a whole scan's time was not enough for it
+
+
+async def grep_files(log: Log, caller: Caller, selection: Selection, grep: Grep, start: GrepPlace | None) -> Scanned:
     """Matches in list order. `grep` is left holding the counts and the reason it stopped, if any."""
-    condition, parameters = await _condition(log, caller, selection)
+    condition, parameters = _from(await _condition(log, caller, selection), ">=", start and start.position)
     found = await log.db.rows(
         # One file past each limit, so that the scan can tell that it was cut short.
         f"""SELECT content, {COLUMNS} FROM (
@@ -133,16 +146,26 @@ async def grep_files(log: Log, caller: Caller, selection: Selection, grep: Grep)
         parameters,
     )
 
-    def scan() -> list[tuple[Listed, Match]]:
+    def scan() -> Scanned:
         matches: list[tuple[Listed, Match]] = []
         for content, *fields in found:
-            matches += [(Listed(*fields), match) for match in grep.scan(content)]
+            file = Listed(*fields)
+            line = start.line if start and (start.position, start.version) == (file.position, file.version) else 1
+            matches += [(file, match) for match in grep.scan(content, line, search_apart)]
             if grep.truncated_reason:
-                break
-        return matches
+                unsearched = (file, grep.unsearched_line) if grep.unsearched_line else None
+                return Scanned(matches, GrepPlace(file.position, file.version, grep.next_line), unsearched)
+        return Scanned(matches, None, None)
 
-    matches = await asyncio.to_thread(scan)
-    documents = (file for file, _ in matches if file.kind == Kind.MEMORY_FILE)
+    scanned = await asyncio.to_thread(scan)
+    documents = (file for file, _ in scanned.matches if file.kind == Kind.MEMORY_FILE)
     shown = {Shown(caller.workspace, file.stream, doc_id(file.stream, file.version)) for file in documents}
     await audit.record(log.db, caller, "read", shown)
-    return matches
+    return scanned
+
+
+def _from(selected: Condition, comparison: str, position: Position | None) -> Condition:
+    if position is None:
+        return selected
+    condition = f"{selected[0]} AND ({ORDER}) {comparison} (%(from0)s, %(from1)s, %(from2)s, %(from3)s)"
+    return condition, selected[1] | {f"from{index}": value for index, value in enumerate(position)}
