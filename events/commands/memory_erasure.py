@@ -106,7 +106,7 @@ async def _distilled_from_replies(tx: Transaction, head: Head[Memory], doomed: I
     said = {support.said for one in doomed if one.is_reply and one.is_own_words for support in one.supports}
     if head.state.gist:
         said -= {support.said for support in head.state.supports}
-    resting = await tx.lock_all(await links.to_parts(tx.conn, tx.workspace, said)) if said else {}
+    resting = await tx.lock_all({link.stream for link in await links.to_parts(tx.conn, tx.workspace, said)})
     return [stream for stream, one in resting.items() if one.state.is_reply and one.state.gist]
 
 
