@@ -29,6 +29,10 @@ class Request:
         """What the model was given: `passages` and `known`, or `question` and `statements`."""
         return json.loads(self.body["messages"][-1]["content"])
 
+    @property
+    def learned(self):
+        return [passage["text"] for passage in self.data.get("passages", ()) if passage["learn"]]
+
 
 @dataclass
 class Response:
@@ -125,14 +129,17 @@ class FakeLLM:
 
     def __init__(self, route="/v1/chat/completions"):
         self.route = route
-        self.requests = []
-        self.default = plausible
         self._script = deque()
+        self.reset()
         self._lock = threading.Lock()
         self._stopping = threading.Event()
 
     def script(self, *replies):
         self._script.extend(replies)
+
+    def reset(self):
+        self.requests, self.default = [], plausible
+        self._script.clear()
 
     def __enter__(self):
         fake = self
