@@ -16,7 +16,7 @@ from events.domain.memories.learning import Finding
 from events.domain.memories.model import Support
 from events.domain.memories.parts import message_index, parts_of, parts_read, statement_part
 from events.domain.messages.exchanges import BATCHES_AN_EXCHANGE
-from events.domain.messages.model import Messages
+from events.domain.messages.model import Messages, MessagesAppended
 from events.errors import MemfoldError
 from events.store import links
 from events.store.head import CACHE_SECONDS, Head
@@ -68,6 +68,8 @@ class Learner:
                 return Progress(False, memories)
 
     async def _lesson(self, source: Head[Any], learned_seq: int) -> Lesson | None:
+        if (appended := await self._only_appended(source, learned_seq)) is not None:
+            return await self._from_new_messages(source, appended, [])
         async with self._log.db.connection() as conn:
             linked = await links.parts_in_use(conn, source)
         if not source.state.live:
@@ -75,6 +77,16 @@ class Learner:
         if isinstance(source.state, File):
             return await self._from_note(source, linked, learned_seq)
         return await self._from_messages(source, linked, learned_seq)
+
+    async def _only_appended(self, source: Head[Any], learned_seq: int) -> range | None:
+        """The numbers of a conversation's new messages, if nothing else has changed. The old ones need no reading."""
+        if not isinstance(source.state, Messages) or learned_seq < max(source.base_seq, 1):
+            return None
+        async with self._log.db.connection() as conn:
+            events = [one.event for one in await self._log.reader.recorded(conn, source, after=learned_seq)]
+        added = [len(event.messages) for event in events if isinstance(event, MessagesAppended)]
+        total = len(source.state.messages)
+        return range(total - sum(added), total) if len(added) == source.seq - learned_seq else None
 
     async def _from_note(self, source: Head[File], linked: set[str], learned_seq: int) -> Lesson:
         content = source.state.content
@@ -98,17 +110,19 @@ class Learner:
         return await asyncio.to_thread(lesson)
 
     async def _from_messages(self, source: Head[Messages], linked: set[str], learned_seq: int) -> Lesson | None:
-        """None while a batch that it continues has yet to be learned from."""
         batch = source.state
         parts = await asyncio.to_thread(parts_of, batch)
         seen = linked | await self._read_before(source, learned_seq, linked)
         # An erased message takes only the memory that was deleted with it, not the others that it taught.
         erased = {index for index, message in enumerate(batch.messages) if message is None}
         gone = [part for part in linked - parts if message_index(part) not in erased]
-        if parts <= seen:
+        return await self._from_new_messages(source, {message_index(part) for part in parts - seen}, gone)
+
+    async def _from_new_messages(self, source: Head[Messages], new: Collection[int], gone: list[str]) -> Lesson | None:
+        """None while a batch that it continues has yet to be learned from."""
+        if not new:
             return Lesson(gone=gone)
-        earlier = await batches_before(self._log, source)
-        new = {message_index(part) for part in parts - seen}
+        batch, earlier = source.state, await batches_before(self._log, source)
 
         def read() -> tuple[Transcript, list[Finding]]:
             transcript = Transcript(source, earlier, new)

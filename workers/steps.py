@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from events.commands import blaming
+from events.domain.messages.model import Messages
 from events.errors import MemfoldError
 from events.store import lag, undistilled
 from events.store.head import Head
@@ -15,6 +16,7 @@ from workers.lanes import Result, finish
 from workers.learning import Learner
 
 EMBEDDING_SECONDS = 1.5  # then other streams get a turn
+LONG_CONVERSATION = 500  # messages
 MEMORIES_A_STEP = 256
 LARGE_SOURCE_BYTES = 16 * 2**10
 
@@ -63,7 +65,12 @@ class Steps:
 
         async with self._log.db.connection() as conn:
             for_model = await undistilled.among(conn, workspace, learned)
-        unindexed = await lag.resting_on(self._log.db, f"{self._index.name}.progress", workspace, learned)
+        long = [
+            head
+            for head in learned.values()
+            if isinstance(head.state, Messages) and len(head.state.messages) > LONG_CONVERSATION
+        ]
+        unindexed = await lag.resting_on(self._log.db, f"{self._index.name}.progress", workspace, learned, long)
         untried = [memory for memory, _, tried in unindexed if not tried]
         taken = untried[:MEMORIES_A_STEP] or [memory for memory, _, _ in unindexed[:MEMORIES_A_STEP]]
         memories = await self.index(workspace, taken) if taken else Result()

@@ -9,7 +9,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from bench import locomo
-from bench.speed import appends, conversations, footprint, growth
+from bench.speed import appends, conversations, footprint, growth, turns
 from bench.speed.report import HEADINGS, Row, line
 from bench.stack import Stack, stack
 
@@ -25,6 +25,7 @@ def main() -> None:
         "conversations": chats,
         "store": growth.large_store,
         "history": growth.long_history,
+        "turns": turns.measure,
         "indexing": appends.with_indexing,
         "footprint": footprint.measure,
     }

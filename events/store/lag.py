@@ -69,21 +69,32 @@ async def short_of(db: Database, table: str, shortfall: str) -> list[tuple[UUID,
 
 
 async def resting_on(
-    db: Database, table: str, workspace: UUID, sources: Collection[UUID]
+    db: Database, table: str, workspace: UUID, sources: Collection[UUID], long: Collection[Head[Any]] = ()
 ) -> list[tuple[UUID, list[UUID], bool]]:
     """The streams linked to these sources that the table does not have in full.
 
     Each comes with its sources, and with whether it has been tried and fell short. Those that have come last.
+    Of the `long` sources, only streams that are marked for the index are looked at, however many rest on them.
     """
     return await db.rows(
         f"""SELECT l.stream, l.sources, p.shortfall IS NOT NULL AND p.seq = s.seq AS tried FROM (
-            SELECT stream, array_agg(DISTINCT source) AS sources FROM links
-            WHERE workspace = %(workspace)s AND source = ANY(%(sources)s) GROUP BY stream
+            SELECT stream, array_agg(DISTINCT source) AS sources FROM (
+                SELECT stream, source FROM links WHERE workspace = %(workspace)s AND source = ANY(%(sources)s)
+                UNION ALL SELECT stream, source FROM pending m, LATERAL (
+                    SELECT source FROM links WHERE (workspace, stream) = (m.workspace, m.stream) OFFSET 0
+                ) own WHERE (lane, workspace) = ('index', %(workspace)s) AND subject = ANY(%(subjects)s)
+                    AND source = ANY(%(long)s)
+            ) linked GROUP BY stream
         ) l CROSS JOIN LATERAL (
             SELECT seq FROM streams WHERE workspace = %(workspace)s AND stream = l.stream OFFSET 0
         ) s LEFT JOIN LATERAL (
             SELECT * FROM {table} WHERE workspace = %(workspace)s AND stream = l.stream OFFSET 0
         ) p ON true
         WHERE p.seq IS NULL OR p.seq < s.seq OR p.shortfall IS NOT NULL ORDER BY tried""",
-        {"workspace": workspace, "sources": list(sources)},
+        {
+            "workspace": workspace,
+            "sources": list(set(sources) - {source.stream for source in long}),
+            "long": [source.stream for source in long],
+            "subjects": [source.state.place.subject for source in long],
+        },
     )

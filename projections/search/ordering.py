@@ -134,7 +134,7 @@ class Ordering:
             for old in sorted(followers, key=lambda row: (self.pool.said_at[row], self.pool.position[row])):
                 scores[followers[old]] = max(scores[followers[old]], scores[old] + _MARGIN / DEPTH)
         parts = self._parts | {"fitted": fitted, "newer": scores - self._scores - fitted}
-        best = sorted(details, key=lambda row: -scores[row])
+        best = self._without_covered_words(sorted(details, key=lambda row: -scores[row]))
         # So that a floor on it never keeps a former value and drops the one above it.
         rising = np.maximum.accumulate(fit[best][::-1])[::-1]
         return [
@@ -149,6 +149,20 @@ class Ordering:
             )
             for place, row in enumerate(best)
         ]
+
+    def _without_covered_words(self, best: list[int]) -> list[int]:
+        """A message's words are left out below its facts, unless they have a word of the query that those lack."""
+        kept: list[int] = []
+        covered: dict[tuple[int, int], NDArray[np.bool_]] = {}
+        for index in best:
+            row, matched = self._rows[index], self.pool.counts[index] > 0
+            above = covered.get(message := (row.thread, row.position))
+            if row.layer == Layer.FACT and row.thread:
+                covered[message] = matched if above is None else matched | above
+            elif self._asking.by_message and above is not None and not (matched & ~above).any():
+                continue
+            kept.append(index)
+        return kept
 
     def _is_worth_telling(self, row: int, place: int, fit: float) -> bool:
         return bool(place == 0 or fit > _LIKELY or self._doubt[row] < _DOUBTED)
@@ -219,17 +233,13 @@ class ByCosine(Ordering):
 def _best_of_each(rows: list[Row], order: Iterable[int], count: int, asking: Asking) -> list[int]:
     """The first row of each of the first so many items, or messages."""
     first: dict[Hashable, int] = {}
-    streams, distilled = set(), set[Hashable]()
+    streams = set()
     for index in order:
         row = rows[index]
         if row.stream not in streams:
             streams.add(row.stream)
-            message = (row.thread, row.position) if asking.by_message and row.thread else row.stream
-            if row.layer == Layer.FACT:
-                first[row.stream] = index
-                distilled.add(message)
-            elif message not in distilled:
-                first.setdefault(message, index)
+            shared = asking.by_message and row.thread and row.layer != Layer.FACT
+            first.setdefault((row.thread, row.position) if shared else row.stream, index)
             if len(first) == count:
                 break
     return list(first.values())

@@ -13,7 +13,7 @@ from events.domain.memories.events import Learned, Retracted, Superseded, Suppor
 from events.domain.memories.gist import Gist
 from events.domain.memories.model import BACKGROUND, Memory, Said, Support, Tie, name_of
 from events.domain.memories.restatements import Restatements
-from events.domain.memories.ties import is_kept_from_replies, tie_to
+from events.domain.memories.ties import follow, is_kept_from_replies, tie_to
 from events.domain.model import Kind, Place
 from events.domain.review import Scrutiny, assess
 
@@ -90,6 +90,7 @@ def decide(memories: Mapping[UUID, Memory], command: Learn) -> list[Decision]:
     for finding in command.findings:
         if command.scrutiny.policy.remember_assistant or not finding.is_reply:
             lesson.learn(finding)
+    lesson.follow_new_facts()
     # After the new supports, so that a statement that only moved keeps its memory.
     for stream, parts in command.unsupported.items():
         if stream in memories:
@@ -160,6 +161,12 @@ class _Lesson:
             for rival in rivals:
                 if rival not in approved:
                     self.ledger.add(rival, Superseded(by=stream, on=states[stream].begins))
+
+    def follow_new_facts(self) -> None:
+        """One may be superseded as soon as it is learned. The store passes on only the changes of older memories."""
+        ended = {stream: self._states[stream] for stream in self._found.values() if not self._states[stream].live}
+        for stream, memory in list(self._states.items()) if ended else ():
+            self.ledger.add(stream, *follow(memory, ended))
 
     def _put_words_behind(self, fact: UUID, said: Said) -> None:
         for stream in dict.fromkeys(self._by_message[said]):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self, assert_never
 from uuid import UUID
 
@@ -95,7 +96,7 @@ class Messages(State):
     def links(self) -> frozenset[Link]:
         return frozenset(Link(mark, "", False) for mark in self.marks if self.live)
 
-    @property
+    @cached_property
     def weight(self) -> int:
         return sum(len(message.content) + 200 for message in self.messages if message)
 
