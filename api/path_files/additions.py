@@ -25,12 +25,15 @@ def _moment(value: Any) -> datetime:
         raise ValueError("it must be an ISO 8601 date or time") from None
 
 
+Moment = Annotated[datetime, BeforeValidator(_moment)]
+
+
 class AddBody(Body):
     text: Content | None = None
     messages: Annotated[list[Turn], Field(max_length=MAX_MESSAGES, fail_fast=True)] | None = None
     url: str | None = Field(None, description="Refused: memfold fetches nothing.")
     title: Annotated[str, Field(max_length=512), Storable] | None = None
-    said_at: Annotated[datetime, BeforeValidator(_moment)] | None = Field(None, description="With no zone, UTC.")
+    said_at: Moment | None = Field(None, description="With no zone, UTC.")
     external_id: Identifier | None = Field(None, description="Sent again, it updates that source.")
     session: Identifier | None = Field(None, description="Append the messages to the source with this external id.")
     labels: Labels | None = None

@@ -8,14 +8,16 @@ from typing_extensions import TypedDict
 
 from api import metering
 from api.bodies import json_reply
-from api.fields import NotBlank, Storable
+from api.fields import NotBlank, Storable, TimeZone
+from api.path_files.additions import Moment
 from api.path_files.scope import Body, LabelFilter, Scope, new_router
 from api.path_files.shapes import FactInfo, fact_info
 from events.commands.source import Wanted
 from events.domain.memories.categories import FactKind
-from projections.current.facts import Fact
+from events.text.zones import zone_of
 from projections.search import facts
 from projections.search.finder import MAX_QUERY_CHARACTERS
+from projections.search.query import Asking
 
 router = new_router("Path files: recall")
 
@@ -27,6 +29,12 @@ Count = Annotated[int, Field(ge=1, le=100)]
 
 class Filtered(Body):
     labels: LabelFilter | None = None
+    now: Moment | None = Field(None, description='What "yesterday" is counted from. By default, the clock.')
+    time_zone: TimeZone | None = None
+
+    @property
+    def asking(self) -> Asking:
+        return Asking(now=self.now, zone=zone_of(self.time_zone or ""))
 
     @property
     def wanted(self) -> Wanted:
@@ -36,9 +44,10 @@ class Filtered(Body):
 class Ranked(Filtered):
     kind: Literal[FactKind, "all"] | None = None
 
-    async def search(self, scope: Scope, query: str, limit: int) -> list[Fact]:
+    async def search(self, scope: Scope, query: str, limit: int) -> list[facts.Match]:
         finder, kind = scope.call.services.finder, None if self.kind == "all" else self.kind
-        return await facts.search(finder, scope.space(self.space), query, limit=limit, kind=kind, labels=self.wanted)
+        space = scope.space(self.space)
+        return await facts.search(finder, space, query, limit=limit, kind=kind, labels=self.wanted, asking=self.asking)
 
 
 class SearchBody(Ranked):
@@ -78,17 +87,19 @@ class Answered(FactsFound):
 @metering.retrieves
 async def search_space(scope: Scope, body: SearchBody) -> Response:
     """The memories that match best, however weakly."""
-    return json_reply(FactsFound(memories=list(map(fact_info, await body.search(scope, body.q, body.limit)))))
+    matches = await body.search(scope, body.q, body.limit)
+    return json_reply(FactsFound(memories=[fact_info(match.fact) for match in matches]))
 
 
 @router.post("/context", response_model=PromptContext)
 @metering.retrieves
 async def write_context(scope: Scope, body: ContextBody) -> Response:
-    """The same, written out for a prompt."""
-    found = await body.search(scope, body.question, body.limit)
+    """The same without small talk, written out for a prompt."""
+    matches = await body.search(scope, body.question, body.limit)
+    context, found = facts.as_context(matches, body.asking.zone, with_sources=body.with_sources)
     reply = PromptContext(
         question=body.question,
-        context=facts.as_context(found, with_sources=body.with_sources),
+        context=context,
         memories=list(map(fact_info, found)),
         used=len(found),
         empty=not found,
@@ -103,7 +114,9 @@ async def ask_space(scope: Scope, body: AskBody) -> Response:
     services = scope.call.services
     write = model.answer if (model := scope.call.language_model) else None
     space = scope.space(body.space)
-    answer = await facts.ask(services.finder, space, body.question, labels=body.wanted, write_answer=write)
+    answer = await facts.ask(
+        services.finder, space, body.question, labels=body.wanted, asking=body.asking, write_answer=write
+    )
     reply = Answered(
         question=body.question,
         answer=answer.text,

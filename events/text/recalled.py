@@ -10,6 +10,7 @@ ASSISTANT = "The assistant said: "
 CUT = "…"
 STANDING = " [always applies]"
 OUTDATED = " [outdated]"
+OLDER = " [older: a later line may replace it]"
 NOTHING_STORED = "Nothing is stored about this. Say that you do not know, and do not guess."
 
 _DAY = r"\d{4}-\d\d-\d\d"

@@ -236,7 +236,8 @@ def _names(question: Question, pool: Pool) -> NDArray[np.bool_]:
     asked = question.text.strip().lower()
     days = {period.day for period in question.periods if period.wording == asked}
     by_day = np.array([title in days for title in pool.layout.title], bool)
-    return np.logical_or(by_day, pool.layout.titled(question.text, among=np.flatnonzero(pool.counts.all(axis=1))))
+    named: NDArray[np.bool_] = by_day | pool.layout.titled(question.text, np.flatnonzero(pool.counts.all(axis=1)))
+    return named
 
 
 def _standing(similarity: Floats) -> Floats:

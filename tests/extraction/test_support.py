@@ -2,16 +2,24 @@ import socket
 import subprocess
 import sys
 from collections import Counter
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from events.errors import Unavailable
 from projections.search import answers
-from projections.search.answers import best_supported
+from projections.search.answer_choice import Candidate, choose
+from projections.search.answers import supports
 from projections.search.cross_encoder import CrossEncoder
 from projections.search.loading import Loader
 from tests.extraction.support_cases import HELD_OUT, TUNING
+
+
+def best_supported(question, statements):
+    """Each is said a day after the one before it."""
+    said = [Candidate(text, "", datetime(2025, 1, day, tzinfo=UTC)) for day, text in enumerate(statements, 1)]
+    return choose(question, [], said)
 
 
 @pytest.mark.parametrize("cases", [TUNING, HELD_OUT], ids=["tuning", "held out"])
@@ -51,13 +59,13 @@ def test_a_cached_model_loads_without_the_network(monkeypatch):
 
 def test_a_model_that_cannot_load_is_unavailable(tmp_path):
     with pytest.raises(Unavailable, match="could not be loaded"):
-        best_supported("Where?", ["Here."], str(tmp_path))
+        supports("Where?", ["Here."], str(tmp_path))
 
 
 def test_judging_needs_no_torch():
     program = (
-        "import sys; from projections.search.answers import best_supported;"
-        "assert best_supported('Where do I work?', ['I work at Acme.']) == 0 and 'torch' not in sys.modules"
+        "import sys; from projections.search.answers import supports;"
+        "assert supports('Where do I work?', ['I work at Acme.'])[0] > 0 and 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
 
