@@ -37,7 +37,7 @@ class ReservedMetadataKey(Invalid):
 
 
 class NotText(Invalid):
-    """A document is of a medium other than UTF-8 text."""
+    """A document is not UTF-8 text, or no text could be got from it."""
 
 
 class TooLarge(MemfoldError):

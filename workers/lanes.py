@@ -10,7 +10,7 @@ from uuid import UUID
 import structlog
 
 from events import faults
-from events.errors import MemfoldError, Overran, Unavailable
+from events.errors import MemfoldError, NotText, Overran, Unavailable
 from events.store import pending, tasks
 from events.store.database import Connection
 from events.store.head import Head
@@ -159,7 +159,7 @@ class LaneWorker:
         async def settle(conn: Connection) -> None:
             if _is_outage(error):  # it is waited out, not counted
                 await pending.release(conn, lease, [stream], seconds=error.context.get("retry_after") or OUTAGE_SECONDS)
-            elif attempts < MAX_FAILURES or self._lane is Lane.PROJECT:
+            elif (attempts < MAX_FAILURES and not isinstance(error, NotText)) or self._lane is Lane.PROJECT:
                 await pending.back_off(conn, lease, stream, seconds=0.1 * 2 ** min(attempts, 13))
             else:
                 await tasks.end(

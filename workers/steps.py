@@ -1,22 +1,26 @@
 """What each lane does to the streams it has leased."""
 
+import time
 from collections.abc import Callable, Collection
 from typing import Any
 from uuid import UUID
 
 from events.commands import blaming
+from events.domain.files.model import File
 from events.domain.messages.model import Messages
-from events.errors import MemfoldError
+from events.errors import MemfoldError, NotText
 from events.store import lag, undistilled
 from events.store.head import Head
 from events.store.log import Log
 from events.store.pending import Lane
 from projections import registry, runner
+from workers.conversion.running import convert
 from workers.lanes import Result, finish
 from workers.learning import Learner
 
 EMBEDDING_SECONDS = 1.5  # then other streams get a turn
 LONG_CONVERSATION = 500  # messages
+CONVERTING_SECONDS = 1.5  # after which a step starts no more
 MEMORIES_A_STEP = 256
 LARGE_SOURCE_BYTES = 16 * 2**10
 
@@ -34,12 +38,32 @@ class Steps:
         return Result(done=heads, errors=dict(damaged))
 
     async def index(self, workspace: UUID, streams: Collection[UUID]) -> Result:
-        projected = await self.project(workspace, streams)
+        projected = await self._converted(workspace, await self.project(workspace, streams))
         indexed = await self._index.apply(
             self._log.db, self._index.name, workspace, projected.done, seconds=EMBEDDING_SECONDS
         )
         failures = {stream: MemfoldError(reason) for stream, reason in indexed.failed.items()}
-        return Result(indexed.done, indexed.degraded, {**projected.errors, **failures})
+        failures |= {head.stream: NotText(reason) for head in indexed.done if (reason := _refusal(head))}
+        done = [head for head in indexed.done if not _refusal(head)]
+        return Result(done, indexed.degraded, {**projected.errors, **failures})
+
+    async def _converted(self, workspace: UUID, projected: Result) -> Result:
+        """With the text of documents' uploads. Those for which there is no time in this step are left out."""
+        waiting = [head for head in projected.done if _waits(head)]
+        if not waiting:
+            return projected
+        deadline, converted = time.monotonic() + CONVERTING_SECONDS, []
+        for head in waiting:
+            try:
+                await convert(self._log, head)
+                converted.append(head.stream)
+            except Exception as error:
+                projected.errors[head.stream] = error
+            if time.monotonic() > deadline:
+                break
+        again = await self.project(workspace, converted)
+        done = [head for head in (*projected.done, *again.done) if not _waits(head)]
+        return Result(done, errors={**projected.errors, **again.errors})
 
     async def learn(self, workspace: UUID, streams: Collection[UUID]) -> Result:
         """A source is done once all that was learned from it is searchable."""
@@ -88,3 +112,11 @@ class Steps:
             await self._log.db.transact(lambda conn: undistilled.hand_over(conn, workspace, waiting))
             self._wake_distiller()
         return Result(list(learned.values()), result.degraded, result.errors)
+
+
+def _waits(head: Head[Any]) -> bool:
+    return isinstance(head.state, File) and head.state.live and head.state.upload is not None
+
+
+def _refusal(head: Head[Any]) -> str | None:
+    return head.state.refusal if isinstance(head.state, File) else None

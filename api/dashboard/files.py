@@ -4,13 +4,16 @@ import asyncio
 from itertools import groupby
 from pathlib import PurePosixPath
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import Query, Response
 
 from api.dashboard import diffs, prose, timelines
 from api.dashboard.visits import Number, Visiting, new_router
 from api.fields import MAX_INTEGER
+from events.commands import uploads
 from events.domain.model import FILE_KINDS, Kind
+from events.identity import audit
 from projections.history import as_of
 from projections.history.file_versions import versions
 
@@ -36,6 +39,16 @@ async def show_file(visit: Visiting, file: str, version: Number | None = None, p
         versions=await versions(visit.log, head, RECENT_VERSIONS),
         key_names=await visit.key_names(),
     )
+
+
+@router.get("/files/{file}/original")
+async def download_original(visit: Visiting, file: str) -> Response:
+    head = await visit.find([Kind.DOCUMENT], file)
+    await audit.record_read(visit.log.db, visit.caller, [(head, head.state.version)])
+    name = quote(PurePosixPath(head.state.attributes.get("title") or "document").name, safe="")
+    # As an attachment, so that no browser runs stored HTML on the server's origin.
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}", "Cache-Control": "no-store"}
+    return Response(await uploads.as_sent(visit.log, head), headers=headers, media_type="application/octet-stream")
 
 
 @router.get("/files/{file}/history")

@@ -23,7 +23,7 @@ BY_CLASS: dict[type[client.MemfoldError], str] = {
 
 
 def advise(error: client.MemfoldError, if_missing: str = Tool.if_missing) -> str:
-    by_code = BY_CODE.get((error.code or "").removeprefix("memory_file_"))
+    by_code = BY_CODE.get((error.code or "").removeprefix("memory_file_").removeprefix("document_"))
     if candidates := error.details.get("candidates"):
         step = clip(f"Call again with one of these as section: {', '.join(one['slug'] for one in candidates)}", LINE)
     elif error.details.get("missing") == "partition":

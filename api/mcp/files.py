@@ -7,13 +7,14 @@ from pydantic import AfterValidator, Field
 
 from api.mcp.tool import PAGE, ROWS, Offset, Tool, continuation, fitting, in_partition, line, page_of_text
 from events.domain.access import Verb
-from memfold_client import AsyncMemory
+from memfold_client import AsyncMemory, NotFoundError
 from memfold_client._drivers import Async
 from memfold_client.file_results import FileWrite, GrepMatch, Section
 
 GREP_MATCHES = 40
 GREP_LEAD = 80  # characters kept before a match in a long line
 
+DOCUMENT_ID = re.compile(r"[0-9a-f-]{36}")
 OUTLINE_SIZE = re.compile(r"^(#.*) \(\d+ bytes\)$")  # a model may copy a whole row of the outline
 
 Name = Annotated[str, Field(description="Such as notes.md or /team/plan.md.")]
@@ -25,7 +26,7 @@ class FileTool(Tool):
 
 
 class Read(FileTool):
-    """Read a file or one section of it, a page at a time. For a long file, get the outline first."""
+    """Read a file, or a document by its id, a page or a section at a time. If long, get the outline first."""
 
     tool_name = "read_memory_file"
 
@@ -36,10 +37,31 @@ class Read(FileTool):
     version: int = Field(0, ge=0, description="An older version to read.")
 
     async def run(self, memory: AsyncMemory) -> str:
+        try:
+            return await self._file(memory)
+        except NotFoundError:
+            if not DOCUMENT_ID.fullmatch(self.name) or self.version:
+                raise
+        # The route takes any id that the key may read, but a connection can be held to one user.
+        if (await memory.documents.get(self.name)).entity_id != memory._scope.entity:
+            raise NotFoundError("There is no such document.")
+        if self.outline:
+            text = self._outline((await memory.documents.read(self.name, outline=True)).sections)
+        else:
+            page = await memory.documents.read(
+                self.name, section=self.section or None, offset=self.offset, max_bytes=PAGE
+            )
+            text = page.text + continuation(page.next_offset)
+        return f"[document {self.name}]\n{text}"
+
+    def _outline(self, sections: list[Section]) -> str:
+        return page_of_text("\n".join(map(_outline_row, sections)) or "It has no headings.", self.offset)
+
+    async def _file(self, memory: AsyncMemory) -> str:
         version = self.version or None
         if self.outline:
             file = await memory.files.read(self.name, version=version, outline=True)
-            text = page_of_text("\n".join(map(_outline_row, file.sections)) or "It has no headings.", self.offset)
+            text = self._outline(file.sections)
         else:
             section = self.section or None
             file = await memory.files.read(

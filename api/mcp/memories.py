@@ -38,9 +38,10 @@ def _source(hit: Hit, ranks: Mapping[str, int]) -> str:
         return f"memory {hit.id} of {hit.said_on}{speaker}{older}"
     if hit.kind == "procedure":
         return f"procedure {hit.id}"
-    kind = "document" if hit.kind == "document" else "file"
     section = f', section "{line(hit.section, 100)}"' if hit.section else ""
-    return f"{kind} {hit.path or line(hit.name or hit.id)}{_titled(hit.title)}{section}"
+    if hit.kind == "document":
+        return f"document {hit.id}{_titled(hit.name)}{section}"
+    return f"file {hit.path or line(hit.name or hit.id)}{_titled(hit.title)}{section}"
 
 
 def _titled(title: str | None) -> str:

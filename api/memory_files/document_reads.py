@@ -12,11 +12,12 @@ from api.context import Call
 from api.fields import MAX_INTEGER
 from api.memory_files.errors import JobNotFound
 from api.memory_files.filters import Filters
-from api.memory_files.records import DocumentRecord, document_at, records
+from api.memory_files.records import DocumentRecord, TextState, document_at, records, text_state
 from api.memory_files.scope import Guard, new_router
 from api.memory_files.shapes import Section, Sections
 from api.memory_files.writes import Selector
-from events.commands import file_reads
+from events.commands import file_reads, uploads
+from events.domain.files.originals import Original
 from events.domain.model import Kind
 from events.errors import NotFound
 from events.store import tasks
@@ -30,7 +31,7 @@ JOB_STATES: dict[tasks.Status, tuple[str, float, str]] = {
     "queued": ("queued", 0, "Stored, and waiting to be indexed."),
     "processing": ("processing", 0.5, "Stored, and being indexed."),
     "succeeded": ("completed", 1, "Stored and searchable."),
-    "failed": ("failed", 1, "Stored, but indexing failed."),
+    "failed": ("failed", 1, "It could not be converted or indexed."),
 }
 
 
@@ -51,8 +52,8 @@ class DocumentList(TypedDict):
 class DocumentText(TypedDict):
     doc_id: UUID
     content_type: str
-    source: Literal["original"]
-    state: Literal["ready"]
+    source: Literal["original", "derived"]
+    state: TextState
     text: str
     offset: int
     next_offset: int | None
@@ -127,7 +128,7 @@ async def download_document(call: Call, doc_id: str, partition: Guard = None) ->
     head = await document_at(call, doc_id, partition).read()
     # As an attachment, so that no browser runs stored HTML on the server's origin.
     headers = {"Content-Disposition": "attachment"}
-    return Response(head.state.content, headers=headers, media_type=facets_of(head)["content_type"])
+    return Response(await uploads.as_sent(call.log, head), headers=headers, media_type=facets_of(head)["content_type"])
 
 
 @router.get("/{doc_id}/text", response_model=DocumentText)
@@ -150,8 +151,8 @@ async def read_document_text(
     body: DocumentText = {
         "doc_id": document.id,
         "content_type": facets_of(head)["content_type"],
-        "source": "original",
-        "state": "ready",
+        "source": "derived" if Original.named_in(head.state.attributes) else "original",
+        "state": text_state(head.state),
         "text": page.text,
         "offset": page.offset,
         "next_offset": page.next_offset,

@@ -15,14 +15,17 @@ from api.context import Call, Context
 from api.fields import Identifier, Label, Storable
 from api.memory_files.errors import NotSupported
 from api.memory_files.filters import json_object, split
-from api.memory_files.records import DocumentRecord, document_at, record_of, records
+from api.memory_files.records import DocumentRecord, TextState, document_at, record_of, records, text_state
 from api.memory_files.scope import Guard, new_router
-from events.commands import documents
-from events.commands.documents import Change
-from events.domain.files.documents import MAX_BYTES, Submission, check_content_type
+from events.commands import documents, uploads
+from events.commands.documents import Change, Extract
+from events.domain.files import originals
+from events.domain.files.documents import Submission, check_content_type, max_bytes
+from events.domain.files.model import File
 from events.domain.model import DEFAULT_PARTITION
-from events.errors import NotFound, Unavailable
+from events.errors import MemfoldError, NotFound, NotText, Unavailable
 from events.store import tasks
+from events.store.head import Head
 from projections.current.documents import Indexed, Record
 
 router = new_router("/v1/documents", "Documents")
@@ -58,7 +61,7 @@ class Upload(BaseModel):
         if self.summarize:
             raise NotSupported("summarize: summaries are not supported.")
         named = (self.content_type or media_type(request)).partition(";")[0].strip().lower()
-        content_type = None if named in UNLABELLED else named
+        content_type = originals.type_of(None if named in UNLABELLED else named, self.filename)
         if content_type:
             check_content_type(content_type)  # before a large picture is read
         return Submission(
@@ -68,7 +71,7 @@ class Upload(BaseModel):
             tags=split(self.tags),
             source=self.source,
             metadata=None if self.metadata is None else json_object(self.metadata, "metadata"),
-            content=await read_body(request, MAX_BYTES),
+            content=await read_body(request, max_bytes(content_type)),
         )
 
 
@@ -92,6 +95,7 @@ class Move(BaseModel):
 class Written(DocumentRecord):
     task_id: UUID
     facts_extracted: int | None
+    text_state: TextState
 
 
 class Restored(Written):
@@ -115,15 +119,20 @@ class Removed(TypedDict):
 @router.post("", status_code=201, response_model=Written, openapi_extra=TEXT_BODY)
 @metering.writes_once
 async def insert_document(request: Request, call: Call, asked: Annotated[Insert, Query()]) -> Response:
-    """Store a text. An `Idempotency-Key` makes a retry harmless."""
+    """Store a text, or a PDF, DOCX or HTML file. An `Idempotency-Key` makes a retry harmless."""
+    submission = await asked.with_body(request)
+    extract = call.facts_in if asked.extract_facts else None
+    has_text = submission.content_type not in originals.CONVERTED_TYPES
     change = await documents.insert(
         call.log,
         call.caller,
-        await asked.with_body(request),
+        submission,
         partition=asked.partition,
-        extract=call.facts_in if asked.extract_facts else None,
+        extract=extract if has_text else None,
         idempotency_key=idempotency_key(request),
     )
+    if extract and not has_text:
+        change = await _with_facts(call, change, extract)
     return json_reply(await _written(call, change, asked.wait), 201, _headers(change))
 
 
@@ -193,15 +202,40 @@ async def extract_facts(call: Call, doc_id: str, partition: Guard = None, wait: 
 
 async def _written(call: Context, change: Change, wait: float) -> Written:
     """The SDKs' users search straight after they write, so the reply waits a little for the index."""
-    document = Record.of(change.head)
+    head = change.head
     try:
-        if wait:
-            with suppress(NotFound):  # a replayed write's task may have expired
-                await tasks.get(call.log.db, call.caller, change.task, wait=wait)
-        [record] = await records(call, [document])
+        head = await _awaited(call, change, wait)
+        [record] = await records(call, [Record.of(head)])
     except Unavailable:  # the write is durable, and "busy" would tell the caller to send it again
-        record = record_of(document, Indexed())
-    return {**record, "task_id": change.task, "facts_extracted": change.facts}
+        record = record_of(Record.of(head), Indexed())
+    return {**record, "task_id": change.task, "facts_extracted": change.facts, "text_state": text_state(head.state)}
+
+
+async def _awaited(call: Context, change: Change, wait: float) -> Head[File]:
+    """The document, with the text of its upload if that is ready in time."""
+    if wait:
+        with suppress(NotFound):  # a replayed write's task may have expired
+            await tasks.get(call.log.db, call.caller, change.task, wait=wait)
+    now = await call.log.head(change.head.address) if change.head.state.upload else None
+    if now and now.state.refusal:
+        if now.state.version == 1:  # it never had a text
+            await uploads.discard(call.log, now, call.caller.actor)
+        raise NotText(now.state.refusal)
+    return now if now and now.state.place == change.head.state.place else change.head
+
+
+async def _with_facts(call: Context, change: Change, extract: Extract) -> Change:
+    head = await _awaited(call, change, tasks.MAX_WAIT_SECONDS)
+    if head.state.upload:
+        return change
+    try:
+        extracted = await documents.Document(
+            call.log, call.caller, head.stream, head.state.place.partition or None
+        ).extract(extract)
+    except MemfoldError as error:
+        message = f"The document is stored, but without facts. {error.message}"
+        raise type(error)(message, **error.context, doc_id=head.stream) from None
+    return extracted._replace(replayed=change.replayed)
 
 
 def _headers(change: Change) -> dict[str, str]:

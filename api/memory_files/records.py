@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from typing_extensions import TypedDict
@@ -10,6 +10,8 @@ from typing_extensions import TypedDict
 from api.context import Context
 from events.commands.documents import Document
 from events.domain.files.document_rules import NO_SUCH_DOCUMENT
+from events.domain.files.model import File
+from events.domain.files.originals import Original
 from events.domain.model import Kind, subject_id
 from events.errors import NotFound
 from projections.current.documents import Indexed, Record, indexed
@@ -34,6 +36,13 @@ class DocumentRecord(Description):
     chunks: int
     vectors: int
     version: int
+
+
+TextState = Literal["ready", "converting", "unsupported"]
+
+
+def text_state(file: File) -> TextState:
+    return "converting" if file.upload else "ready" if file.content else "unsupported"
 
 
 def document_at(call: Context, doc_id: str, partition: str | None) -> Document:
@@ -64,10 +73,11 @@ async def records(call: Context, documents: Sequence[Record]) -> list[DocumentRe
 
 
 def record_of(document: Record, counts: Indexed) -> DocumentRecord:
+    sent = Original.named_in(document.attributes) or Original(document.size, document.content_hash.hex())
     return {
         **description(document),
-        "cid": f"blake3:{document.content_hash.hex()}",
-        "size_bytes": document.size,
+        "cid": f"blake3:{sent.digest}",
+        "size_bytes": sent.size,
         "chunks": counts.chunks,
         "vectors": counts.vectors,
         "version": 1 if document.kind == Kind.MEMORY_FILE else document.revision,  # a file's version never changes

@@ -50,6 +50,7 @@ class MemoryFileHit(TypedDict):
 
 class Extras(TypedDict, total=False):
     content: str
+    section: str | None
     memory_file: MemoryFileHit
 
 
@@ -87,7 +88,7 @@ async def search(call: Call, asked: Annotated[SearchQuery, Query()]) -> Response
             freshness_half_life_days=asked.freshness_half_life_days,
         ),
     )
-    await file_reads.parse(found.head.state for found, _ in scored if found.head.kind is Kind.MEMORY_FILE)
+    await file_reads.parse(found.head.state for found, _ in scored)
     hits = [_hit(found, score, asked.include_content) for found, score in scored]
     body: SearchResults = {"query": asked.q, "results": hits}
     if asked.trace:
@@ -108,8 +109,9 @@ def _hit(found: Found, score: float, include_content: bool) -> SearchHit:
     extras: Extras = {}
     if include_content:
         extras["content"] = file.content.decode()
+    section = file.outline.at(found.start)
+    extras["section"] = section.heading if section else None
     if found.head.kind is Kind.MEMORY_FILE:
-        section = file.outline.at(found.start)
         extras["memory_file"] = {
             "name": file.place.name,
             "version": file.version,

@@ -33,7 +33,7 @@ class Send:
         headers = {"Content-Length": str(file.seek(0, os.SEEK_END)), "Content-Type": "application/x-ndjson"}
         file.seek(0)
         content = wrap(iter(lambda: file.read(PIECE_BYTES), b""))
-        return self.arguments | {"headers": self.arguments["headers"] | headers, "content": content}
+        return self.arguments | {"headers": headers | self.arguments["headers"], "content": content}
 
 
 @dataclass(frozen=True)

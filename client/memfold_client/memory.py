@@ -10,6 +10,7 @@ import httpx
 from memfold_client._drivers import Async, Mode, Steps, Sync, operation
 from memfold_client._parsing import parse
 from memfold_client._session import Resource, Scope, Session, write_key
+from memfold_client.documents import Documents
 from memfold_client.errors import AuthenticationError, InvalidRequestError
 from memfold_client.feed import Feed
 from memfold_client.files import Files
@@ -46,6 +47,10 @@ class BaseMemory(Resource[Mode]):
     @property
     def paths(self) -> Paths[Mode]:
         return Paths(self._session, self._scope)
+
+    @property
+    def documents(self) -> Documents[Mode]:
+        return Documents(self._session, self._scope)
 
     @property
     def memories(self) -> Memories[Mode]:

@@ -92,7 +92,7 @@ async def insert(
     async def work(tx: Transaction) -> Change:
         if first := await repeated(tx):
             return first
-        head = tx.add(Kind.DOCUMENT, *events, idempotency=idempotency)
+        head = await asyncio.to_thread(tx.add, Kind.DOCUMENT, *events, idempotency=idempotency)  # it may be large
         if found is None:
             return Change(head, tx.task)
         family = Family(id=head.stream, kind=head.kind, stream=head.stream, file=head.state)
@@ -199,7 +199,7 @@ class Document:
         async def work(tx: Transaction) -> Change:
             family, heads = await self._family(tx, verb)
             decisions = await asyncio.to_thread(decide, family, command, self.caller)
-            heads = tx.apply(decisions, heads, new=Kind.DOCUMENT)
+            heads = await asyncio.to_thread(tx.apply, decisions, heads, new=Kind.DOCUMENT)
             head = heads.pop(family.stream)
             facts = replace(family, extracted=states_of(heads)).facts.values()
             count = sum(fact.live for fact in facts) if isinstance(command, SetFacts) else None
@@ -208,20 +208,8 @@ class Document:
         return await self.log.transact(self.caller.workspace, self.caller.actor, work)
 
     async def _family(self, tx: Transaction, verb: Verb) -> tuple[Family, dict[UUID, Head[File]]]:
-        """Lock the document and its facts."""
         stream = (await self._lock(tx, verb)).row.stream
-        head = (await tx.lock_all([stream]))[stream]
-        facts = await tx.lock_all(await _facts_up_to(tx, head, head.state.version))
-        with_it = {fact.stream for fact in facts.values() if fact.task == head.task}
-        family = Family(
-            id=self.id,
-            kind=head.kind,
-            stream=stream,
-            file=head.state,
-            extracted=states_of(facts),
-            changed_with_it=with_it,
-        )
-        return family, {**facts, stream: head}
+        return await lock_family(tx, (await tx.lock_all([stream]))[stream], self.id)
 
     async def _lock(self, tx: Transaction, verb: Verb) -> _Located:
         self.caller.require_write(verb)
@@ -248,3 +236,18 @@ class Document:
 async def _facts_up_to(tx: Transaction, parent: Head[File], version: int) -> list[UUID]:
     found = await links.to_sources(tx.conn, tx.workspace, [parent.stream])
     return [link.stream for link in found if extracted_at(link.part) <= version]
+
+
+async def lock_family(tx: Transaction, head: Head[File], id_: UUID) -> tuple[Family, dict[UUID, Head[File]]]:
+    """Lock a locked document's facts too."""
+    facts = await tx.lock_all(await _facts_up_to(tx, head, head.state.version))
+    with_it = {fact.stream for fact in facts.values() if fact.task == head.task}
+    family = Family(
+        id=id_,
+        kind=head.kind,
+        stream=head.stream,
+        file=head.state,
+        extracted=states_of(facts),
+        changed_with_it=with_it,
+    )
+    return family, {**facts, head.stream: head}

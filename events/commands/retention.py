@@ -1,10 +1,11 @@
 """Pruning: replacing the start of a stream with a base, its whole state at one seq."""
 
+from dataclasses import replace
 from typing import Any
 
 from events.commands.blaming import blame
 from events.domain.files.model import File
-from events.domain.model import MEMFOLD, ById
+from events.domain.model import MEMFOLD, ById, Kind
 from events.domain.registry import kinds_that
 from events.store import bases, pending
 from events.store.head import Head
@@ -25,8 +26,13 @@ async def rebase(tx: Transaction, head: Head[Any], seq: int) -> None:
 
 
 async def prunable(log: Log) -> list[tuple[ById, int]]:
+    kept, kinds = log.retention, set(kinds_that(lambda rules: rules.pruned))
     async with log.db.connection() as conn:
-        return await bases.due(conn, log.retention, kinds_that(lambda rules: rules.pruned), STREAMS_A_PASS)
+        if kept.versions != 1:
+            return await bases.due(conn, kept, kinds, STREAMS_A_PASS)
+        # A document's uploaded file is logged ahead of the version that holds its text.
+        documents = await bases.due(conn, replace(kept, versions=2), [Kind.DOCUMENT], STREAMS_A_PASS)
+        return documents + await bases.due(conn, kept, kinds - {Kind.DOCUMENT}, STREAMS_A_PASS)
 
 
 async def prune(log: Log, address: ById, seq: int) -> None:

@@ -1,7 +1,7 @@
 """Folding streams: from a cached head, the nearest snapshot, or the base."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -102,6 +102,14 @@ class Reader:
     async def recorded(self, conn: Connection, head: Head[Any], *, after: int = 0) -> list[Recorded]:
         """The events that led to `head`, oldest first."""
         return (await self.recorded_since(conn, head.workspace, [(head, after)]))[0]
+
+    async def of_type(self, conn: Connection, head: Head[Any], type_: str) -> AsyncGenerator[Recorded, None]:
+        """Its retained events of one type, newest first. They are read one at a time, as they may be large."""
+        query = """SELECT seq FROM events WHERE workspace = %s AND stream = %s AND seq > %s AND seq <= %s AND type = %s
+            ORDER BY seq DESC"""
+        for (seq,) in await rows(conn, query, (head.workspace, head.stream, head.base_seq, head.seq, type_)):
+            for recorded in await self.recorded(conn, replace(head, seq=seq), after=seq - 1):
+                yield recorded
 
     async def recorded_since(
         self, conn: Connection, workspace: UUID, spans: Sequence[tuple[Head[Any], int]]

@@ -6,7 +6,7 @@ from typing import Any
 
 from blake3 import blake3
 
-from events.domain.files.model import File, Written
+from events.domain.files.model import File, Uploaded, Written
 from events.domain.model import Event, Kind, State
 from events.domain.registry import RULES
 from events.store.codec import Envelope, adapter, event_of, state_of
@@ -38,6 +38,8 @@ def dump_envelope(envelope: Envelope) -> Record:
 
 def dump_event(event: Event, content: bytes | None) -> Record:
     """A write to a file comes with the whole text that it left, if that is given, or else with its change."""
+    if isinstance(event, Uploaded):
+        return {"data": b64encode(event.data).decode(), "attributes": event.attributes}
     data: Record = adapter(type(event)).dump_python(event, mode="json", exclude=DERIVED)
     if isinstance(event, Written):
         splice = event.splice
@@ -48,7 +50,12 @@ def dump_event(event: Event, content: bytes | None) -> Record:
 
 def load_event(kind: Kind, type_: str, schema: int, data: Record, before: State | None) -> Event:
     """Its data is first put as the log holds it, so that upcasters see one form."""
-    if not issubclass(RULES[kind].aggregate.events.get(type_, Event), Written):
+    cls = RULES[kind].aggregate.events.get(type_, Event)
+    if cls is Uploaded:
+        if kind is not Kind.DOCUMENT:
+            raise ValueError("only a document has uploads")
+        data = data | {"data": b64decode(data["data"], validate=True)}
+    if not issubclass(cls, Written):
         return event_of(kind, type_, schema, data)
     old = before.content if isinstance(before, File) else b""
     offset, length = int(data["offset"]), int(data["replaced_bytes"])

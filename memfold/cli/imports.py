@@ -15,7 +15,9 @@ commands = typer.Typer()
 
 @commands.command("import")
 def import_(
-    source: Annotated[Path, typer.Argument(help="A folder of markdown, or an export.", show_default=False)],
+    source: Annotated[
+        Path, typer.Argument(help="A folder, one PDF, DOCX or HTML file, or an export.", show_default=False)
+    ],
     entity: EntityOption = None,
     partition: PartitionOption = None,
     paths: Annotated[bool, typer.Option("--paths", help="Keep the folder's tree, as path files.")] = False,
@@ -27,19 +29,21 @@ def import_(
     data_dir: DataDirOption = None,
     url: UrlOption = None,
 ) -> None:
-    """Load a folder of markdown, or read an export into an empty workspace.
+    """Load a folder of markdown, PDF, DOCX and HTML, or read an export into an empty workspace.
 
-    For a folder, running it again stores only what changed. The exit status is 0 if the text of every markdown file
+    For a folder, running it again stores only what changed. The exit status is 0 if the text of every such file
     is stored, and 1 if any was skipped or failed to index. An export is imported whole or not at all.
     """
-    if source.is_file():
+    from events.domain.files.originals import BY_SUFFIX
+
+    if source.is_file() and source.suffix.lower() not in BY_SUFFIX:
         if entity is not None or partition is not None or paths or overwrite:
             raise Invalid(
                 f"{source} is not a folder, and an export takes no --entity, --partition, --paths or --overwrite."
             )
         import_export(source, wait=wait, workspace=workspace, data_dir=data_dir, url=url)
         return
-    if not source.is_dir():
+    if not (source.is_dir() or source.is_file()):
         raise Invalid(f"{source} is not a folder or a file." if source.exists() else f"{source} does not exist.")
     if workspace is not None:
         raise Invalid("--workspace is for an export. A folder goes to the key's workspace.")

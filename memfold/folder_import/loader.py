@@ -1,6 +1,7 @@
 """One run of an import: store, report, and wait for the index."""
 
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,10 +10,12 @@ from rich.progress import Progress
 
 from events.errors import Invalid
 from memfold.cli.terminal import progress_bar, say, warn
+from memfold.folder_import.documents import Documents
 from memfold.folder_import.sources import SUFFIXES, Skip, Source, walk
 from memfold.folder_import.targets import Target
 from memfold_client import (
     InvalidNameError,
+    MemfoldError,
     Memory,
     NotFoundError,
     TaskFailedError,
@@ -40,13 +43,20 @@ class Report:
 
 
 def import_folder(folder: Path, target: Target, *, overwrite: bool, wait: bool) -> bool:
-    """Whether the text of every markdown file is now stored, and none failed to index."""
+    """Whether the text of every file is now stored, and none failed to index."""
     report = Report()
     sources = _named_sources(folder, target, report)
     if not sources and report.complete:
-        raise Invalid(f"There is no markdown ({', '.join(SUFFIXES)}) in {folder}.")
+        raise Invalid(f"There is no markdown ({', '.join(SUFFIXES)}), PDF, DOCX or HTML in {folder}.")
+    documents = Documents(target.memory, wait=wait) if any(one.is_document for one in sources.values()) else None
+
+    def store(name: str, source: Source) -> tuple[str, str | None]:
+        if documents and source.is_document:
+            return documents.store(source, overwrite)
+        return _store(target, name, source, overwrite)
+
     with progress_bar() as bar:
-        renamed = _store_all(sources, target, overwrite, report, bar)
+        renamed = _store_all(sources, store, report, bar)
         if wait:
             _wait_for_index(target.memory, report, bar)
     for relative, name in renamed:
@@ -60,28 +70,36 @@ def _named_sources(folder: Path, target: Target, report: Report) -> dict[str, So
     for found in walk(folder):
         if not isinstance(found, Source):
             report.skip(*found)
-        elif (holder := sources.setdefault(name := target.name_for(found.relative), found)) is not found:
+            continue
+        name = found.relative if found.is_document else target.name_for(found.relative)
+        if (holder := sources.setdefault(name, found)) is not found:
             report.skip(found.relative, Skip(f"{holder.relative} takes the name {name}"))
     return sources
 
 
 def _store_all(
-    sources: dict[str, Source], target: Target, overwrite: bool, report: Report, bar: Progress
+    sources: dict[str, Source], store: Callable[[str, Source], tuple[str, str | None]], report: Report, bar: Progress
 ) -> list[tuple[str, str]]:
     """Returns the path and name of each new file that could not keep its path as its name."""
     renamed = []
     pool = ThreadPoolExecutor(PARALLEL_FILES)
     try:
-        storing = {name: pool.submit(_store, target, name, source, overwrite) for name, source in sources.items()}
+        storing = {name: pool.submit(store, name, source) for name, source in sources.items()}
         for name, source in bar.track(sources.items(), description="Storing"):
             try:
-                outcome, report.tasks[source.relative] = storing[name].result()
+                outcome, task = storing[name].result()
             except Skip as why:
                 report.skip(source.relative, why)
             except (InvalidNameError, TooLargeError, VersionConflictError) as error:
                 report.skip(source.relative, Skip(error.message))
+            except MemfoldError as error:
+                if error.code not in ("unsupported_file_type", "conflict"):  # the second: it is still being converted
+                    raise
+                report.skip(source.relative, Skip(error.message.removeprefix("body: ")))
             else:
                 report.counts[outcome] += 1
+                if task:
+                    report.tasks[source.relative] = task
                 if outcome == "created" and name.removeprefix("/") != source.relative:
                     renamed.append((source.relative, name))
     finally:
@@ -112,7 +130,8 @@ def _wait_for_index(memory: Memory, report: Report, bar: Progress) -> None:
             keywords_only += _wait_while_workers_run(memory, task_id)
         except TaskFailedError as error:
             report.complete = False
-            warn(f"{relative} is stored, but not searchable. {error.message}")
+            is_markdown = relative.lower().endswith(SUFFIXES)
+            warn(f"{relative} is {'stored, but ' * is_markdown}not searchable. {error.message}")
         except TaskTimeoutError:
             warn("No worker seems to be running. The files are stored, and become searchable once one does.")
             return

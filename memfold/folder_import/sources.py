@@ -1,10 +1,12 @@
-"""The markdown in a folder, and its text."""
+"""The markdown and the documents in a folder."""
 
 import os
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+from events.domain.files.originals import BY_SUFFIX
 
 SUFFIXES = (".md", ".markdown", ".mdown", ".mkd", ".mdx")
 
@@ -22,16 +24,25 @@ class Source:
     path: Path
     relative: str
 
-    def text(self, max_bytes: int) -> str:
-        """Exactly what is on disk, line endings and byte-order mark included."""
+    @property
+    def is_document(self) -> bool:
+        return self.path.suffix.lower() in BY_SUFFIX
+
+    def data(self, max_bytes: int) -> bytes:
         try:
             with self.path.open("rb") as file:
                 data = file.read(max_bytes + 1)
-            if len(data) > max_bytes:
-                raise Skip(f"it is larger than {max_bytes:,} bytes")
-            text = data.decode()
         except OSError as error:
             raise Skip(f"it cannot be read: {error.strerror}") from None
+        if len(data) > max_bytes:
+            raise Skip(f"it is larger than {max_bytes:,} bytes")
+        return data
+
+    def text(self, max_bytes: int) -> str:
+        """Exactly what is on disk, line endings and byte-order mark included."""
+        data = self.data(max_bytes)
+        try:
+            text = data.decode()
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
             raise Skip(f"it is not UTF-8 (byte 0x{data[error.start]:02x} on line {line}); save it as UTF-8") from None
@@ -41,7 +52,10 @@ class Source:
 
 
 def walk(folder: Path, prefix: str = "") -> Iterator[Source | tuple[str, Skip]]:
-    """Every markdown file, and whatever is passed over, in order of path."""
+    """Every markdown file and document, and whatever is passed over, in order of path."""
+    if folder.is_file():
+        yield Source(folder, _portable(folder.name))
+        return
     try:
         names = sorted(path.name for path in folder.iterdir())
     except OSError as error:
@@ -60,8 +74,8 @@ def walk(folder: Path, prefix: str = "") -> Iterator[Source | tuple[str, Skip]]:
             yield relative, Skip("it is a link to a folder", loses_text=False)
         elif is_folder:
             yield from walk(path, f"{relative}/")
-        elif not name.lower().endswith(SUFFIXES):
-            yield relative, Skip("it is not markdown", loses_text=False)
+        elif not name.lower().endswith((*SUFFIXES, *BY_SUFFIX)):
+            yield relative, Skip("it is not markdown, PDF, DOCX or HTML", loses_text=False)
         elif is_file:
             yield Source(path, relative)
         else:

@@ -48,6 +48,10 @@ def file_name(relative: str) -> str:
     return (readable[len(ending) - MAX_NAME_CHARACTERS :].lstrip(".-_") or "file") + ending
 
 
+def title_of(relative: str) -> str:
+    return relative.encode(errors="replace").decode()[-MAX_TITLE_CHARACTERS:]
+
+
 def _slug(part: str) -> str:
     unaccented = "".join(c for c in unicodedata.normalize("NFKD", part) if not unicodedata.combining(c))
     return re.sub(r"[^A-Za-z0-9_]+", "-", unaccented).strip("-")
@@ -65,7 +69,7 @@ class MemoryFiles:
     def put(self, name: str, text: str, version: int | None, relative: str) -> Stored:
         if not text:
             raise Skip("it is empty, which a memory file cannot be", loses_text=False)
-        title = None if name == relative else relative.encode(errors="replace").decode()[-MAX_TITLE_CHARACTERS:]
+        title = None if name == relative else title_of(relative)
         return self.memory.files.write(
             name, text, expected_version=version, create=version is None, title=title, author=AUTHOR
         )

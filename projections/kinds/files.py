@@ -12,7 +12,10 @@ from projections.kinds.view import Citation, View
 class Files(View[File]):
     kinds = FILE_KINDS
     table = "files"
-    stored_bytes_sql = "(SELECT sum(size) FROM {versions} v WHERE (v.workspace, v.stream) = (t.workspace, t.stream))"
+    stored_bytes_sql = (
+        "(SELECT sum(size) FROM {versions} v WHERE (v.workspace, v.stream) = (t.workspace, t.stream))"
+        " + coalesce((t.attributes->'original'->>'size')::bigint, 0)"
+    )
     searched = (Kind.MEMORY_FILE, Kind.DOCUMENT, Kind.PATH_FILE)
 
     def row(self, head: Head[File]) -> dict[str, Any]:

@@ -7,12 +7,12 @@ from uuid import UUID
 
 from events.domain.access import Caller, Verb
 from events.domain.decisions import Decision
-from events.domain.files.documents import Submission
+from events.domain.files.documents import MAX_BYTES, Submission
 from events.domain.files.memory_files import doc_id
-from events.domain.files.model import EXTRACTED_FROM, Deleted, File, Moved, Undeleted
-from events.domain.files.rules import Put
+from events.domain.files.model import EXTRACTED_FROM, Deleted, File, Moved, Undeleted, UploadRefused, Written
+from events.domain.files.rules import Convert, Put
 from events.domain.model import DEFAULT_PARTITION, Kind
-from events.errors import Busy, Conflict, NotFound, UseMemoryRoutes
+from events.errors import Busy, Conflict, NotFound, TooLarge, UseMemoryRoutes
 
 MAX_FACTS = 1000  # of one document
 NO_SUCH_DOCUMENT = "There is no such document."
@@ -68,8 +68,13 @@ class Family:
         if self.kind is Kind.MEMORY_FILE:
             raise UseMemoryRoutes("This document is a version of a memory file. Change it at /v1/memory/files.")
 
+    def require_converted(self) -> None:
+        if self.file.upload:
+            raise Conflict("The document's file is still being converted. Wait for its job to end.")
+
     def require_source(self) -> None:
         self.require_active()
+        self.require_converted()
         if self.file.links:  # erasure follows one link, so a chain of them must not form
             raise Conflict("This document is itself an extracted fact.")
 
@@ -139,17 +144,36 @@ def decide(family: Family, command: Command, caller: Caller) -> list[Decision]:
 def _update(family: Family, submission: Submission, caller: Caller) -> Iterator[Decision]:
     family.require_plain()
     family.require_active()
+    family.require_converted()
     file = family.file
     place = replace(file.place, subject=caller.subject_named(submission.entity))
     caller.require_write(Verb.WRITE, place)
     events = submission.events(file, place)
-    if submission.content != file.content:
-        yield from (Decision(stream, Deleted()) for stream, fact in family.facts.items() if fact.live)
+    if any(isinstance(event, Written) for event in events):
+        yield from _retire_facts(family)
     elif place != file.place:
         yield from (Decision(stream, Moved(place=place)) for stream in family.present_facts)
     if place != file.place:
         events.insert(0, Moved(place=place, revises=not events))
     yield from (Decision(family.stream, event) for event in events)
+
+
+def decide_conversion(family: Family, text: bytes) -> list[Decision]:
+    try:
+        [converted] = Convert(place=family.file.place, max_bytes=MAX_BYTES, content=text)(family.file)
+    except TooLarge as error:
+        return decide_refusal(family, f"Its text is too long. {error.message}")
+    return [*_retire_facts(family), Decision(family.stream, converted)]
+
+
+def decide_refusal(family: Family, reason: str) -> list[Decision]:
+    """A document keeps the text that it had. One that had none is deleted."""
+    ending = [] if family.file.content else [Deleted()]
+    return [Decision(family.stream, event) for event in (*ending, UploadRefused(reason=reason))]
+
+
+def _retire_facts(family: Family) -> Iterator[Decision]:
+    return (Decision(stream, Deleted()) for stream, fact in family.facts.items() if fact.live)
 
 
 def _set_facts(family: Family, command: SetFacts) -> Iterator[Decision]:

@@ -2,9 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from events.domain.files.model import EXTRACTED_FROM, File
+from events.domain.files import originals
+from events.domain.files.model import EXTRACTED_FROM, File, Uploaded
+from events.domain.files.originals import CONVERTED_TYPES, Original
 from events.domain.files.rules import Put
 from events.domain.model import Event, Place
 from events.errors import Invalid, NotText, ReservedMetadataKey
@@ -24,8 +27,12 @@ def is_metadata_value(value: Any) -> bool:
 
 
 def check_content_type(content_type: str) -> None:
-    if not TEXT_TYPE.fullmatch(content_type):
-        raise NotText(f"content_type: {content_type!r} is not supported. memfold stores text documents only.")
+    if not (TEXT_TYPE.fullmatch(content_type) or content_type in CONVERTED_TYPES):
+        raise NotText(f"content_type: {content_type!r} is not supported. memfold takes text, PDF, DOCX and HTML.")
+
+
+def max_bytes(content_type: str | None) -> int:
+    return originals.MAX_BYTES if content_type in CONVERTED_TYPES else MAX_BYTES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,10 +57,14 @@ class Submission:
             check_content_type(self.content_type)
         if not self.content:
             raise Invalid("body: a document cannot be empty.")
+        if self.content_type in CONVERTED_TYPES:
+            return
         try:
             self.content.decode()
         except UnicodeDecodeError as error:
-            raise NotText(f"body: byte {error.start} is not valid UTF-8. Only text is supported.") from None
+            raise NotText(
+                f"body: byte {error.start} is not valid UTF-8. For a PDF, DOCX or HTML file, send its content_type."
+            ) from None
 
     def attributes(self, before: File | None) -> dict[str, Any]:
         kept = before.attributes if before else {"content_type": "text/plain", "metadata": {}}
@@ -66,4 +77,15 @@ class Submission:
         }
 
     def events(self, before: File | None, place: Place) -> list[Event]:
-        return Put(place=place, max_bytes=MAX_BYTES, content=self.content, attributes=self.attributes(before))(before)
+        attributes = self.attributes(before)
+        put = partial(Put, place=place, max_bytes=MAX_BYTES, attributes=attributes)
+        if attributes.get("content_type") not in CONVERTED_TYPES:
+            return put(content=self.content)(before)
+        originals.check_start(attributes["content_type"], self.content)
+        original = Original.of(self.content)
+        attributes[originals.ATTRIBUTE] = original._asdict()
+        if before and before.content and Original.named_in(before.attributes) == original:
+            return put(content=before.content)(before)
+        # The old text is served until the new one is ready, but not to another subject.
+        emptied = [] if before and before.place == place else put(content=b"")(before)
+        return [*emptied, Uploaded(data=self.content, attributes=attributes)]

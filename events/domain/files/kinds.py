@@ -6,9 +6,10 @@ from functools import partial
 from events.domain.aggregate import Aggregate, History, KindRules, by_type
 from events.domain.files import documents, memory_files, path_files
 from events.domain.files.model import File, FileEvent, evolve
+from events.domain.files.originals import Original
 from events.domain.files.portability import FilePortability
 from events.domain.model import Kind
-from events.errors import TooLarge
+from events.errors import Invalid, TooLarge
 
 AGGREGATE = Aggregate(state=File, events=by_type(FileEvent), evolve=evolve, portability=FilePortability())
 
@@ -20,6 +21,9 @@ def _limits(max_bytes: int, check_name: Callable[[str], None] | None = None) -> 
         if len(file.content) > max_bytes:
             raise TooLarge(f"its text is longer than {max_bytes} bytes")
         file.content.decode()
+        Original.named_in(file.attributes)
+        if file.upload is not None and not (Original.named_in(file.upload) and "content_type" in file.upload):
+            raise Invalid("its upload names no file")
 
     return check
 

@@ -63,6 +63,28 @@ class Restored(Written):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Uploaded(Event):
+    """A file for a worker to convert. Until then the document stays as it is."""
+
+    type: ClassVar[str] = "uploaded"
+
+    data: bytes = field(repr=False)  # too large for the state: a download reads it here
+    attributes: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Converted(Written):
+    type: ClassVar[str] = "converted"
+
+
+@dataclass(frozen=True, kw_only=True)
+class UploadRefused(Event):
+    type: ClassVar[str] = "upload_refused"
+
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Described(Event):
     """New labels, tags or metadata on the same content."""
 
@@ -102,6 +124,8 @@ class File(State):
     file_created: bool
     section_offset: int | None
     section_created: bool
+    upload: dict[str, Any] | None = None  # the attributes of a file that waits to be converted
+    refusal: str | None = None  # why it could not be, until the next event
 
     @property
     def outline(self) -> Outline:
@@ -145,6 +169,9 @@ FileEvent = (
     | SectionAppended
     | SectionReplaced
     | Restored
+    | Uploaded
+    | Converted
+    | UploadRefused
     | Described
     | Moved
     | Deleted
@@ -156,7 +183,13 @@ def evolve(file: File | None, event: FileEvent, stamp: Stamp) -> File:
     if isinstance(event, Written):
         return _written(file, event, stamp)
     assert file is not None
+    if file.refusal:
+        file = replace(file, refusal=None)
     match event:
+        case Uploaded():
+            return replace(file, upload=event.attributes)
+        case UploadRefused():
+            return replace(file, upload=None, refusal=event.reason)
         case Described():
             return replace(file, attributes=event.attributes, revision=file.revision + 1, updated_at=stamp.at)
         case Moved():
@@ -176,10 +209,11 @@ def _written(file: File | None, event: Written, stamp: Stamp) -> File:
     else:
         assert file is not None
         place = file.place
+    completes = isinstance(event, Converted) and not old  # the write that it finishes has been counted
     new = File(
         place=place,
         version=file.version + 1 if file else 1,
-        revision=file.revision + 1 if file else 1,
+        revision=file.revision + (not completes) if file else 1,
         created_at=file.created_at if file else stamp.at,
         updated_at=stamp.at,
         content=event.splice.apply(old),

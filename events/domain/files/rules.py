@@ -6,7 +6,16 @@ from typing import Any, Literal, Protocol
 
 from blake3 import blake3
 
-from events.domain.files.model import Appended, Created, Described, File, SectionAppended, SectionReplaced, Written
+from events.domain.files.model import (
+    Appended,
+    Converted,
+    Created,
+    Described,
+    File,
+    SectionAppended,
+    SectionReplaced,
+    Written,
+)
 from events.domain.model import Event, Place
 from events.errors import Invalid, NotFound, PreconditionRequired, TooLarge, VersionConflict
 from events.text.markdown import edits
@@ -18,6 +27,7 @@ Op = Literal["append", "append_section", "replace_section"]
 
 EVENT_OF: dict[str, type[Written]] = {
     "put": Written,
+    "convert": Converted,
     "append": Appended,
     "append_section": SectionAppended,
     "replace_section": SectionReplaced,
@@ -93,6 +103,16 @@ class Put(FileWrite):
         self.precondition.check(file)
         splice = Splice.between(file.content if file else b"", self.content)
         return [self._written(file, "put", splice, attributes=self.attributes)]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Convert(FileWrite):
+    """Give the file the text of its upload."""
+
+    content: bytes
+
+    def __call__(self, file: File) -> list[Event]:
+        return [self._written(file, "convert", Splice.between(file.content, self.content), attributes=file.upload)]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

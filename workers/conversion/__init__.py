@@ -1,0 +1,1 @@
+"""Turning an uploaded PDF, DOCX or HTML file into markdown."""
