@@ -263,7 +263,7 @@ class Deployment:
     def person(self, workspace=None):
         """A client signed in to the default account, in one workspace or, with none named, in all."""
         client = self.stranger()
-        if self.sql("SELECT 1 FROM accounts WHERE is_default AND email IS NULL"):
+        if client.get("/setup").is_success:
             printed = "".join(process.output for process in self.processes)
             client.v2("account/sign-up", **OWNER, setup_token=re.search("setup_[0-9a-f]{32}", printed)[0])
         else:

@@ -1,4 +1,4 @@
-"""Signing up, in and out, and the master key."""
+"""Signing up, in and out, passwords, and the master key."""
 
 from typing import Annotated
 from uuid import UUID
@@ -11,30 +11,45 @@ from api.fields import Encodable, Label, Storable
 from api.v2 import sessions
 from api.v2.envelope import Body, Reply, new_router
 from api.v2.keys import NewKey, new_key
+from events.domain.access import Role
 from events.identity import administration
-from events.identity.accounts import MAX_EMAIL_CHARACTERS, Session
+from events.identity.accounts import Session
 from events.identity.credentials import MAX_PASSWORD_CHARACTERS, MIN_PASSWORD_CHARACTERS
+from events.identity.people import MAX_EMAIL_CHARACTERS
 
 anyone = new_router("Accounts", sessions.OpenRoute)
 signed_in = new_router("Accounts", sessions.PersonRoute)
 
 Email = Annotated[str, Field(max_length=MAX_EMAIL_CHARACTERS), Storable]
+Password = Annotated[str, Field(max_length=MAX_PASSWORD_CHARACTERS), Encodable]
+NewPassword = Annotated[str, Field(min_length=MIN_PASSWORD_CHARACTERS, max_length=MAX_PASSWORD_CHARACTERS), Encodable]
 
 
 class SignIn(Body):
     email: Email
-    password: Annotated[str, Field(max_length=MAX_PASSWORD_CHARACTERS), Encodable]
+    password: Password
 
 
 class SignUp(Body):
     email: Email
-    password: Annotated[str, Field(min_length=MIN_PASSWORD_CHARACTERS, max_length=MAX_PASSWORD_CHARACTERS), Encodable]
+    password: NewPassword
     setup_token: Label | None = Field(None, description="What the server prints until its default account is claimed.")
+
+
+class Join(Body):
+    invitation_token: Label
+    password: NewPassword
+
+
+class ChangePassword(Body):
+    current_password: Password
+    new_password: NewPassword
 
 
 class Account(BaseModel):
     account_id: UUID
     email: str
+    role: Role
 
 
 class SignedOut(BaseModel):
@@ -48,7 +63,11 @@ class Csrf(BaseModel):
 
 def _welcome(request: Request, response: Response, session: Session) -> Reply[Account]:
     sessions.set_cookie(request, response, session)
-    return Reply(request_id=request.state.request_id, data=Account(account_id=session.account, email=session.email))
+    return Reply(request_id=request.state.request_id, data=_account(session))
+
+
+def _account(session: Session) -> Account:
+    return Account(account_id=session.account, email=session.email, role=session.access.role)
 
 
 @anyone.post("/account/sign-up")
@@ -63,6 +82,23 @@ async def sign_in(request: Request, response: Response, body: SignIn) -> Reply[A
     """Sets the cookie. Failed attempts are throttled."""
     accounts, address = services_of(request).accounts, sessions.address_of(request)
     return _welcome(request, response, await accounts.sign_in(body.email, body.password, address))
+
+
+@anyone.post("/account/join")
+async def join(request: Request, response: Response, body: Join) -> Reply[Account]:
+    """Accept an invitation, and choose a password. Sets the cookie."""
+    accounts, address = services_of(request).accounts, sessions.address_of(request)
+    return _welcome(request, response, await accounts.join(body.invitation_token, body.password, address))
+
+
+@signed_in.post("/account/password")
+async def change_password(
+    request: Request, call: Call, session: sessions.SignedIn, body: ChangePassword
+) -> Reply[Account]:
+    """Change your own password. Your other sessions end."""
+    address = sessions.address_of(request)
+    await call.services.accounts.change_password(session, body.current_password, body.new_password, address)
+    return Reply(request_id=call.request_id, data=_account(session))
 
 
 @signed_in.post("/account/sign-out")

@@ -68,7 +68,7 @@ async def follow(call: Call, request: Request, body: Follow | None = None) -> Re
             return Reply(request_id=call.request_id, data=empty)
     only = Only(body.subject_for(call.caller), body.partition, body.writes)
     found = await feed_tail.changes(call.log, call.caller, cursor, only=only, limit=body.limit, wait=body.wait)
-    if body.wait and not call.caller.is_person:
+    if body.wait and not call.caller.role:
         await bearer_caller(request)  # the key may have been revoked during the wait
     changes = Changes(
         items=[_change(change, after) for change, after in found.changes],

@@ -64,7 +64,8 @@ class PersonRoute(KeyRoute):
 
     async def authenticate(self, request: Request) -> Caller:
         caller = await (bearer_caller(request) if sends_key(request) else _person(request))
-        caller.require_person()
+        if caller.role is None:
+            caller.require_person()
         return caller
 
 

@@ -40,7 +40,7 @@ async def judging(tx: Transaction, head: Head[Memory], content: str) -> tuple[Sc
 
 async def delete(log: Log, caller: Caller, kind: Kind, stream: UUID, *, hard: bool = False) -> UUID:
     """End a memory or, if `hard`, erase it and the messages it was taken from. Returns the task."""
-    caller.require_write(Verb.DELETE)
+    caller.require_delete(hard=hard)
     seen = await _changeable(log, caller, kind, stream)
 
     async def work(tx: Transaction) -> UUID:

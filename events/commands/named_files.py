@@ -160,7 +160,7 @@ class MemoryFile(NamedFile):
 
     async def delete(self, *, hard: bool = False, precondition: Precondition = rules.ALWAYS) -> Deletion:
         address = self.address
-        self.caller.require_write(Verb.DELETE, address.place)
+        self.caller.require_delete(address.place, hard=hard)
 
         async def work(tx: Transaction) -> Deletion:
             # Erasure goes by the stream's row alone, so that a damaged file can be erased too.
@@ -198,7 +198,7 @@ class PathFile(NamedFile):
 
     async def delete(self, *, hard: bool = False, precondition: Precondition = rules.ALWAYS) -> Deletion:
         place = self.address.place
-        self.caller.require_write(Verb.DELETE, place)
+        self.caller.require_delete(place, hard=hard)
         space = Space(self.log, self.caller, place.subject, place.partition)
         found = await self.log.find(space.streams([self.kind], deleted_too=hard, names=[self.name]))
         if not found:

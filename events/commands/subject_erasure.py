@@ -23,7 +23,7 @@ class Erasure:
 
 async def erase_subject(log: Log, caller: Caller, subject: str, *, idempotency_key: str | None = None) -> Erasure:
     """Erase it in every partition that the caller may change. If this is cut short, repeating it finishes it."""
-    caller.require_write(Verb.DELETE, Place(caller.own_partition, subject))
+    caller.require_delete(Place(caller.own_partition, subject), hard=True)
     # A person's counts include what is withheld, so a key is never given that reply.
     scope = ["subjects/erase", caller.partition, subject, caller.is_person]
     idempotency = Idempotency.of(idempotency_key, scope, [], caller=caller)

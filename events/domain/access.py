@@ -18,6 +18,19 @@ class Verb(StrEnum):
 
 DEFAULT_VERBS = frozenset({Verb.READ, Verb.WRITE, Verb.DELETE})
 
+
+class Role(StrEnum):
+    """What a person may do in their workspaces. Each can do all that the one before can."""
+
+    VIEWER = "viewer"  # reads what a read-only key does
+    REVIEWER = "reviewer"  # also sees what is withheld, gives verdicts, edits and undoes
+    OWNER = "owner"  # also manages people, keys and policy, and exports, imports and erases
+
+    @property
+    def verbs(self) -> frozenset[Verb]:
+        return {Role.VIEWER: frozenset({Verb.READ}), Role.REVIEWER: DEFAULT_VERBS, Role.OWNER: frozenset(Verb)}[self]
+
+
 Use = Literal["writes", "retrievals"]
 Period = Literal["minute", "hour", "day", "month"]
 
@@ -41,7 +54,9 @@ class Caller:
     key_name: str = ""
     verbs: frozenset[Verb] = frozenset(Verb)
     is_master: bool = False
-    is_person: bool = False  # signed in, or at the server's own command line
+    is_person: bool = False  # one who reviews: signed in and no viewer, or at the server's own command line
+    role: Role | None = None  # of whoever is signed in
+    member_of: frozenset[UUID] | None = None  # a person's workspaces, unless they have all that the account has or gets
     subject: str | None = None  # the one it is bound to
     reads_workspace: bool = False  # though bound
     partition: str | None = None  # the one it is limited to
@@ -75,13 +90,29 @@ class Caller:
             raise Forbidden("partition: this key is limited to another.")
         return replace(self, partition=partition, multi_tenant=False)
 
+    @property
+    def is_owner(self) -> bool:
+        return self.is_person and self.role in (None, Role.OWNER)
+
     def require(self, verb: Verb) -> None:
         if verb not in self.verbs:
-            raise Forbidden(f"This key lacks the {verb} verb.")
+            raise self._beyond_role() if self.role else Forbidden(f"This key lacks the {verb} verb.")
 
     def require_person(self) -> None:
         if not self.is_person:
-            raise Forbidden("Only a signed-in person can do this. No key can.")
+            raise self._beyond_role() if self.role else Forbidden("Only a signed-in person can do this. No key can.")
+
+    def require_owner(self) -> None:
+        self.require_person()
+        self.require_key_or_owner()
+
+    def require_key_or_owner(self) -> None:
+        """For what takes data out or destroys it. A key is held to its verbs instead."""
+        if self.role not in (None, Role.OWNER):
+            raise self._beyond_role()
+
+    def _beyond_role(self) -> Forbidden:
+        return Forbidden(f"A {self.role} cannot do this. Ask one of the account's owners.")
 
     def require_write(self, verb: Verb = Verb.WRITE, place: Place | None = None) -> None:
         """Refuse a change. With a place, the refusal does not depend on whether anything is there."""
@@ -90,6 +121,11 @@ class Caller:
         self.require(verb)
         if place and not self.may_change(place):
             raise Forbidden("This key writes only under its own subject and partition.")
+
+    def require_delete(self, place: Place | None = None, *, hard: bool) -> None:
+        self.require_write(Verb.DELETE, place)
+        if hard:
+            self.require_key_or_owner()
 
     def may_read(self, place: Place) -> bool:
         return self.sole_readable_subject in (None, place.subject) and self.partition in (

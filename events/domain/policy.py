@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 from uuid import UUID
 
+from blake3 import blake3
 from pydantic import Field
 
 from events.domain.access import Allowance, Period, Use
@@ -22,6 +23,10 @@ class Policy:
     write_allowance: Limit | None = None  # in each period
     retrieval_allowance: Limit | None = None
     allowance_period: Period = "month"
+
+    @property
+    def digest(self) -> str:
+        return blake3(repr(self).encode()).hexdigest(8)
 
     def allowances(self, workspace: UUID) -> list[Allowance]:
         limits: dict[Use, int | None] = {"writes": self.write_allowance, "retrievals": self.retrieval_allowance}

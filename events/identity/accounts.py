@@ -1,50 +1,60 @@
-"""People: signing up, in and out, and who a session's cookie stands for."""
+"""Signing up, in and out, passwords, and who a session's cookie stands for."""
 
 import hmac
-import re
 import secrets
-import unicodedata
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from uuid import UUID, uuid4
 
-from events.domain.access import Caller
+from events.domain.access import Caller, Role
 from events.domain.model import Actor
-from events.errors import AlreadyExists, CsrfFailed, Forbidden, Invalid, NotFound, Unauthenticated
+from events.errors import AlreadyExists, CsrfFailed, Forbidden, NotFound, Unauthenticated
 from events.identity import throttle, workspaces
 from events.identity.credentials import digest, hash_password, password_matches
+from events.identity.people import Access, canonical, checked_email, principal_of
 from events.store.database import Connection, Database, rows
 
 SESSION_LIFETIME = timedelta(days=14)
-MAX_EMAIL_CHARACTERS = 254
-EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
+NO_SUCH_INVITATION = "This invitation has been used, withdrawn or has run out. Ask for a new one."
+UNCLAIMED = "accounts a WHERE is_default AND NOT EXISTS (SELECT FROM people WHERE account = a.id)"
 
 
 @dataclass(frozen=True)
 class Session:
     secret: str = field(repr=False)  # the cookie's value
+    person: UUID
     account: UUID
     email: str
+    access: Access
     workspaces: tuple[UUID, ...]
 
     @property
     def csrf_token(self) -> str:
-        return hmac.new(self.secret.encode(), b"csrf", "sha256").hexdigest()
+        return self.sign("csrf")
+
+    def sign(self, text: str) -> str:
+        return hmac.new(self.secret.encode(), text.encode(), "sha256").hexdigest()
 
     def check_csrf(self, token: str | None) -> None:
         if not hmac.compare_digest((token or "").encode(), self.csrf_token.encode()):
             raise CsrfFailed("The CSRF token is missing, or is not this session's.")
 
     def caller(self, workspace: str | None = None) -> Caller:
-        """The person, in the workspace with that id or else in all of the account's."""
+        """The person, in the workspace with that id or else in all of theirs."""
         chosen = tuple(each for each in self.workspaces if workspace is None or str(each) == workspace.lower())
         if not chosen:
-            raise NotFound("The account has no workspace with that id.")
-        return Caller(account=self.account, workspaces=chosen, actor=Actor(f"person:{self.email}"), is_person=True)
-
-
-def _canonical(email: str) -> str:
-    return unicodedata.normalize("NFC", email).strip().lower()
+            raise NotFound("You have no workspace with that id.")
+        role, member_of = self.access
+        return Caller(
+            account=self.account,
+            workspaces=chosen,
+            actor=Actor(principal_of(self.email)),
+            verbs=role.verbs,
+            is_person=role is not Role.VIEWER,
+            role=role,
+            member_of=member_of,
+        )
 
 
 class Accounts:
@@ -56,45 +66,94 @@ class Accounts:
 
     async def sign_up(self, email: str, password: str, setup_token: str | None, address: str) -> Session:
         """Claim the default account with a set-up token or, without one, make a new account."""
-        email = _canonical(email)
-        if len(email) > MAX_EMAIL_CHARACTERS or not (EMAIL.fullmatch(email) and email.isprintable()):
-            raise Invalid("email: it is not an email address.")
+        email = checked_email(email)
         if setup_token is None and not self.open_signup:
             raise Forbidden("Sign-up is closed on this server. It takes the set-up token that the server prints.")
+
+        async def place(conn: Connection) -> tuple[UUID, Access]:
+            account = await (_new_account(conn) if setup_token is None else _claim_default(conn, setup_token))
+            return account, Access(Role.OWNER)
+
+        return await self._admit(email, password, address, place)
+
+    async def invited(self, token: str) -> tuple[str, Role]:
+        """Whom an invitation is for, and as what."""
+        query = "SELECT email, role FROM invitations WHERE digest = %s AND expires_at > now()"
+        for email, role in await self._db.rows(query, (digest(token.strip()),)):
+            return email, Role(role)
+        raise NotFound(NO_SUCH_INVITATION)
+
+    async def join(self, token: str, password: str, address: str) -> Session:
+        async def place(conn: Connection) -> tuple[UUID, Access]:
+            query = "DELETE FROM invitations WHERE digest = %s RETURNING account, role, workspaces"
+            for account, role, chosen in await rows(conn, query, (digest(token.strip()),)):
+                return account, Access.stored(role, chosen)
+            raise NotFound(NO_SUCH_INVITATION)
+
+        email, _ = await self.invited(token)
+        return await self._admit(email, password, address, place)
+
+    async def _admit(
+        self, email: str, password: str, address: str, place: Callable[[Connection], Awaitable[tuple[UUID, Access]]]
+    ) -> Session:
         async with self._db.connection() as conn:
             await throttle.attempt(conn, email, address)
         password_hash = await hash_password(password)
 
         async def create(conn: Connection) -> str:
-            account = await (_new_account(conn) if setup_token is None else _claim_default(conn, setup_token))
-            if await rows(conn, "SELECT FROM accounts WHERE email = %s", (email,)):
-                raise AlreadyExists("email: it already has an account.")
-            await conn.execute(
-                "UPDATE accounts SET email = %s, password_hash = %s WHERE id = %s", (email, password_hash, account)
+            account, access = await place(conn)
+            made = await rows(
+                conn,
+                """INSERT INTO people (id, account, email, password_hash, role, workspaces)
+                VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING RETURNING id""",
+                (uuid4(), account, email, password_hash, *access.columns),
             )
-            return await _start_session(conn, account)
+            if not made:
+                raise AlreadyExists("email: it already has an account.")
+            return await _start_session(conn, made[0][0])
 
         return await self.session(await self._db.transact(create))
 
     async def sign_in(self, email: str, password: str, address: str) -> Session:
-        email = _canonical(email)
+        wrong = Unauthenticated("The email or the password is wrong.")
+        return await self.session(await self._with_password(canonical(email), password, address, wrong, _start_session))
+
+    async def change_password(self, session: Session, current: str, new: str, address: str) -> None:
+        """Their other sessions end."""
+        password_hash = await hash_password(new)
+
+        async def change(conn: Connection, person: UUID) -> str:
+            await conn.execute("UPDATE people SET password_hash = %s WHERE id = %s", (password_hash, person))
+            query = "DELETE FROM sessions WHERE person = %s AND digest <> %s"
+            await conn.execute(query, (person, digest(session.secret)))
+            return session.secret
+
+        await self._with_password(session.email, current, address, Forbidden("current_password: it is wrong."), change)
+
+    async def _with_password(
+        self,
+        email: str,
+        password: str,
+        address: str,
+        wrong: Exception,
+        then: Callable[[Connection, UUID], Awaitable[str]],
+    ) -> str:
         async with self._db.connection() as conn:
             await throttle.attempt(conn, email, address)
-            found = await rows(conn, "SELECT id, password_hash FROM accounts WHERE email = %s", (email,))
-        account, stored = found[0] if found else (None, None)
-        wrong = Unauthenticated("The email or the password is wrong.")
+            found = await rows(conn, "SELECT id, password_hash FROM people WHERE email = %s", (email,))
+        person, stored = found[0] if found else (None, None)
         if not await password_matches(stored, password):
             raise wrong
 
-        async def start(conn: Connection) -> str:
+        async def proceed(conn: Connection) -> str:
             # The password may have been reset while it was being checked.
-            query = "SELECT id FROM accounts WHERE id = %s AND password_hash = %s FOR SHARE"
-            if not (unchanged := await rows(conn, query, (account, stored))):
+            query = "SELECT id FROM people WHERE id = %s AND password_hash = %s FOR NO KEY UPDATE"
+            if not (unchanged := await rows(conn, query, (person, stored))):
                 raise wrong
             await throttle.forgive(conn, email, address)
-            return await _start_session(conn, unchanged[0][0])
+            return await then(conn, unchanged[0][0])
 
-        return await self.session(await self._db.transact(start))
+        return await self._db.transact(proceed)
 
     async def sign_out(self, session: Session) -> None:
         async with self._db.connection() as conn:
@@ -104,23 +163,25 @@ class Accounts:
         if not secret:
             raise Unauthenticated("Sign in first.")
         found = await self._db.rows(
-            """SELECT a.id, a.email, ARRAY(SELECT id FROM workspaces WHERE account = a.id ORDER BY created_at, id)
-            FROM sessions s JOIN accounts a ON a.id = s.account WHERE s.digest = %s AND s.expires_at > now()""",
+            """SELECT p.id, p.account, p.email, p.role, p.workspaces, ARRAY(
+                SELECT id FROM workspaces WHERE account = p.account AND (p.workspaces IS NULL OR id = ANY(p.workspaces))
+                ORDER BY created_at, id)
+            FROM sessions s JOIN people p ON p.id = s.person WHERE s.digest = %s AND s.expires_at > now()""",
             (digest(secret),),
         )
         if not found:
             raise Unauthenticated("The session has ended. Sign in again.")
-        account, email, spanned = found[0]
-        return Session(secret, account, email, tuple(spanned))
+        person, account, email, role, chosen, spanned = found[0]
+        return Session(secret, person, account, email, Access.stored(role, chosen), tuple(spanned))
 
     async def awaits_setup(self) -> bool:
-        return bool(await self._db.rows("SELECT FROM accounts WHERE is_default AND email IS NULL"))
+        return bool(await self._db.rows(f"SELECT FROM {UNCLAIMED}"))
 
 
-async def _start_session(conn: Connection, account: UUID) -> str:
+async def _start_session(conn: Connection, person: UUID) -> str:
     secret = secrets.token_urlsafe(32)
-    await conn.execute("DELETE FROM sessions WHERE account = %s AND expires_at <= now()", (account,))
-    await conn.execute("INSERT INTO sessions VALUES (%s, %s, now() + %s)", (digest(secret), account, SESSION_LIFETIME))
+    await conn.execute("DELETE FROM sessions WHERE person = %s AND expires_at <= now()", (person,))
+    await conn.execute("INSERT INTO sessions VALUES (%s, %s, now() + %s)", (digest(secret), person, SESSION_LIFETIME))
     return secret
 
 
@@ -131,13 +192,9 @@ async def _new_account(conn: Connection) -> UUID:
 
 
 async def _claim_default(conn: Connection, token: str) -> UUID:
-    found = await rows(
-        conn,
-        """SELECT id FROM accounts WHERE is_default AND email IS NULL
-        AND EXISTS (SELECT FROM setup_tokens WHERE digest = %s) FOR NO KEY UPDATE""",
-        (digest(token.strip()),),
-    )
-    if not found:
+    await conn.execute("SELECT FROM accounts WHERE is_default FOR NO KEY UPDATE")
+    query = f"SELECT id FROM {UNCLAIMED} AND EXISTS (SELECT FROM setup_tokens WHERE digest = %s)"
+    if not (found := await rows(conn, query, (digest(token.strip()),))):
         raise Forbidden("setup_token: it is wrong, or the account has been claimed already.")
     await conn.execute("DELETE FROM setup_tokens")
     account: UUID = found[0][0]
@@ -147,20 +204,21 @@ async def _claim_default(conn: Connection, token: str) -> UUID:
 async def issue_setup_token(conn: Connection) -> str | None:
     """A new token that claims the default account, unless it is claimed. Earlier ones stay good until then."""
     token = f"setup_{secrets.token_hex(16)}"
-    query = "INSERT INTO setup_tokens SELECT %s FROM accounts WHERE is_default AND email IS NULL RETURNING digest"
+    query = f"INSERT INTO setup_tokens SELECT %s FROM {UNCLAIMED} RETURNING digest"
     return token if await rows(conn, query, (digest(token),)) else None
 
 
 async def reset_password(db: Database, email: str | None, password: str) -> str:
-    """Set the password of an account, or of the default one, and end its sessions. Returns its email."""
+    """Set the password of a person, or of the default account's first owner, and end their sessions."""
     password_hash = await hash_password(password)
 
     async def reset(conn: Connection) -> str:
         found = await rows(
             conn,
-            """UPDATE accounts SET password_hash = %s
-            WHERE email = coalesce(%s, (SELECT email FROM accounts WHERE is_default)) RETURNING id, email""",
-            (password_hash, None if email is None else _canonical(email)),
+            """UPDATE people SET password_hash = %s WHERE email = coalesce(%s, (
+                SELECT email FROM people WHERE role = 'owner' AND account = (SELECT id FROM accounts WHERE is_default)
+                ORDER BY created_at LIMIT 1)) RETURNING id, email""",
+            (password_hash, None if email is None else canonical(email)),
         )
         if not found:
             raise NotFound(
@@ -168,8 +226,8 @@ async def reset_password(db: Database, email: str | None, password: str) -> str:
                 if email is None
                 else "No account has that email."
             )
-        account, its_email = found[0]
-        await conn.execute("DELETE FROM sessions WHERE account = %s", (account,))
+        person, its_email = found[0]
+        await conn.execute("DELETE FROM sessions WHERE person = %s", (person,))
         await throttle.forgive(conn, its_email)
         return str(its_email)
 

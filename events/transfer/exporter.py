@@ -58,6 +58,7 @@ class _Step(NamedTuple):
 async def export(log: Log, caller: Caller, subject: str | None = None) -> AsyncGenerator[bytes, None]:
     """The file, piece by piece. A refusal comes in place of the first piece. Close it when leaving off early."""
     caller.require(Verb.READ)
+    caller.require_key_or_owner()
     if subject is not None and not caller.may_read(Place(caller.own_partition, subject)):
         raise Forbidden("This key exports only its own subject.")
     workspace, writer = caller.workspace, archive.Writer()

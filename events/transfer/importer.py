@@ -100,6 +100,7 @@ async def _write(tx: Transaction, finished: list[dict[str, object]]) -> None:
 
 
 async def _check_target(log: Log, caller: Caller) -> None:
+    caller.require_key_or_owner()
     caller.require_write()
     if caller.subject is not None or caller.partition is not None:
         raise Forbidden("An import fills a whole workspace. Use a key that is bound to no subject or partition.")

@@ -28,6 +28,7 @@ COMMAND_MODULES = (
     "memfold.cli.relearn",
     "memfold.cli.tail",
     "memfold.cli.accounts",
+    "memfold.cli.people",
     "memfold.cli.mcp",
 )
 

@@ -30,10 +30,10 @@ def _new_password() -> str:
 
 @commands.command("reset-password")
 def reset_password(
-    email: Annotated[str | None, typer.Argument(help="Default: that of the default account.")] = None,
+    email: Annotated[str | None, typer.Argument(help="Default: the default account's first owner.")] = None,
     data_dir: DataDirOption = None,
 ) -> None:
-    """Set an account's password, from a prompt or standard input, and sign it out everywhere."""
+    """Set a person's password, from a prompt or standard input, and sign them out everywhere."""
     from events.identity import accounts
 
     password = _new_password()

@@ -70,7 +70,7 @@ def test_no_secret_is_stored_or_logged(hosted, owner, master):
     for secret in (PASSWORD, owner.cookies["memfold_session"], owner.headers["x-csrf-token"], master.key):
         assert hosted.tables_holding(secret) == []
         assert secret not in hosted.processes[0].output
-    [(stored,)] = hosted.sql("SELECT password_hash FROM accounts WHERE email = %s", (owner.email,))
+    [(stored,)] = hosted.sql("SELECT password_hash FROM people WHERE email = %s", (owner.email,))
     assert stored.startswith("$argon2id$")
 
 
@@ -100,7 +100,7 @@ def test_signing_out_ends_that_session_only_and_on_the_server(hosted, owner):
 
 
 def test_a_session_expires(hosted, owner):
-    query = "UPDATE sessions SET expires_at = now() WHERE account = (SELECT id FROM accounts WHERE email = %s)"
+    query = "UPDATE sessions SET expires_at = now() WHERE person = (SELECT id FROM people WHERE email = %s)"
     hosted.sql(query, (owner.email,))
     assert code(owner, "keys/list") == (401, "unauthenticated")
 
