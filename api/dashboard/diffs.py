@@ -8,8 +8,7 @@ from typing import Literal
 from rapidfuzz.distance import LCSseq
 
 from api.dashboard.wording import visible
-from events.domain.procedures.model import Procedure, Wording
-from events.text.markdown.diff import Diff, unified_diff
+from events.text.markdown.diff import Diff
 
 ROWS_A_PAGE = 1000
 MAX_MARKED_CHARACTERS = 4000
@@ -85,20 +84,3 @@ def _mark_words(old: Row, new: Row) -> None:
 def _cut(words: list[str], shared: list[tuple[int, int]]) -> list[str]:
     edges = [0, *(edge for start, size in shared for edge in (start, start + size)), len(words)]
     return ["".join(words[start:end]) for start, end in pairwise(edges)]
-
-
-def between(old: Wording | None, new: Wording) -> Diff:
-    """Of all that a verdict on a procedure covers, not its content alone."""
-
-    def spelt_out(wording: Wording) -> bytes:
-        includes = "".join(f"Includes: {stream}\n" for stream in wording.includes)
-        content = wording.content.removesuffix("\n")
-        return f"Name: {wording.name}\nDescription: {wording.description}\n{includes}\n{content}\n".encode()
-
-    return unified_diff(spelt_out(old) if old else b"", spelt_out(new), "approved", "newest")
-
-
-def under_review(procedure: Procedure) -> Diff:
-    """The newest version against the approved one or, if there is no other, whole."""
-    approved = procedure.approved if procedure.pending_version else None
-    return between(approved.wording if approved else None, procedure.newest.wording)

@@ -1,38 +1,38 @@
-"""Editing a file. When a save is refused, the person's text comes back with the reason."""
+"""Editing a file. A save is merged with what others wrote meanwhile, and a refusal keeps the text."""
 
 import asyncio
-from dataclasses import replace
 from typing import Self
 
 from fastapi import Response
-from pydantic import BaseModel
 
 from api import metering
 from api.dashboard import diffs, textarea
-from api.dashboard.forms import Form
-from api.dashboard.visits import PageRoute, Visit, Visiting, new_router
+from api.dashboard.forms import Fields, Form
+from api.dashboard.routing import ReviewerRoute, new_router
+from api.dashboard.visits import Visit, Visiting
+from api.dashboard.wording import UNCHANGED
 from api.fields import Version
-from events.commands.named_files import MemoryFile
-from events.commands.path_files import PathFiles
-from events.commands.space import Space
+from events.commands import file_merges
+from events.domain.files.merging import MergeConflict
 from events.domain.files.model import File
-from events.domain.files.rules import Precondition
-from events.domain.model import FILE_KINDS, Kind, subject_id
+from events.domain.model import FILE_KINDS
 from events.domain.registry import RESTORABLE_KINDS
-from events.errors import Conflict, MemfoldError, NotFound, VersionConflict
+from events.errors import Conflict, Invalid, NotFound, TooLarge, VersionNotFound
 from events.identity import audit
 from events.store.head import Head
 from events.text.markdown.diff import unified_diff
 
 
-class EditRoute(PageRoute):
+class EditRoute(ReviewerRoute):
     max_form_bytes = 8 * textarea.MAX_BYTES  # a line break is sent as six bytes
 
+
+MARKERS = ("<<<<<<< yours", ">>>>>>> current")
 
 router = new_router(EditRoute)
 
 
-class Draft(BaseModel):
+class Draft(Fields):
     version: Version
     text: str
 
@@ -58,9 +58,7 @@ async def edit(visit: Visiting, file: str) -> Response:
     obstacle = _obstacle(head)
     await audit.record_read(visit.log.db, visit.caller, [] if obstacle else [(head, head.state.version)])
     text = None if obstacle else textarea.shown(head.state.content)
-    return await visit.page(
-        "file_edit", head=head, obstacle=obstacle, text=text, version=head.state.version, meanwhile=None
-    )
+    return await visit.page("file_edit", head=head, obstacle=obstacle, text=text, version=head.state.version)
 
 
 @router.post("/files/{file}/edit")
@@ -70,52 +68,53 @@ async def save(visit: Visiting, file: str) -> Response:
     try:
         head = await visit.find(FILE_KINDS, file)
     except NotFound:
-        gone = NotFound("The file has been erased. Your text is below, in case you want it.")
-        return await visit.page("file_gone", problem=gone, text=draft.text)
+        raise NotFound("The file has been erased. Your text is below, in case you want it.") from None
     try:
         if obstacle := _obstacle(head):
             raise Conflict(f"The file cannot be saved. {obstacle}")
-        content = await asyncio.to_thread(textarea.stored, draft.text, head.state.content)
-        wrote = await _put(visit, head, content, Precondition(version=draft.version))
-    except VersionConflict:
-        return await _conflict(visit, await visit.find(FILE_KINDS, file), draft)
-    except MemfoldError as error:
-        return await visit.page(
-            "file_edit", problem=error, head=head, obstacle=None, meanwhile=None, **draft.model_dump()
-        )
-    return visit.go("files", head.stream, done="saved" if wrote else "unchanged")
+        base = (await visit.log.version(head, draft.version)).state.content
+        if all(marker in draft.text and marker.encode() not in base for marker in MARKERS):
+            raise Invalid(
+                f"The text still has a conflict. Keep what you want of it, and delete its {MARKERS[0]} marks."
+            )
+        content = await asyncio.to_thread(textarea.stored, draft.text, base)
+        saved = await file_merges.merge(visit.log, visit.caller, head.stream, content, base_content=base)
+    except MergeConflict as conflict:
+        return await _conflict(visit, await visit.find(FILE_KINDS, file), conflict)
+    except VersionNotFound:
+        return await _without_base(visit, head, draft)
+    except (Conflict, Invalid, NotFound, TooLarge) as error:
+        return await visit.page("file_edit", problem=error, head=head, obstacle=None, **draft.model_dump())
+    merged = ", merged with what others wrote meanwhile" if saved.head.state.content != content else ""
+    done = f"Saved as version {saved.head.state.version}{merged}." if saved.changed else UNCHANGED
+    return visit.go("files", head.stream, done=done)
 
 
-async def _put(visit: Visit, head: Head[File], content: bytes, precondition: Precondition) -> bool:
-    """Returns whether that made a version."""
-    place = head.state.place
-    if head.kind is Kind.PATH_FILE:
-        files = PathFiles(Space(visit.log, visit.caller, place.subject, place.partition))
-        outcome = await files.put(place.name, content.decode(), precondition=precondition)
-    else:
-        # An entity id stands for an agent only to a caller that is bound to that agent.
-        bound = replace(visit.caller, subject=place.subject)
-        file = MemoryFile(visit.log, bound, subject_id(place.subject) or "", place.name, place.partition)
-        outcome = await file.put(content, precondition)
-    return outcome.head.state.version != head.state.version
-
-
-async def _conflict(visit: Visit, head: Head[File], draft: Draft) -> Response:
-    """The form now names the newest version, so saving again is a choice to replace it."""
-    try:
-        base, since = (await visit.log.version(head, draft.version)).state.content, draft.version
-    except NotFound:  # pruned meanwhile: the draft is the nearest thing to it
-        base, since = await asyncio.to_thread(textarea.stored, draft.text, head.state.content), None
-    await audit.record_read(visit.log.db, visit.caller, [(head, head.state.version)])
-    changes = await asyncio.to_thread(unified_diff, base, head.state.content, "yours", "theirs")
+async def _conflict(visit: Visit, head: Head[File], conflict: MergeConflict) -> Response:
+    """The form now starts from the version that it clashed with, and holds all that did merge."""
     return await visit.page(
         "file_edit",
-        problem=Conflict("The file changed while you were editing, so nothing was saved. Your text is kept below."),
+        problem=Conflict("Somebody changed the same lines while you were editing, so nothing was saved."),
+        head=head,
+        obstacle=None,
+        text=textarea.shown(conflict.context["marked_content"].encode()),
+        version=conflict.context["current_version"],
+        conflicts=conflict.context["conflicts"],
+    )
+
+
+async def _without_base(visit: Visit, head: Head[File], draft: Draft) -> Response:
+    yours = await asyncio.to_thread(textarea.stored, draft.text, head.state.content)
+    await audit.record_read(visit.log.db, visit.caller, [(head, head.state.version)])
+    changes = await asyncio.to_thread(unified_diff, head.state.content, yours, "current", "yours")
+    return await visit.page(
+        "file_edit",
+        problem=Conflict(
+            "The version that you edited is no longer kept, so your text cannot be merged. Nothing was saved."
+        ),
         head=head,
         obstacle=None,
         text=draft.text,
         version=head.state.version,
-        meanwhile=diffs.draw(changes),
-        since=since,
-        key_names=await visit.key_names(),
+        difference=diffs.draw(changes),
     )

@@ -1,36 +1,32 @@
-"""Setting up, and signing up, in and out."""
+"""Setting up, joining, and signing up, in and out."""
 
-import hmac
-import re
-import secrets
-from typing import Literal
+from typing import ClassVar, Literal
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel
 
 from api.context import services_of
 from api.dashboard.errors import status_of
-from api.dashboard.forms import STALE_FORM, TOKEN_FIELD, Form
+from api.dashboard.forms import Fields, Form, form_cookie, set_form_cookie
+from api.dashboard.once import once
+from api.dashboard.routing import OwnRoute, see_other
 from api.dashboard.templating import html
-from api.dashboard.visits import PageRoute, Visiting, see_other
+from api.dashboard.visits import OWN_PAGE, Visiting
 from api.fields import Text
 from api.v2 import sessions
 from api.v2.accounts import Email
-from events.errors import AlreadyExists, CsrfFailed, Forbidden, Invalid, MemfoldError, RateLimited, Unauthenticated
+from events.errors import AlreadyExists, Forbidden, Invalid, MemfoldError, RateLimited, Unauthenticated
 from events.identity.credentials import MIN_PASSWORD_CHARACTERS
 
-Door = Literal["setup", "sign-in", "sign-up"]
-
-# There is no session yet to derive a token from, so these forms must repeat a cookie of their own.
-FORM_COOKIE = "memfold_form"
-OWN_PAGE = re.compile(r"/w/[!-~]*")
+Door = Literal["setup", "sign-in", "sign-up", "join"]
 
 anyone = APIRouter()
-signed_in = APIRouter(route_class=PageRoute)
+signed_in = APIRouter(route_class=OwnRoute)
 
 
-class Credentials(BaseModel):
-    email: Email
+class Credentials(Fields):
+    labels: ClassVar = {"setup_token": "Set-up token"}
+
+    email: Email = ""
     password: str
     setup_token: Text = ""
 
@@ -38,43 +34,59 @@ class Credentials(BaseModel):
 async def _page(
     request: Request, door: Door, sent: Form | None = None, problem: MemfoldError | None = None
 ) -> Response:
-    accounts = services_of(request).accounts
-    token = request.cookies.get(FORM_COOKIE) or secrets.token_urlsafe(32)
+    accounts, token = services_of(request).accounts, form_cookie(request)
+    email, role = sent.get("email") if sent else "", None
+    if door == "join":
+        email, role = await accounts.invited(request.query_params.get("token", ""))
     context = {
         "door": door,
-        "email": sent.get("email") if sent else "",
+        "email": email,
+        "role": role,
         "setup_token": sent.get("setup_token") if sent else "",
         "problem": problem,
+        "labels": Credentials.labels,
         "csrf_token": token,
         "request_id": request.state.request_id,
         "open_signup": accounts.open_signup,
         "awaits_setup": await accounts.awaits_setup(),
         "min_password": MIN_PASSWORD_CHARACTERS,
     }
-    page = html("entrance", context, status_of(problem))
-    page.set_cookie(FORM_COOKIE, token, httponly=True, samesite="lax")
-    return page
+    return set_form_cookie(html("entrance", context, status_of(problem)), token)
 
 
 async def _enter(request: Request, door: Door) -> Response:
-    form = await Form.read(request, PageRoute.max_form_bytes)
-    expected = request.cookies.get(FORM_COOKIE)
-    if not (expected and hmac.compare_digest(expected.encode(), form.get(TOKEN_FIELD).encode())):
-        raise CsrfFailed(STALE_FORM)
+    form = await Form.read(request, OwnRoute.max_form_bytes)
+    form.check_form_cookie(request)
     accounts, address = services_of(request).accounts, sessions.address_of(request)
-    try:
-        given = form.parse(Credentials)
-        if door == "sign-in":
-            session = await accounts.sign_in(given.email, given.password, address)
-        else:
-            token = given.setup_token.strip() if door == "setup" else None
-            session = await accounts.sign_up(given.email, given.password, token, address)
-    except (Invalid, Unauthenticated, Forbidden, AlreadyExists, RateLimited) as error:
-        return await _page(request, door, form, error)
-    wanted = request.query_params.get("next", "")
-    welcome = see_other(wanted if OWN_PAGE.fullmatch(wanted) else "/")
-    sessions.set_cookie(request, welcome, session)
-    return welcome
+
+    async def enter() -> Response:
+        try:
+            given = form.parse(Credentials)
+            if door == "sign-in":
+                session = await accounts.sign_in(given.email, given.password, address)
+            elif door == "join":
+                session = await accounts.join(request.query_params.get("token", ""), given.password, address)
+            else:
+                token = given.setup_token.strip() if door == "setup" else None
+                session = await accounts.sign_up(given.email, given.password, token, address)
+        except (Invalid, Unauthenticated, Forbidden, AlreadyExists, RateLimited) as error:
+            return await _page(request, door, form, error)
+        wanted = request.query_params.get("next", "")
+        welcome = see_other(wanted if OWN_PAGE.fullmatch(wanted) else "/")
+        sessions.set_cookie(request, welcome, session)
+        return welcome
+
+    return await once(request, form, enter)
+
+
+@anyone.get("/join")
+async def join_page(request: Request) -> Response:
+    return await _page(request, "join")
+
+
+@anyone.post("/join")
+async def join(request: Request) -> Response:
+    return await _enter(request, "join")
 
 
 @anyone.get("/setup")

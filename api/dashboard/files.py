@@ -9,13 +9,14 @@ from urllib.parse import quote
 from fastapi import Query, Response
 
 from api.dashboard import diffs, prose, timelines
-from api.dashboard.visits import Number, Visiting, new_router
+from api.dashboard.routing import new_router
+from api.dashboard.visits import Number, Visiting
 from api.fields import MAX_INTEGER
 from events.commands import uploads
 from events.domain.model import FILE_KINDS, Kind
 from events.identity import audit
 from projections.history import as_of
-from projections.history.file_versions import versions
+from projections.history.file_versions import signers, versions
 
 MARKDOWN_SUFFIXES = ("", ".md", ".markdown", ".mdx")
 RECENT_VERSIONS = 6
@@ -25,19 +26,32 @@ router = new_router()
 
 
 @router.get("/files/{file}")
-async def show_file(visit: Visiting, file: str, version: Number | None = None, page: Number = 1) -> Response:
+async def show_file(
+    visit: Visiting,
+    file: str,
+    version: Number | None = None,
+    page: Number = 1,
+    line: Number | None = None,
+    last_line: Number | None = None,
+) -> Response:
+    """The lines from `line` to `last_line` are marked."""
+    found = prose.Passage(line, last_line or line) if line else None
     head = await visit.find(FILE_KINDS, file)
     reading = await as_of.read(visit.log, visit.caller, head.stream, version=version or head.state.version)
+    recent = await versions(visit.log, head, RECENT_VERSIONS)
     suffix = PurePosixPath(head.state.place.name).suffix.lower()
     is_markdown = head.kind is not Kind.PATH_FILE or suffix in MARKDOWN_SUFFIXES
     return await visit.page(
         "file",
         head=head,
         item=reading.item,
-        sheet=await asyncio.to_thread(prose.sheet, reading.content.encode(), page, is_markdown=is_markdown),
+        sheet=await asyncio.to_thread(
+            prose.sheet, reading.content.encode(), page, is_markdown=is_markdown, found=found
+        ),
+        is_markdown=is_markdown,
         page=page,
-        versions=await versions(visit.log, head, RECENT_VERSIONS),
-        key_names=await visit.key_names(),
+        versions=recent,
+        signers=await signers(visit.log, head, [one.version for one in recent]),
     )
 
 
@@ -55,7 +69,7 @@ async def download_original(visit: Visiting, file: str) -> Response:
 async def show_history(visit: Visiting, file: str, after: str | None = None) -> Response:
     head = await visit.find(FILE_KINDS, file)
     timeline = await timelines.of(visit, head.stream, after)
-    return await visit.page("file_history", head=head, timeline=timeline, key_names=await visit.key_names())
+    return await visit.page("file_history", head=head, timeline=timeline)
 
 
 @router.get("/files/{file}/diff")
@@ -83,8 +97,8 @@ async def show_blame(visit: Visiting, file: str, version: Number | None = None, 
         "file_blame",
         head=head,
         item=blamed.item,
+        signers=await signers(visit.log, head, {line.origin.version for line in blamed.lines}),
         runs=[(origin, list(lines)) for origin, lines in groupby(blamed.lines, lambda line: line.origin)],
         page=page,
         has_more=blamed.total_lines > page * LINES_A_PAGE,
-        key_names=await visit.key_names(),
     )

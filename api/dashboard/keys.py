@@ -1,29 +1,37 @@
 """Making and revoking keys."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from fastapi import Response
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from api.dashboard.visits import PAGE_SIZE, Number, Visit, Visiting, new_router
-from api.fields import Label, NotBlank, Text
+from api.dashboard.forms import Fields, Trimmed
+from api.dashboard.routing import OwnerRoute, new_router
+from api.dashboard.visits import PAGE_SIZE, Number, Visit, Visiting
+from api.fields import Label, Text
 from events.domain.access import DEFAULT_VERBS, Verb
 from events.domain.model import agent, user
 from events.errors import AlreadyExists, Invalid
 from events.identity import administration
 from events.identity.keys import Limits
 
-router = new_router()
+router = new_router(OwnerRoute)
 
 
-class NewKey(BaseModel):
-    name: Annotated[Label, NotBlank]
-    verbs: list[Verb] = []
+class NewKey(Fields):
+    labels: ClassVar = {
+        "verbs": "It may",
+        "days": "Expires",
+        **dict.fromkeys(("subject", "user_id", "agent_id"), "User or agent id"),
+    }
+
+    name: Annotated[Label, Trimmed]
+    verbs: list[Verb] = Field([])
     bound_to: Literal["", "user", "agent"] = ""
-    subject: Text = ""
+    subject: Annotated[Text, Trimmed] = ""
     reads_workspace: bool = False
-    partition: Text = ""
+    partition: Annotated[Text, Trimmed] = ""
     multi_tenant: bool = False
     days: int = Field(0, ge=0, le=3650)
 
@@ -78,5 +86,7 @@ async def create_key(visit: Visiting) -> Response:
 
 @router.post("/keys/{key}/revoke")
 async def revoke_key(visit: Visiting, key: str) -> Response:
+    keys = await administration.list_keys(visit.log.db, visit.caller)
+    was_revoked = any(one.id == key and one.revoked_at for one in keys)
     await administration.revoke_key(visit.log.db, visit.caller, key)
-    return visit.go("keys", done="revoked")
+    return visit.go_back("keys", done="The key had been revoked already." if was_revoked else "The key is revoked.")

@@ -1,25 +1,41 @@
 """Review: what was held back and why, and a person's verdicts on it."""
 
-import asyncio
-from typing import Annotated, Literal
+from collections import Counter
+from contextlib import suppress
+from typing import Annotated, Any, Literal, NamedTuple
 from uuid import UUID
 
 from fastapi import Response
-from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
+from pydantic import BeforeValidator, Field, TypeAdapter
 
-from api.dashboard import diffs
-from api.dashboard.visits import Visit, Visiting, new_router
+from api.dashboard import diffs, flagged
+from api.dashboard.consequences import NOT_SERVED, SERVED, what_keys_get
+from api.dashboard.forms import Fields
+from api.dashboard.procedures import compare
+from api.dashboard.routing import ReviewerRoute, new_router
+from api.dashboard.visits import Visit, Visiting
 from api.dashboard.wording import area_of, counted
 from api.fields import Version, decode_cursor, encode_cursor
 from events.commands import verdicts
 from events.domain.procedures.model import Procedure
-from events.domain.review import Verdict
+from events.domain.review import Verdict, Verification
 from events.errors import Conflict, Invalid, MemfoldError, NotFound, VersionConflict
+from events.store.head import Head
 from projections.current import review
 from projections.current.cursor_pages import Position
 
 Tab = Literal["waiting", "unverified", "approved", "rejected"]
-Seen = Annotated[tuple[UUID, Version], BeforeValidator(lambda text: text.split(":"))]
+
+
+class Seen(NamedTuple):
+    """An item as its page showed it."""
+
+    stream: UUID
+    version: Version
+    verification: Verification | None = None
+
+
+Shown = Annotated[Seen, BeforeValidator(lambda text: text.split(":"))]
 
 STANDINGS: dict[Tab, tuple[review.Standing, ...]] = {
     "waiting": review.WAITING,
@@ -31,25 +47,28 @@ CASES_A_PAGE = 25
 DIFF_ROWS = 80
 POSITION = TypeAdapter(Position)
 
-router = new_router()
+router = new_router(ReviewerRoute)
 
 
-class Answer(BaseModel):
+class Answer(Fields):
     """An item's own button names that item. The buttons above the list take the ticked ones."""
 
-    approved: Seen | None = None
-    rejected: Seen | None = None
+    approved: Shown | None = None
+    rejected: Shown | None = None
     verdict: Verdict = "rejected"
-    ticked: list[Seen] = Field([], max_length=CASES_A_PAGE)
+    ticked: list[Shown] = Field([], max_length=CASES_A_PAGE)
+    seen: list[UUID] = Field([], max_length=CASES_A_PAGE)  # the page's items, in order
 
     @property
-    def given(self) -> tuple[Verdict, list[tuple[UUID, int]]]:
+    def given(self) -> tuple[Verdict, list[Seen]]:
         if self.approved:
             return "approved", [self.approved]
         return ("rejected", [self.rejected]) if self.rejected else (self.verdict, self.ticked)
 
 
-async def _page(visit: Visit, tab: Tab, after: str | None, problem: MemfoldError | None = None) -> Response:
+async def _page(
+    visit: Visit, tab: Tab, after: str | None, ticked: list[str], problem: MemfoldError | None = None
+) -> Response:
     cases, following = await review.list_cases(
         visit.log,
         visit.caller,
@@ -58,48 +77,63 @@ async def _page(visit: Visit, tab: Tab, after: str | None, problem: MemfoldError
         after=decode_cursor(after, POSITION) if after else None,
         limit=CASES_A_PAGE,
     )
-
-    def drawn() -> dict[UUID, diffs.Drawing]:
-        return {
-            case.head.stream: diffs.draw(diffs.under_review(case.head.state), size=DIFF_ROWS)
-            for case in cases
-            if isinstance(case.head.state, Procedure)
-        }
-
+    if after and not cases:
+        return await _page(visit, tab, None, ticked, problem)
+    drawings = {}
+    for head in (case.head for case in cases if isinstance(case.head.state, Procedure)):
+        approved = head.state.approved if head.state.pending_version else None
+        drawings[head.stream] = diffs.draw(await compare(visit, head, approved, head.state.newest), size=DIFF_ROWS)
     return await visit.page(
         "review",
         problem=problem,
         tab=tab,
         cases=cases,
-        drawings=await asyncio.to_thread(drawn),
+        drawings=drawings,
+        flagged=await flagged.of(visit.log, [case.head for case in cases]),
+        ticked=ticked,
+        start=after,
         after=following and encode_cursor(following),
-        key_names=await visit.key_names(),
     )
 
 
 @router.get("/review")
 async def list_cases(visit: Visiting, tab: Tab = "waiting", after: str | None = None) -> Response:
-    return await _page(visit, tab, after)
+    return await _page(visit, tab, after, visit.request.query_params.getlist("ticked"))
 
 
 @router.post("/review")
 async def answer(visit: Visiting, tab: Tab = "waiting", after: str | None = None, stay: bool = False) -> Response:
     """With `stay`, it was sent from the item's own page, and goes back there."""
-    verdict, items = visit.form.parse(Answer).given
+    sent = visit.form.parse(Answer)
+    verdict, items = sent.given
+    answered = {item.stream for item in items}
+    ticked = [":".join(map(str, filter(None, one))) for one in sent.ticked if one.stream not in answered]
     if not items:
-        return await _page(visit, tab, after, Invalid("Tick at least one item first."))
-    heads, overtaken = [], 0
-    for stream, version in items:
-        try:
-            heads.append(await verdicts.give(visit.log, visit.caller, stream, version, verdict))
-        except (VersionConflict, NotFound):
-            overtaken += 1
-    if overtaken:
-        message = (
-            f"{counted(overtaken, 'item')} changed or went away after you saw the page, and got no verdict. "
-            f"{counted(len(heads), 'item was', 'items were')} {verdict}."
-        )
-        return await _page(visit, tab, after, Conflict(message))
+        return await _page(visit, tab, after, ticked, Invalid("Tick at least one item first."))
+    heads = []
+    for stream, version, seen in items:
+        with suppress(VersionConflict, NotFound):
+            heads.append(await verdicts.give(visit.log, visit.caller, stream, version, verdict, expected=seen))
+    done = await _outcome(visit, verdict, heads, of_one=len(items) == 1)
+    if overtaken := len(items) - len(heads):
+        missed = f"{counted(overtaken, 'item')} changed or went away after you saw the page, and got no verdict."
+        return await _page(visit, tab, after, ticked, Conflict(f"{missed} {done}"))
     if stay:
-        return visit.go(area_of(heads[0].kind), heads[0].stream, done=verdict)
-    return visit.go("review", tab=tab, after=after, done=verdict)
+        return visit.go(area_of(heads[0].kind), heads[0].stream, done=done)
+    nearest = f"#case-{one}" if (one := _nearest(sent.seen, answered)) else ""
+    return visit.go_to(visit.url("review", tab=tab, after=after, ticked=ticked) + nearest, done)
+
+
+async def _outcome(visit: Visit, verdict: Verdict, heads: list[Head[Any]], *, of_one: bool) -> str:
+    outcomes = Counter([await what_keys_get(visit.log, head) for head in heads])
+    if of_one:
+        return "".join(f"{verdict.capitalize()}. {said}" for said in outcomes)
+    usual = SERVED if verdict == "approved" else NOT_SERVED
+    others = (f"For {count} of them: {said}" for said, count in outcomes.most_common() if said != usual)
+    return " ".join([f"{counted(len(heads), 'item was', 'items were')} {verdict}.", *others])
+
+
+def _nearest(listed: list[UUID], answered: set[UUID]) -> UUID | None:
+    """The item that takes the place of the first answered one, or else the one before it."""
+    first = next((index for index, stream in enumerate(listed) if stream in answered), 0)
+    return next((stream for stream in (*listed[first:], *reversed(listed[:first])) if stream not in answered), None)

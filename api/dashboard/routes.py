@@ -3,12 +3,19 @@
 from fastapi import APIRouter
 
 from api.dashboard import (
+    activity,
     assets,
+    conversations,
     editor,
     entrance,
+    file_changes,
     files,
-    items,
     keys,
+    memories,
+    people,
+    procedures,
+    recall,
+    restoring,
     review,
     search,
     subjects,
@@ -17,7 +24,8 @@ from api.dashboard import (
     workspace,
 )
 
-AREAS = (assets, entrance, review, subjects, files, editor, items, search, tasks, keys, workspace, transfer)
+ITEMS = (files, editor, file_changes, memories, conversations, procedures, restoring)
+AREAS = (assets, entrance, review, subjects, recall, *ITEMS, search, activity, tasks, keys, people, workspace, transfer)
 
 router = APIRouter(include_in_schema=False)
 for area in AREAS:

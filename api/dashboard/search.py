@@ -7,7 +7,8 @@ from markupsafe import Markup
 
 from api import metering
 from api.dashboard.prose import page_of
-from api.dashboard.visits import Subject, Visit, Visiting, new_router
+from api.dashboard.routing import new_router
+from api.dashboard.visits import Subject, Visit, Visiting
 from api.dashboard.wording import area_of, visible
 from api.fields import Storable
 from events.commands import file_reads
@@ -28,10 +29,11 @@ def _link(visit: Visit, found: Found) -> tuple[str, str | None]:
     head = found.head
     if not isinstance(head.state, File):
         return visit.url(area_of(head.kind), head.stream), None
-    section = head.state.outline.at(found.start)
-    page = page_of(head.state.content, head.state.outline, found.start)
-    address = visit.url("files", head.stream, page=page if page > 1 else None)
-    return (f"{address}#L{section.start_line}", section.heading) if section else (address, None)
+    content, section = head.state.content, head.state.outline.at(found.start)
+    page, line = page_of(content, head.state.outline, found.start), content.count(b"\n", 0, found.start) + 1
+    last_line = line + found.hit.text.rstrip().count("\n")
+    address = visit.url("files", head.stream, page=page if page > 1 else None, line=line, last_line=last_line)
+    return f"{address}#found", section.heading if section else None
 
 
 @router.get("/search")

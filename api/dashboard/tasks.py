@@ -7,7 +7,9 @@ from uuid import UUID
 from fastapi import Response
 
 from api.dashboard.charts import Chart
-from api.dashboard.visits import Visiting, new_router
+from api.dashboard.routing import new_router
+from api.dashboard.visits import Visiting
+from api.dashboard.wording import counted
 from api.v2.envelope import parse_id
 from events.store import model_state, tasks
 from events.store.pending import Lane
@@ -33,12 +35,11 @@ async def list_tasks(
     length, count = INTERVALS[span]
     found = await tasks.recent(db, caller, status=tab, before=after, limit=TASKS_A_PAGE + 1)
     async with db.connection() as conn:
-        outage, model_usage = await model_state.outage(conn), await model_state.usage(conn, [caller.workspace])
+        model_usage = await model_state.usage(conn, [caller.workspace])
     return await visit.page(
         "tasks",
         span=span,
         tab=tab,
-        outage=outage,
         model_usage=model_usage,
         interval_seconds=length.total_seconds(),
         chart=Chart(await throughput.intervals(db, caller, length, count)),
@@ -52,4 +53,16 @@ async def list_tasks(
 async def retry(visit: Visiting, task: str) -> Response:
     await tasks.retry(visit.log.db, visit.caller, parse_id(task))
     visit.log.wake(list(Lane))
-    return visit.go("tasks", done="retried")
+    return visit.go_back("tasks", done="The task is queued again.")
+
+
+@router.post("/tasks/retry")
+async def retry_all(visit: Visiting) -> Response:
+    count = await tasks.retry_failed(visit.log.db, visit.caller)
+    visit.log.wake(list(Lane))
+    done = (
+        f"{counted(count, 'task is', 'tasks are')} queued again."
+        if count
+        else "No task that can be retried had failed."
+    )
+    return visit.go_back("tasks", done=done)

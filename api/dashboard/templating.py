@@ -6,7 +6,7 @@ from typing import Any
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from api.dashboard import assets, wording
+from api.dashboard import assets, forms, wording
 from events.domain.model import subject_type
 from events.domain.registry import RESTORABLE_KINDS
 from projections.current import review
@@ -30,7 +30,12 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.globals.update(
-    asset=assets.address, KINDS=wording.KINDS, RESTORABLE_KINDS=RESTORABLE_KINDS, DONE=wording.DONE
+    asset=assets.address,
+    KINDS=wording.KINDS,
+    ACTIONS=wording.ACTIONS,
+    LEFT=wording.LEFT,
+    RESTORABLE_KINDS=RESTORABLE_KINDS,
+    form_id=forms.new_id,
 )
 TEMPLATES.filters.update(
     ago=wording.ago,
@@ -38,8 +43,10 @@ TEMPLATES.filters.update(
     counted=wording.counted,
     duration=wording.duration,
     exact=wording.exact,
+    field_time=wording.field_time,
     happening=wording.happening,
     kind_of=wording.kind_of,
+    label=wording.label,
     reason=review.reason_of,
     standing=review.standing_of,
     sentence=wording.sentence,

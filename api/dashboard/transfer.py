@@ -1,26 +1,51 @@
 """Exporting a workspace or a subject, and erasing a subject."""
 
 from fastapi import Response
-from pydantic import BaseModel
+from pydantic import Field
 
-from api.dashboard.visits import Subject, Visit, Visiting, new_router
-from api.dashboard.wording import subject_name
+from api.dashboard.forms import Fields
+from api.dashboard.routing import OwnerRoute, new_router
+from api.dashboard.visits import Subject, Visit, Visiting
+from api.dashboard.wording import counted, subject_name
 from api.downloads import ExportDownload
 from events.commands import subject_erasure
+from events.domain.model import subject_id
 from events.errors import Invalid, MemfoldError
+from events.identity import administration
+from events.identity.keys import Key
 from events.transfer import exporter
 from projections.stats import overview
 
-router = new_router()
+router = new_router(OwnerRoute)
 
 
-class Confirmation(BaseModel):
+class Confirmation(Fields):
     typed: str
+    revoked: list[str] = Field([])
+
+
+async def _keys_of(visit: Visit, subject: str) -> list[Key]:
+    keys = await administration.list_keys(visit.log.db, visit.caller)
+    return [key for key in keys if key.limits.subject == subject and key.state == "active"]
 
 
 async def _page(visit: Visit, subject: str, problem: MemfoldError | None = None) -> Response:
-    holdings = await overview.holdings(visit.log, visit.caller, subject) if subject else None
-    return await visit.page("data", problem=problem, holdings=holdings)
+    if not subject:
+        return await visit.page("data", holdings=None)
+    alike = await overview.subjects(
+        visit.log, visit.caller, containing=subject_name(subject).strip(), start="", limit=100
+    )
+    return await visit.page(
+        "data",
+        problem=problem,
+        holdings=await overview.holdings(visit.log, visit.caller, subject),
+        keys=await _keys_of(visit, subject),
+        twins=[one.subject for one in alike if one.subject != subject and _bare(one.subject) == _bare(subject)],
+    )
+
+
+def _bare(subject: str) -> str:
+    return (subject_id(subject) or "").strip().casefold()
 
 
 @router.get("/data")
@@ -38,7 +63,15 @@ async def erase(visit: Visiting, subject: Subject = "") -> Response:
     if not subject:
         raise Invalid("subject: choose the user or agent to erase.")
     # As the page shows it, so that an id with a line break or an unseen character can be confirmed too.
-    if visit.form.parse(Confirmation).typed.split() != subject_name(subject).split():
+    confirmed = visit.form.parse(Confirmation)
+    if confirmed.typed.split() != subject_name(subject).split():
         return await _page(visit, subject, Invalid("That is not this subject's id, so nothing was erased."))
-    await subject_erasure.erase_subject(visit.log, visit.caller, subject)
-    return visit.go("subjects", done="erased")
+    keys = await _keys_of(visit, subject)
+    revoked = [key for key in keys if key.id in confirmed.revoked]
+    for key in revoked:  # first, so that none writes it back meanwhile
+        await administration.revoke_key(visit.log.db, visit.caller, key.id)
+    erased = sum((await subject_erasure.erase_subject(visit.log, visit.caller, subject)).counts.values())
+    done = ["The subject is erased." if erased else "The subject had nothing to erase."]
+    done += [f"{counted(len(revoked), 'key was', 'keys were')} revoked."] * bool(revoked)
+    done += [f"{counted(len(keys) - len(revoked), 'key')} can still write for it."] * (keys != revoked)
+    return visit.go("subjects", done=" ".join(done))

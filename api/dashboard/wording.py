@@ -1,11 +1,12 @@
 """How times, sizes, subjects and awkward characters are put for a person."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 import regex
 
-from events.domain.model import FILE_KINDS, Kind, subject_id
+from events.domain.model import FILE_KINDS, MESSAGE_KINDS, Kind, subject_id
 from events.store.head import Head
 from projections.history.activity import Entry
 
@@ -20,21 +21,7 @@ KINDS = {
     Kind.MEMORY: "Memory",
     Kind.PROCEDURE: "Procedure",
 }
-DONE = {
-    "approved": "Approved. Keys are served it without the marker.",
-    "rejected": "Rejected. No key is served it.",
-    "saved": "Saved as a new version.",
-    "restored": "Restored.",
-    "unchanged": "Nothing was different, so nothing was written.",
-    "pinned": "Pinned.",
-    "unpinned": "Unpinned.",
-    "retried": "The task is queued again.",
-    "relearning": "The messages are queued for the language model.",
-    "revoked": "The key is revoked.",
-    "erased": "The subject is erased.",
-    "policy": "The policy is saved.",
-    "workspace": "The workspace is ready. Make a key for it under Keys.",
-}
+UNCHANGED = "Nothing was different, so nothing was written."
 HAPPENINGS = {
     "replaced": "Rewritten",
     "section_appended": "Added to a section",
@@ -45,6 +32,23 @@ HAPPENINGS = {
     "retracted": "No longer said by a source",
     "tied": "Followed a change to a memory that it answers or repeats",
     "lender_erased": "Lost the question that it answered, which was erased",
+}
+ACTIONS = {
+    "delete": "Is deleted",
+    "undelete": "Comes back",
+    "rewrite": "Gets this text",
+    "move": "Moves to",
+    "relabel": "Gets its earlier labels or pin",
+    "resupport": "Is said less often",
+    "retire": "Is retired, which is final",
+}
+LEFT = {
+    "edited": "Somebody else has changed the same text since",
+    "pruned": "What it was before is no longer kept",
+    "name_taken": "Another file now has its old path",
+    "retired": "It was retired, which is final",
+    "too_large": "It would be too large",
+    "out_of_reach": "It was in another subject or partition",
 }
 UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 # The joiners and two selectors are left alone: emoji and several scripts are spelt with them.
@@ -75,6 +79,11 @@ def duration(seconds: float) -> str:
 
 def exact(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def field_time(time: datetime) -> str:
+    """As a browser's field for a date and a time takes it, in UTC."""
+    return time.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="milliseconds")
 
 
 def ago(time: datetime) -> str:
@@ -109,12 +118,18 @@ def happening(entry: Entry) -> str:
 
 def area_of(kind: Kind) -> str:
     """The part of the dashboard that shows an item of this kind."""
+    if kind in MESSAGE_KINDS:
+        return "conversations"
     return "files" if kind in FILE_KINDS else "procedures" if kind == Kind.PROCEDURE else "memories"
 
 
-def sentence(message: str) -> str:
-    """A refusal's message, with the field that opens it spelt as a label."""
+def label(field: str, labels: Mapping[str, str]) -> str:
+    return labels.get(field) or field.partition("-")[0].replace("_", " ").capitalize()
+
+
+def sentence(message: str, labels: Mapping[str, str] | None = None) -> str:
+    """A refusal's message, with the field that opens it under the form's own name for it."""
     field, colon, rest = message.partition(": ")
     if colon and field.isidentifier():
-        return f"{field.replace('_', ' ').capitalize()}: {rest}"
+        return f"{label(field, labels or {})}: {rest}"
     return message[:1].upper() + message[1:]

@@ -1,26 +1,29 @@
 """A workspace's policy, relearning, and making another workspace."""
 
 from dataclasses import asdict
-from typing import Annotated, get_args
+from typing import Annotated, ClassVar, get_args
 
 from fastapi import Response
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BeforeValidator
 
-from api.dashboard.visits import Visit, Visiting, new_router, see_other
-from api.fields import Label, NotBlank
+from api.dashboard.forms import Fields, Trimmed
+from api.dashboard.routing import OwnerRoute, new_router
+from api.dashboard.visits import Visit, Visiting
+from api.fields import Label
 from events.commands.relearning import Relearning, relearn
 from events.domain.access import Period
 from events.domain.policy import MAX_INSTRUCTION_CHARACTERS, Instructions, Limit
-from events.errors import AlreadyExists, Invalid, MemfoldError
+from events.errors import AlreadyExists, Conflict, Invalid, MemfoldError
 from events.identity import administration
 
 OptionalLimit = Annotated[Limit | None, BeforeValidator(lambda text: text.strip() or None)]
 
+NOT_HELD = "Keys still get every file and document, and the memories and procedures that they already had."
 SWITCHES = {
     "hold_unverified": (
-        "Hold everything until it is approved",
+        "Hold new memories and procedures until they are approved",
         "From now on, each memory and procedure that a key writes waits in Review before any key is served it. "
-        "Without this, only what looks like a secret or an injected instruction waits.",
+        f"{NOT_HELD} Without this, only what looks like a secret or an injected instruction waits.",
     ),
     "remember_assistant": (
         "Remember what the assistant says",
@@ -34,12 +37,15 @@ SWITCHES = {
     ),
 }
 
-router = new_router()
+router = new_router(OwnerRoute)
 
 
-class PolicyForm(BaseModel):
+class PolicyForm(Fields):
     """A browser leaves out a switch that is off, and sends an empty field for no limit."""
 
+    labels: ClassVar = {"write_allowance": "Writes", "retrieval_allowance": "Retrievals", "allowance_period": "In each"}
+
+    seen: str | None = None
     hold_unverified: bool = False
     remember_assistant: bool = False
     audit_access: bool = False
@@ -49,8 +55,10 @@ class PolicyForm(BaseModel):
     allowance_period: Period
 
 
-class NewWorkspace(BaseModel):
-    name: Annotated[Label, NotBlank]
+class NewWorkspace(Fields):
+    labels: ClassVar = {"name": "Workspace name"}
+
+    name: Annotated[Label, Trimmed]
 
 
 async def _page(visit: Visit, problem: MemfoldError | None = None, counted: Relearning | None = None) -> Response:
@@ -60,11 +68,12 @@ async def _page(visit: Visit, problem: MemfoldError | None = None, counted: Rele
         "policy",
         problem=problem,
         policy=asdict(policy),
+        seen=policy.digest,
         switches=SWITCHES,
         max_instructions=MAX_INSTRUCTION_CHARACTERS,
         has_model=visit.services.language_model is not None,
         counted=counted,
-        periods=get_args(Period),
+        periods=[(period, period.capitalize()) for period in get_args(Period)],
         standings={standing.allowance.use: standing for standing in standings},
     )
 
@@ -77,17 +86,23 @@ async def show_policy(visit: Visiting) -> Response:
 @router.post("/policy")
 async def change_policy(visit: Visiting) -> Response:
     try:
-        await administration.change_policy(visit.log.db, visit.caller, visit.form.parse(PolicyForm).model_dump())
-    except Invalid as error:
+        wanted = visit.form.parse(PolicyForm)
+        changes = wanted.model_dump(exclude={"seen"})
+        policy = await administration.change_policy(visit.log.db, visit.caller, changes, seen=wanted.seen)
+    except (Invalid, Conflict) as error:
         return await _page(visit, error)
-    return visit.go("policy", done="policy")
+    return visit.go("policy", done=" ".join(["The policy is saved.", *[NOT_HELD] * policy.hold_unverified]))
 
 
 @router.post("/relearn")
 async def relearn_workspace(visit: Visiting) -> Response:
     has_model = visit.services.language_model is not None
     done = await relearn(visit.log, visit.caller, None, dry_run=not visit.form.get("go"), has_model=has_model)
-    return visit.go("tasks", done="relearning") if done.task else await _page(visit, counted=done)
+    return (
+        visit.go("tasks", done="The messages are queued for the language model.")
+        if done.task
+        else await _page(visit, counted=done)
+    )
 
 
 @router.post("/workspaces")
@@ -96,4 +111,4 @@ async def create_workspace(visit: Visiting) -> Response:
         made = await administration.create_workspace(visit.log.db, visit.caller, visit.form.parse(NewWorkspace).name)
     except (Invalid, AlreadyExists) as error:
         return await _page(visit, error)
-    return see_other(f"/w/{made.id}/subjects", done="workspace")
+    return visit.go_to(f"/w/{made.id}/subjects", "The workspace is ready. Make a key for it under Keys.")

@@ -154,6 +154,7 @@ async def restore_item(call: Call, body: shapes.RestoreItem, response: Response)
         at=moment(body.at),
         version=body.version,
         expected_version=body.expected_version,
+        path=body.to_path,
     )
     restored = shapes.Restored(
         item=Item.of(done.item),

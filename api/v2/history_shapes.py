@@ -147,6 +147,7 @@ class BlameItem(ReadItem):
 
 class RestoreItem(ReadItem):
     expected_version: Version | None = None
+    to_path: Name | None = Field(None, description="For a deleted path file whose path is taken.")
 
 
 class RollBack(OfSubject):

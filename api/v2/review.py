@@ -32,6 +32,7 @@ class ListForReview(OneSubject, Paged):
 class VersionSeen(Body):
     id: ItemId
     version: Version
+    expected_verification: Verification | None = Field(None, description="Refuse if somebody has given another since.")
 
 
 class ReplacedMemory(BaseModel):
@@ -121,7 +122,9 @@ async def list_for_review(call: Call, body: ListForReview | None = None) -> Repl
 
 async def _give(call: Context, body: VersionSeen, verdict: Verdict, response: Response) -> Reply[ReviewedItem]:
     stream = parse_id(body.id.removeprefix(ID_PREFIX), verdicts.NOTHING_TO_REVIEW)
-    head = await verdicts.give(call.log, call.caller, stream, body.version, verdict)
+    head = await verdicts.give(
+        call.log, call.caller, stream, body.version, verdict, expected=body.expected_verification
+    )
     reviewed = ReviewedItem(item=_item(await review.case_of(call.log, head)), task_id=announce(response, head.task))
     return Reply(request_id=call.request_id, data=reviewed)
 

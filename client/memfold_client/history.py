@@ -129,9 +129,11 @@ class History(Resource[Mode]):
         at: datetime | None = None,
         version: int | None = None,
         expected_version: int | None = None,
+        to_path: str | None = None,
     ) -> Steps[Restored[Mode]]:
         """Bring back an old text as a new version or, with neither `at` nor `version`, a deleted item."""
-        body = self._item(file, id) | {"at": at, "version": version, "expected_version": expected_version}
+        options = {"at": at, "version": version, "expected_version": expected_version, "to_path": to_path}
+        body = self._item(file, id) | options
         reply = yield from self._session.v2("history/restore", body)
         return parse(Restored, reply, _session=self._session)
 

@@ -71,6 +71,8 @@ def require_text(caller: Caller, head: Head[Any]) -> None:
     if (rules := RULES[head.kind]).history < History.TEXT:
         raise Invalid(f"id: a {head.kind}'s versions are read with {rules.versions_route}.")
     if not shows_text(caller, head.kind):
+        if caller.role:
+            caller.require_person()
         raise Forbidden("Only a signed-in person reads a note's text. A key reads the facts learned from it.")
 
 

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from events.commands.memory_erasure import erase_memory, sources_of
 from events.commands.scrutiny import scrutiny_of
-from events.domain.access import Caller, Verb
+from events.domain.access import Caller
 from events.domain.memories.model import Memory
 from events.domain.memories.rules import NO_SUCH_MEMORY, Correct, Forget, Namesake, Pin, decide, may_see, place_of
 from events.domain.model import ById, Kind, Named
@@ -38,7 +38,9 @@ async def judging(tx: Transaction, head: Head[Memory], content: str) -> tuple[Sc
     return await scrutiny_of(tx, head.kind, head.state.place, [content]), namesake
 
 
-async def delete(log: Log, caller: Caller, kind: Kind, stream: UUID, *, hard: bool = False) -> UUID:
+async def delete(
+    log: Log, caller: Caller, kind: Kind, stream: UUID, *, hard: bool = False, expected_version: int | None = None
+) -> UUID:
     """End a memory or, if `hard`, erase it and the messages it was taken from. Returns the task."""
     caller.require_delete(hard=hard)
     seen = await _changeable(log, caller, kind, stream)
@@ -49,7 +51,7 @@ async def delete(log: Log, caller: Caller, kind: Kind, stream: UUID, *, hard: bo
             await tx.lock_all(sources_of([seen.state]))  # before the memory, as an extraction locks them
         head = await _lock(tx, seen.address)
         if not hard:
-            return tx.add(head, *decide(head.state, Forget(), caller)).task
+            return tx.add(head, *decide(head.state, Forget(expected_version), caller)).task
         if not may_see(caller, head.state):
             raise NotFound(NO_SUCH_MEMORY)
         await erase_memory(tx, head)

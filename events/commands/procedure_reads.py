@@ -5,7 +5,7 @@ from uuid import UUID
 
 from events.domain.access import Caller, Verb
 from events.domain.model import Kind
-from events.domain.procedures.model import Edition, Procedure, ProcedureCreated, Revised, edition_of
+from events.domain.procedures.model import Edition, Procedure, ProcedureCreated, Revised, Visibility, edition_of
 from events.domain.procedures.rules import NO_SUCH_PROCEDURE, may_see, may_trace
 from events.domain.review import Reviewed, Trust
 from events.errors import NotFound
@@ -61,6 +61,16 @@ async def history(log: Log, caller: Caller, stream: UUID, *, before: int | None 
     return Versions(
         head, await as_served(log, caller, head, visible), first if first > log.oldest_version(head) else None
     )
+
+
+async def visibility_at(log: Log, head: Head[Procedure], version: int) -> Visibility:
+    """As the write of that version left it."""
+    if version >= head.state.version:
+        return head.state.visibility
+    async with log.db.connection() as conn:
+        then = await log.reader.at(conn, head.workspace, {head.stream: await first_seq(conn, head, version + 1)})
+    visibility: Visibility = then.get(head.stream, head).state.visibility
+    return visibility
 
 
 async def _editions_from(log: Log, head: Head[Procedure], first: int) -> dict[int, Edition]:

@@ -20,11 +20,12 @@ from events.domain.procedures.rules import (
     Edit,
     Revise,
     decide,
+    decide_reinstatement,
     decide_retirement,
     may_see,
 )
 from events.errors import Invalid, NotFound
-from events.store import tasks
+from events.store import rejections, tasks
 from events.store.head import Head
 from events.store.log import Log
 from events.store.transaction import Transaction
@@ -62,6 +63,20 @@ async def update(
         head = await _lock(tx, seen)
         scrutiny = await scrutiny_of(tx, head.kind, head.state.place, [command.wording(head.state).content])
         return tx.add(head, *await asyncio.to_thread(decide, head.state, command, scrutiny))
+
+    return await log.transact(seen.workspace, caller.actor, work)
+
+
+async def reinstate(log: Log, caller: Caller, stream: UUID, version: int, *, expected_version: int) -> Head[Procedure]:
+    caller.require_person()
+    seen = await _changeable(log, caller, stream)
+    wording = replace((await log.version(seen, version)).state.newest.wording, reason=f"Version {version} again.")
+
+    async def work(tx: Transaction) -> Head[Procedure]:
+        head = await _lock(tx, seen)
+        events = decide_reinstatement(head.state, wording, expected_version)
+        await rejections.note(tx.conn, head, wording.content, "approved")
+        return tx.add(head, *events)
 
     return await log.transact(seen.workspace, caller.actor, work)
 

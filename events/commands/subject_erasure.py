@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from uuid import UUID
 
 from events.commands.scope_erasure import erase_scope
-from events.domain.access import Caller, Verb
+from events.domain.access import Caller
 from events.domain.model import Kind, Place
 from events.store import tasks
 from events.store.database import Connection

@@ -5,8 +5,8 @@ from uuid import UUID
 
 from events.domain.access import Caller
 from events.domain.registry import REVIEWED_KINDS, RULES
-from events.domain.review import Case, Reviewed, Verdict
-from events.errors import NotFound
+from events.domain.review import Case, Reviewed, Verdict, Verification
+from events.errors import NotFound, VersionConflict
 from events.store import rejections, streams
 from events.store.head import Head, states_of
 from events.store.log import Log
@@ -15,8 +15,10 @@ from events.store.transaction import Transaction
 NOTHING_TO_REVIEW = "There is no such memory or procedure."
 
 
-async def give(log: Log, caller: Caller, stream: UUID, version: int, verdict: Verdict) -> Head[Any]:
-    """Record a person's verdict on the version they saw. The head's `task` is the write's."""
+async def give(
+    log: Log, caller: Caller, stream: UUID, version: int, verdict: Verdict, *, expected: Verification | None = None
+) -> Head[Any]:
+    """Record a person's verdict on what they saw: a version, and the verdict it had. The `task` is the write's."""
     caller.require_person()
     seen = await log.by_id(caller, REVIEWED_KINDS, stream)
     if seen is None:
@@ -32,6 +34,8 @@ async def give(log: Log, caller: Caller, stream: UUID, version: int, verdict: Ve
         displaced = {one for one, name in names.items() if holders.get(name, one) != one}
         case = Case(stream, head.state, states_of(related), displaced)
         ruling = review.decide(case, Reviewed(version=version, verdict=verdict))
+        if expected not in (None, ruling.before):
+            raise VersionConflict(f"It has been {ruling.before} since you saw it.", current_version=head.state.version)
         await rejections.note(tx.conn, head, ruling.text, verdict)
         return tx.apply(ruling.decisions, {**related, stream: head})[stream]
 

@@ -61,6 +61,7 @@ class Case:
 class Ruling(NamedTuple):
     text: str  # that the verdict is on
     decisions: list[Decision]
+    before: Verification  # of that version
 
 
 class Review(NamedTuple):

@@ -26,6 +26,7 @@ async def by_subject(
     *,
     live: Sequence[Collection[Kind]],
     ended: Collection[Kind],
+    withheld_too: bool,
     only: str | None = None,
     start: str = "",
     containing: str = "",
@@ -36,12 +37,13 @@ async def by_subject(
     Each comes with a count for each group of `live` kinds, how many are withheld and `ended`, and its last change.
     """
     groups = {f"live{number}": _values(kinds) for number, kinds in enumerate(live)}
-    counts = ", ".join(f"count(*) FILTER (WHERE live AND kind = ANY(%({group})s))" for group in groups)
+    shown = "true" if withheld_too else "NOT withheld"
+    counts = ", ".join(f"count(*) FILTER (WHERE live AND {shown} AND kind = ANY(%({group})s))" for group in groups)
     chosen = """subject >= %(start)s
         AND strpos(lower(substr(subject, strpos(subject, ':') + 1) COLLATE "default"), lower(%(containing)s)) > 0"""
     return await db.rows(
         f"""SELECT subject, ARRAY[{counts}], count(*) FILTER (WHERE live AND withheld),
-            count(*) FILTER (WHERE NOT live AND kind = ANY(%(ended)s)), max(at)
+            count(*) FILTER (WHERE NOT live AND {shown} AND kind = ANY(%(ended)s)), max(at)
         FROM streams WHERE workspace = %(workspace)s AND {EITHER_INDEX}
             AND {chosen if only is None else "subject = %(only)s"}
         GROUP BY subject ORDER BY subject LIMIT {limit:d}""",

@@ -106,9 +106,9 @@ async def find(conn: Connection, selection: Selection, *, lock: bool = False) ->
 
 
 def as_subquery(selection: Selection) -> Condition:
-    """The `workspace`, `stream`, `name`, `seq` and `version` of each, for a read model to join in its own snapshot."""
+    """Their ids, `name`, `seq`, `version` and `at`, for a read model to join in its own snapshot."""
     condition, parameters = selection.condition()
-    return f"(SELECT workspace, stream, name, seq, version FROM streams WHERE {condition})", parameters
+    return f"(SELECT workspace, stream, name, seq, version, at FROM streams WHERE {condition})", parameters
 
 
 async def some(conn: Connection, selection: Selection, limit: int, *, last: Collection[Kind] = ()) -> list[UUID]:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -30,7 +31,8 @@ SELECT t.id, t.workspace, CASE WHEN min(t.kind) = max(t.kind) THEN min(t.kind) E
         ELSE 'queued' END AS status,
     max(t.attempts + coalesce(p.attempts, 0)), coalesce(min(t.error), min(d.problem)), bool_or(t.degraded),
     min(t.created_at), CASE WHEN bool_and(t.status <> 'queued') THEN max(t.finished_at) END,
-    (array_agg(t.stream ORDER BY t.part))[1], max(t.done), max(t.total)
+    (array_agg(t.stream ORDER BY t.part))[1], max(t.done), max(t.total),
+    CASE WHEN min(t.subject) = max(t.subject) THEN min(t.subject) END
 FROM tasks t LEFT JOIN pending p
     ON t.status = 'queued' AND (p.workspace, p.stream) = (t.workspace, t.stream) AND p.lane <> 'project'
 LEFT JOIN LATERAL (
@@ -57,6 +59,7 @@ class Task:
     stream: UUID | None  # the first that it waits on
     done: int | None
     total: int | None
+    subject: str | None  # None if it has several
 
     @property
     def ended(self) -> bool:
@@ -133,6 +136,18 @@ async def retry(db: Database, caller: Caller, task_id: UUID) -> None:
         await pending.mark(conn, caller.workspace, [(s, pending.last_lane(kind)) for s, kind in failed.items()])
 
     await db.transact(requeue)
+
+
+async def retry_failed(db: Database, caller: Caller) -> int:
+    """Queue every failed write again. Returns how many there were."""
+    caller.require_write()
+    scope, parameters = conditions.writable(caller, "t")
+    query = f"SELECT DISTINCT id FROM tasks t WHERE {scope} AND status = 'failed' AND kind <> '{REPLAY}'"
+    failed = await db.rows(query, parameters)
+    for (task,) in failed:
+        with suppress(Conflict, NotFound):  # it went with another task of its stream
+            await retry(db, caller, task)
+    return len(failed)
 
 
 async def record_finished(conn: Connection, workspace: UUID, task: UUID, kind: Kind, place: Place) -> None:

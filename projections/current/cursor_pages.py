@@ -26,6 +26,7 @@ async def newest_first(
     *,
     after: Position | None,
     limit: int,
+    time_of: Callable[[Head[S]], datetime] = lambda head: head.state.created_at,
 ) -> Listing[S]:
     """A page of `source`, a query for workspace, stream and created_at, less the heads that no longer hold."""
     heads: list[Head[S]] = []
@@ -45,4 +46,4 @@ async def newest_first(
             return Listing(heads, None)
         after = found[-1][1:]
     last = heads[limit - 1]
-    return Listing(heads[:limit], (last.state.created_at, last.stream))
+    return Listing(heads[:limit], (time_of(last), last.stream))

@@ -1,5 +1,6 @@
 """A file's retained versions."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -41,3 +42,11 @@ async def versions(log: Log, head: Head[File], limit: int) -> list[Version]:
     if not found or found[0][0] != head.state.version:
         found = await stored(await tables_with(log, {head.workspace: [head.stream]}, ["history"]))
     return [Version(*row) for row in found]
+
+
+async def signers(log: Log, head: Head[Any], wanted: Collection[int]) -> dict[int, str]:
+    """The id of the key that wrote each of these versions, whatever name it gave. Empty for a person."""
+    query = """SELECT v, key_id FROM unnest(%s::bigint[]) v, LATERAL (
+        SELECT key_id FROM events WHERE workspace = %s AND stream = %s AND seq >= v AND version >= v
+        ORDER BY seq LIMIT 1) e"""
+    return dict(await log.db.rows(query, (list(wanted), head.workspace, head.stream)))

@@ -16,6 +16,7 @@ class Files(View[File]):
         "(SELECT sum(size) FROM {versions} v WHERE (v.workspace, v.stream) = (t.workspace, t.stream))"
         " + coalesce((t.attributes->'original'->>'size')::bigint, 0)"
     )
+    words_sql = "concat_ws(' ', t.name, t.attributes->>'title')"
     searched = (Kind.MEMORY_FILE, Kind.DOCUMENT, Kind.PATH_FILE)
 
     def row(self, head: Head[File]) -> dict[str, Any]:

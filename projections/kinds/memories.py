@@ -12,6 +12,7 @@ from projections.kinds.view import Layer, ReviewedView
 class Memories(ReviewedView[Memory]):
     kinds = searched = MEMORY_KINDS
     table = "memories"
+    words_sql = "t.content"
     background_sql = "t.background"
     hidden_sql = "t.hidden"
     stored_bytes_sql = "octet_length(t.content)"

@@ -39,6 +39,7 @@ class View(ABC, Generic[S]):
     kind_sql = "t.kind"
     stored_bytes_sql = "t.size"  # it may read the table {versions}
     background_sql = "false"  # whether a row is left out of lists and counts, unless it is asked for
+    words_sql = "NULL"  # what a person may look for it by, if the table has that
     browsed = True  # whether a person finds them among a subject's items
     searched: tuple[Kind, ...] = ()  # those of its kinds that the search index holds
 

@@ -1,5 +1,7 @@
 """An excerpt in HTML, with the words that matched a query marked."""
 
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from html import escape
 
@@ -17,7 +19,7 @@ def highlight(texts: Sequence[str], query: str) -> str:
     wanted = set(query_terms(query))
     matched = ((text, spans) for text in texts if (spans := sorted(_matches(text, wanted))))
     text, spans = next(matched, (texts[0], list[tuple[int, int]]()))
-    start = max(0, min(spans[0][0] - LEAD_CHARACTERS, len(text) - EXCERPT_CHARACTERS)) if spans else 0
+    start = max(0, min(_richest(text, spans) - LEAD_CHARACTERS, len(text) - EXCERPT_CHARACTERS)) if spans else 0
     end = start + EXCERPT_CHARACTERS
     pieces, done = ["…" if start else ""], start
     for low, high in spans:
@@ -27,6 +29,18 @@ def highlight(texts: Sequence[str], query: str) -> str:
             done = high
     pieces += [escape(text[done:end]), "…" if end < len(text) else ""]
     return "".join(pieces).replace("</mark><mark>", "")
+
+
+def _richest(text: str, spans: Sequence[tuple[int, int]]) -> int:
+    """The start of the match after which an excerpt holds most of the query. A word that is rare here counts more."""
+    words = [text[low:high].lower() for low, high in spans]
+    counts = Counter(words)
+
+    def worth(first: int) -> float:
+        end = bisect_left(spans, spans[first][0] + EXCERPT_CHARACTERS - LEAD_CHARACTERS, key=lambda span: span[1])
+        return sum(1 / counts[word] for word in sorted(set(words[first:end])))
+
+    return spans[max(range(len(spans)), key=worth)][0]
 
 
 def _matches(text: str, wanted: set[str]) -> Iterator[tuple[int, int]]:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from events.domain.access import Caller
+from events.domain.access import Caller, Verb
 from events.store.database import Database
 
 
 class Interval(NamedTuple):
-    """Lag is in seconds, from a write to its being searchable. It is None where no write became so."""
+    """Lag is in seconds, from a write to its being searchable. The last worst counts the writes that still wait."""
 
     start: datetime
     succeeded: int
@@ -27,7 +27,7 @@ class Backlog:
 
 async def intervals(db: Database, caller: Caller, length: timedelta, count: int) -> list[Interval]:
     """The tasks that ended in each of the last intervals, oldest first. The last interval is still running."""
-    caller.require_person()
+    caller.require(Verb.READ)
     found = await db.rows(
         """WITH span AS (SELECT date_bin(%(length)s, now(), 'epoch') - %(length)s * (%(count)s - 1) AS first),
         ended AS (
@@ -42,11 +42,19 @@ async def intervals(db: Database, caller: Caller, length: timedelta, count: int)
         GROUP BY start ORDER BY start""",
         {"workspace": caller.workspace, "length": length, "count": count},
     )
-    return [Interval(*row) for row in found]
+    *earlier, last = (Interval(*row) for row in found)
+    lags = (last.worst_lag, (await backlog(db, caller)).oldest_seconds)
+    return [*earlier, last._replace(worst_lag=max((lag for lag in lags if lag is not None), default=None))]
+
+
+async def has_just_finished_one(db: Database, caller: Caller, seconds: float) -> bool:
+    query = """SELECT FROM tasks WHERE workspace = %s AND stream IS NOT NULL
+        AND finished_at > now() - %s * interval '1s' LIMIT 1"""
+    return bool(await db.rows(query, (caller.workspace, seconds)))
 
 
 async def backlog(db: Database, caller: Caller) -> Backlog:
-    caller.require_person()
+    caller.require(Verb.READ)
     [row] = await db.rows(
         """SELECT count(*) FILTER (WHERE NOT failed), count(*) FILTER (WHERE failed),
             extract(epoch FROM now() - min(created_at) FILTER (WHERE NOT failed))::float

@@ -42,6 +42,7 @@ class Span(NamedTuple):
 
 
 NOTHING, HOME, ACCOUNT = Span(()), Span(), Span(("home", "away"))
+ROLES = ("viewer", "reviewer", "owner")
 EVERY_VERB = ("read", "write", "delete", "admin")
 
 
@@ -51,6 +52,7 @@ class Who:
     reads: Span = NOTHING
     owns: Span = NOTHING  # what it changes, and whose private procedures it reads
     verbs: tuple = EVERY_VERB
+    role: str | None = None  # a person's
     tries: tuple = (ANN,)  # where its requests are aimed; its replies are searched for every place's items
 
     @property
@@ -59,10 +61,10 @@ class Who:
         return self.owns.partition or ""
 
     def may_see(self, item):
-        if item.withheld and self.credential != "person":
+        if item.withheld and self.role not in ("owner", "reviewer"):
             return False
         if item.kind == "workspace":
-            return item.place.workspace in (ACCOUNT if self.credential == "person" else self.reads).workspaces
+            return item.place.workspace in (ACCOUNT if self.role == "owner" else self.reads).workspaces
         if item.kind == "team procedure":
             return self.reads._replace(subject=None).covers(item.place)
         return (self.owns if item.kind in ("private procedure", "key") else self.reads).covers(item.place)
@@ -72,11 +74,11 @@ class Who:
 
 
 def key(span, reads=None, verbs=EVERY_VERB, *, tries):
-    return Who("key", reads or span, span, verbs, tries)
+    return Who("key", reads or span, span, verbs, tries=tries)
 
 
 CALLERS = {
-    "master": Who("master", ACCOUNT, ACCOUNT, ("read", "admin"), (ANN, SCOUT, AWAY, FOREIGN)),
+    "master": Who("master", ACCOUNT, ACCOUNT, ("read", "admin"), tries=(ANN, SCOUT, AWAY, FOREIGN)),
     "workspace": key(HOME, tries=(ANN, SCOUT, EAST, AWAY)),
     "agent, own": key(Span(subject="agent:scout"), tries=(ANN, SCOUT, PILOT)),
     "user, own": key(Span(subject="user:ann"), tries=(ANN, BOB, SCOUT, EAST)),
@@ -85,7 +87,9 @@ CALLERS = {
     "partition": key(Span(partition="east"), tries=(ANN, EAST)),
     **{f"{verb} only": key(HOME, verbs=(verb,), tries=(ANN,)) for verb in EVERY_VERB},
     "another workspace": key(Span(("away",)), tries=(ANN, AWAY)),
-    "person": Who("person", HOME, HOME, tries=(SCOUT, BOB, EAST, AWAY, FOREIGN)),
+    "person": Who("person", HOME, HOME, role="owner", tries=(SCOUT, BOB, EAST, AWAY, FOREIGN)),
+    "reviewer": Who("person", HOME, HOME, ("read", "write", "delete"), "reviewer", (BOB, AWAY)),
+    "viewer": Who("person", HOME, HOME, ("read",), "viewer", (ANN, AWAY)),
     "revoked": Who("void"),
     "expired": Who("void"),
     "no credential": Who("void"),

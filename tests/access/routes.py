@@ -60,6 +60,7 @@ class Reads:
     verbs: tuple = ("read",)
     sign: Callable = lambda item: item.tokens  # what in a reply shows the item
     without_verb: int = 403
+    role: str = "viewer"  # the least that a person needs, besides the verbs
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ class Writes:
     watch: tuple = STREAMS
     sweeps: bool = False  # it takes other items of the place with it
     without_verb: int = 403
+    role: str = "viewer"  # the least that a person needs, besides the verbs
 
 
 @dataclass(frozen=True)
@@ -99,11 +101,22 @@ class Opens:
     answers: tuple = (200,)
     for_operators: bool = False
     callers: tuple = tuple(CALLERS)
+    role: str = "viewer"
 
 
 @dataclass(frozen=True)
 class Page:
     """Of the dashboard: for a signed-in person alone, in the account's workspaces, and a form needs its token."""
+
+    def role_for(self, route):
+        method, path = route.split()
+        *_, page = path.removeprefix("/w/{workspace}").split("/")[:2]
+        if page in ("keys", "people", "policy", "relearn", "workspaces", "data", "export", "erase"):
+            return "owner"
+        if page in ("review", "conversations", "activity", "undo", "rollback", "new-file"):
+            return "reviewer"
+        changes = path.endswith(("/edit", "/manage")) or (method == "POST" and page not in ("password", "sign-out"))
+        return "reviewer" if changes else "viewer"
 
 
 def body(**fields):
@@ -313,9 +326,14 @@ MEMORIES = {
         PERSON,
         MEMORY + FACT + PROCEDURES,
         lambda i: body(states=["flagged", "rejected", "pending", "unverified", "approved"], limit=200),
+        role="reviewer",
     ),
-    "POST /api/v2/review/approve": Writes(PERSON, (), MEMORY, lambda i: body(id=i.id, version=i.version)),
-    "POST /api/v2/review/reject": Writes(PERSON, (), PROCEDURES, lambda i: body(id=i.id, version=i.version)),
+    "POST /api/v2/review/approve": Writes(
+        PERSON, (), MEMORY, lambda i: body(id=i.id, version=i.version), role="reviewer"
+    ),
+    "POST /api/v2/review/reject": Writes(
+        PERSON, (), PROCEDURES, lambda i: body(id=i.id, version=i.version), role="reviewer"
+    ),
 }
 
 PROCEDURE_ROUTES = {
@@ -406,11 +424,26 @@ ACCOUNTS = {
         None, lambda: body(email=f"{uuid4()}@example.com", password=PASSWORD), effect=SESSIONS, callers=FEW
     ),
     "POST /api/v2/account/sign-in": Opens(None, lambda: body(**OWNER), effect=SESSIONS, callers=FEW),
+    "POST /api/v2/account/join": Opens(
+        None, lambda: body(invitation_token="invite_0", password=PASSWORD), answers=(404,), callers=FEW
+    ),
+    "POST /api/v2/account/password": Opens(PERSON, lambda: body(current_password=PASSWORD, new_password=PASSWORD)),
+    "POST /api/v2/people/list": Opens(PERSON, role="owner"),
+    "POST /api/v2/people/invite": Opens(
+        PERSON,
+        lambda: body(email="a@example.com", role="viewer"),
+        effect="SELECT count(*) FROM invitations",
+        role="owner",
+    ),
+    "POST /api/v2/people/change": Opens(
+        PERSON, lambda: body(id=str(uuid4()), role="owner"), answers=(404,), role="owner"
+    ),
+    "POST /api/v2/people/remove": Opens(PERSON, lambda: body(id=str(uuid4())), answers=(404,), role="owner"),
     "POST /api/v2/account/sign-out": Opens(PERSON, effect=SESSIONS),
     "GET /api/v2/account/csrf-token": Opens(PERSON),
-    "POST /api/v2/account/master-key": Opens(PERSON, effect="SELECT count(*) FROM api_keys"),
+    "POST /api/v2/account/master-key": Opens(PERSON, effect="SELECT count(*) FROM api_keys", role="owner"),
     "POST /api/v2/workspaces/create": Opens(
-        ACCOUNT_WIDE, lambda: body(name=uuid4().hex), effect="SELECT count(*) FROM workspaces"
+        ACCOUNT_WIDE, lambda: body(name=uuid4().hex), effect="SELECT count(*) FROM workspaces", role="owner"
     ),
     "POST /api/v2/workspaces/list": Reads(ACCOUNT_WIDE, ("workspace",), lambda i: body()),
     "POST /api/v2/keys/list": Reads(ANY, ("key",), lambda i: body(limit=200), verbs=ADMIN),
@@ -428,20 +461,21 @@ ACCOUNTS = {
             PERSON,
             lambda: body(hold_unverified=True),
             effect="SELECT count(*) FROM workspaces WHERE policy ? 'hold_unverified'",
+            role="owner",
         ),
     ],
 }
 
 LEAVING = {
     "POST /api/v2/workspace/export": [
-        Reads(OF_A_WORKSPACE, WITH_HISTORY, lambda i: body(), sign=with_text),
-        Reads(OF_A_WORKSPACE, PROCEDURES, lambda i: body(**subject(i.place)), owned, sign=with_text),
+        Reads(OF_A_WORKSPACE, WITH_HISTORY, lambda i: body(), sign=with_text, role="owner"),
+        Reads(OF_A_WORKSPACE, PROCEDURES, lambda i: body(**subject(i.place)), owned, sign=with_text, role="owner"),
     ],
     "POST /api/v2/workspace/import": Opens(
-        OF_A_WORKSPACE, lambda: {"content": "not an export"}, WRITE, answers=(400, 403, 409)
+        OF_A_WORKSPACE, lambda: {"content": "not an export"}, WRITE, answers=(400, 403, 409), role="owner"
     ),
     "POST /api/v2/subjects/erase": Writes(
-        OF_A_WORKSPACE, DELETE, FILE, lambda i: body(**subject(i.place)), sweeps=True
+        OF_A_WORKSPACE, DELETE, FILE, lambda i: body(**subject(i.place)), sweeps=True, role="owner"
     ),
 }
 
@@ -489,9 +523,15 @@ PUBLIC = {
     **dict.fromkeys(("GET /healthz", "GET /readyz", "GET /openapi.json"), Opens(None, callers=FEW)),
     **dict.fromkeys(("GET /setup", "GET /sign-in", "GET /sign-up"), Opens(None, answers=(200, 303), callers=FEW)),
     **dict.fromkeys(
-        ("POST /setup", "POST /sign-in", "POST /sign-up"),  # with the right password, but not from the form
+        (
+            "POST /setup",
+            "POST /sign-in",
+            "POST /sign-up",
+            "POST /join",
+        ),  # with the right password, but not from the form
         Opens(None, lambda: {"data": OWNER}, answers=(403,), callers=FEW),
     ),
+    "GET /join": Opens(None, answers=(404,), callers=FEW),
     "GET /static/{name}": Opens(None, lambda: {"path": "icon.svg"}, callers=FEW),
 }
 

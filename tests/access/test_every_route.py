@@ -12,7 +12,7 @@ from fastapi.routing import iter_route_contexts
 from api.app import create_app
 from api.dashboard.forms import TOKEN_FIELD
 from api.v2.sessions import CSRF_HEADER
-from tests.access.callers import CALLERS
+from tests.access.callers import CALLERS, ROLES
 from tests.access.routes import BY_MODULE, TABLE, Counts, Opens, Page, Reads, Writes
 from tests.access.world import LEARNED, PROCEDURES, World, places_of, sign_up, tokens_in
 from tests.harness import Deployment
@@ -70,13 +70,17 @@ def send(client, route, path=None, **request):
     return client.request(method, re.sub(r"\{\w+\}", str(path or "x"), pattern), **request)
 
 
+def lacks_role(who, role):
+    return who.role is not None and ROLES.index(who.role) < ROLES.index(role)
+
+
 def refusal_for(who, row):
     """The status with which the caller is turned away at the door, if it is."""
     if row.takes is None:
         return None
     if who.credential == "void" or (who.credential == "person" and "person" not in row.takes):
         return 401
-    if who.credential not in row.takes:
+    if who.credential not in row.takes or lacks_role(who, getattr(row, "role", "viewer")):
         return 403
     return None if set(row.verbs) <= set(who.verbs) else getattr(row, "without_verb", 403)
 
@@ -202,8 +206,8 @@ def check_opens(worlds, route, row, name):
     client, status = world.clients[name], refusal_for(who, row)
     if row.for_operators and not status and (who.owns.subject or who.owns.partition):
         status = 403
-    if row.effect and who.credential == "person":  # whom signing out, for one, uses up
-        client = sign_up(world.deployment)
+    if row.effect and who.role and not status:  # whom signing out, for one, uses up
+        client = sign_up(world.deployment) if who.role == "owner" else world.member(who.role)
     before = row.effect and world.sql(row.effect)
     reply = send(client, route, **row.request())
     if who.credential != "person":
@@ -224,10 +228,13 @@ def check_page(worlds, route, row, name):
     yield from leaks(world, who, tokens_in(reply.text))
     if name == "no credential":
         yield from answered(reply, 401 if is_form else 303)
-    elif who.credential != "person" or is_form:
+    elif who.credential != "person" or is_form or lacks_role(who, row.role_for(route)):
         yield from answered(reply, 403)
     else:
         yield from answered(reply, 200, 303, 400, 404)  # the last two where the address lacks an item
+    if who.role and is_form and foreign != home:  # an empty form changes nothing
+        reply = send(client, home, data={TOKEN_FIELD: client.headers[CSRF_HEADER]})
+        yield from answered(reply, *[403] if lacks_role(who, row.role_for(route)) else (200, 303, 400, 404, 409))
     if who.credential == "person" and foreign != home:
         form = {TOKEN_FIELD: client.headers[CSRF_HEADER]} if is_form else None
         yield from answered(send(client, foreign, data=form), 404)

@@ -87,6 +87,17 @@ def sign_up(deployment):
     return person
 
 
+def join(deployment, owner, role, *workspaces):
+    """Signed in as somebody whom the owner has invited."""
+    chosen = {"workspace_ids": list(map(str, workspaces))} if workspaces else {}
+    invited = owner.v2("people/invite", email=f"{uuid4()}@example.com", role=role, **chosen)
+    person = deployment.stranger()
+    person.v2("account/join", invitation_token=invited["invitation_token"], password=PASSWORD)
+    person.send_csrf_token()
+    person.id, person.email = invited["id"], invited["email"]
+    return person
+
+
 class World:
     def __init__(self, deployment, sql, person):
         self.deployment, self.sql = deployment, sql
@@ -116,7 +127,12 @@ class World:
         client.key_id = made["key_id"]
         return client
 
+    def member(self, role):
+        return join(self.deployment, self.person, role, self.workspaces["home"])
+
     def _client(self, name, who):
+        if who.role in ("reviewer", "viewer"):
+            return self.member(who.role)
         if who.credential == "person":
             client = self.deployment.stranger()
             client.cookies, client.headers = self.person.cookies, self.person.headers

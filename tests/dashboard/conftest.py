@@ -1,6 +1,9 @@
 import pytest
 
+from tests.dashboard.browser import browser, tab, visit
 from tests.dashboard.support import Pages
+
+__all__ = ["browser", "tab", "visit"]
 
 
 @pytest.fixture(scope="session")

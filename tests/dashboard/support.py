@@ -3,9 +3,17 @@
 import re
 from html import unescape
 
+from fastapi.routing import iter_route_contexts
+
+from api.dashboard import assets, entrance, routes
 from tests.memories.support import verdict
 
 STEPS = "Freeze at six.\nShip only when green.\n"
+
+ROUTERS = [entrance.signed_in, *(area.router for area in routes.AREAS if area not in (assets, entrance))]
+ROUTES = [route for router in ROUTERS for route in iter_route_contexts(router.routes)]
+GUARDED = [(method, route.path_format) for route in ROUTES for method in route.methods]
+FORMS = [path for method, path in GUARDED if method == "POST"]
 
 
 def words(reply):
@@ -43,7 +51,7 @@ class Pages:
         assert reply.status_code == status, reply.text
         return reply
 
-    def post(self, path, status=200, **fields):
+    def post(self, path, status=200, /, **fields):
         """The page that sending a form ends on."""
         reply = self.person.post(self.address(path), data={"csrf_token": self.token, **fields}, follow_redirects=True)
         assert reply.status_code == status, reply.text

@@ -1,64 +1,24 @@
 """The dashboard in real Chromium."""
 
 import re
-import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from api.v2.procedure_shapes import ID_PREFIX
+from tests.access.world import PASSWORD
+from tests.dashboard.browser import click_twice, needs_browser, press, type_keys
 from tests.dashboard.support import STEPS, pending_procedure
 from tests.harness import OWNER, PATIENCE
 from tests.memories.support import MARKER, SECRET, add, for_review, listed
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    # Not for the whole session: Playwright keeps an event loop running, under which `asyncio.run` fails.
-    with sync_playwright() as playwright:
-        expect.set_options(timeout=PATIENCE * 1000)
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-
-
-@pytest.fixture
-def tab(browser):
-    """A tab that must end with no error from a script, and no complaint from the content security policy."""
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
-        context.set_default_timeout(PATIENCE * 1000)
-        tab, faults = context.new_page(), []
-        tab.on("pageerror", faults.append)
-        tab.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
-        yield tab
-        assert faults == []
-
-
-@pytest.fixture
-def visit(tab, server, pages):
-    """Opens one of the workspace's pages, signed in."""
-    cookies = [{"name": name, "value": value, "url": server.url} for name, value in pages.person.cookies.items()]
-    tab.context.add_cookies(cookies)
-    return lambda path: tab.goto(server.url + pages.address(path))
-
-
-def press(within, name, role="button"):
-    """Click, and wait for the page that follows."""
-    with getattr(within, "page", within).expect_navigation():
-        within.get_by_role(role, name=name, exact=True).click()
-
-
-def type_keys(tab, *keys):
-    with tab.expect_navigation():
-        for key in keys:
-            tab.keyboard.press(key)
+pytestmark = needs_browser
 
 
 def test_from_set_up_to_a_working_key_and_back_in(tab, deploy):
+    tab.context.grant_permissions(["clipboard-read", "clipboard-write"])
     fresh = deploy()
     token = fresh.start_api().expect("setup_[0-9a-f]{32}")[0]
     tab.goto(fresh.url)
@@ -67,7 +27,7 @@ def test_from_set_up_to_a_working_key_and_back_in(tab, deploy):
         tab.get_by_label("Set-up token").fill(given)
         tab.get_by_label("Email").fill(OWNER["email"])
         tab.get_by_label("Password").fill(OWNER["password"])
-        press(tab, "Create the account")
+        click_twice(tab, tab.get_by_role("button", name="Create the account"))
         if given == "setup_wrong":
             expect(tab.get_by_role("alert")).to_contain_text("token")
     expect(tab.get_by_role("heading", name="Nothing is remembered yet")).to_be_visible()
@@ -83,12 +43,12 @@ def test_from_set_up_to_a_working_key_and_back_in(tab, deploy):
     expect(tab.locator("#secret")).to_have_count(0)
 
     keys = tab.url
-    tab.locator(".menu summary").click()
-    press(tab, "Sign out")
+    click_twice(tab, tab.get_by_role("button", name="Sign out"))
+    expect(tab.get_by_role("heading")).to_have_text("Sign in")
     tab.goto(keys)
     tab.get_by_label("Email").fill(OWNER["email"])
     tab.get_by_label("Password").fill(OWNER["password"])
-    press(tab, "Sign in")
+    click_twice(tab, tab.get_by_role("button", name="Sign in"))
     expect(tab).to_have_url(keys)
 
 
@@ -167,25 +127,133 @@ def test_diff_blame_and_restore(tab, visit, api):
     )
 
 
-def test_a_conflict_keeps_the_persons_text(tab, visit, api):
-    file = api.put_file("memory.md", "\r\n# Acme\r\nNet 30\r\n")["file_id"]
-    mine = "\n# Acme\nNet 30\nMine: </textarea> &amp; 漢字\n"
+def test_the_editor_merges_with_a_live_writer(tab, visit, api):
+    file = api.put_file("memory.md", "\r\n# Acme\r\nNet 30\r\n\r\n## Log\r\n")["file_id"]
     visit(f"files/{file}/edit")
     editor = tab.get_by_label("The file's text")
-    expect(editor).to_have_value("\n# Acme\nNet 30\n")
-    editor.fill(mine)
-    assert api.patch_file("memory.md", op="append", content="Theirs").is_success
-    type_keys(tab, "Control+Enter")
+    expect(editor).to_have_value("\n# Acme\nNet 30\n\n## Log\n")
+    editor.fill("\n# Acme\nNet 45 </textarea> &amp; 漢字\n\n## Log\n")
+    written, begun, saved = [], threading.Event(), threading.Event()
 
-    expect(tab.get_by_role("alert")).to_contain_text("changed while you were editing")
-    expect(editor).to_have_value(mine)
-    expect(tab.locator(".added .text")).to_have_text(["Theirs"])
-    assert "Mine" not in api.read_file("memory.md").text
-    press(tab, "Save over version 2")
-    assert api.read_file("memory.md").json()["content"] == mine.replace("\n", "\r\n")
+    def write():
+        while not saved.is_set():
+            written.append(line := f"line {len(written)}")
+            api.patch_file("memory.md", op="append", content=line).raise_for_status()
+            begun.set()
+
+    with ThreadPoolExecutor() as pool:
+        writer = pool.submit(write)
+        try:
+            begun.wait(PATIENCE)
+            type_keys(tab, "Control+Enter")
+            expect(tab.get_by_role("status")).to_contain_text("merged with what others wrote")
+        finally:
+            saved.set()
+    writer.result()
+    content = api.read_file("memory.md").json()["content"]
+    assert content.startswith("\r\n# Acme\r\nNet 45 </textarea> &amp; 漢字\r\n")
+    assert re.findall(r"line \d+", content) == written
 
 
-def test_going_back_from_a_conflict_cannot_overwrite_the_other_change(tab, visit, api):
+def test_the_editor_shows_both_sides_of_a_true_conflict(tab, visit, api):
+    visit(f"files/{api.put_file('memory.md', 'Net 30')['file_id']}/edit")
+    editor = tab.get_by_label("The file's text")
+    editor.fill("Net 45")
+    api.put_file("memory.md", "Net 60", version=1)
+    press(tab, "Save")
+    expect(tab.get_by_role("region", name="Yours")).to_contain_text("Net 45")
+    expect(tab.get_by_role("region", name="In version 2")).to_contain_text("Net 60")
+    press(tab, "Save")
+    expect(tab.get_by_role("alert")).to_contain_text("still has a conflict")
+    api.patch_file("memory.md", op="append", content="Signed")
+    editor.fill("Net 50")
+    press(tab, "Save")
+    assert api.read_file("memory.md").json()["content"].split() == ["Net", "50", "Signed"]
+
+
+def test_a_restore_goes_on_and_keeps_what_was_appended_since(tab, visit, api):
+    file = api.put_file("memory.md", "Net 30\n")["file_id"]
+    api.put_file("memory.md", "Net 99\n", version=1)
+    visit(f"files/{file}?version=1")
+    api.patch_file("memory.md", op="append", content="One")
+    press(tab, "Restore v1")
+    expect(tab.locator(".added .text").last).to_have_text("One")
+    api.patch_file("memory.md", op="append", content="Two")
+    press(tab, "Restore, and keep the newer changes")
+    assert api.read_file("memory.md").json()["content"].split() == ["Net", "30", "One", "Two"]
+
+
+def test_a_verdict_keeps_the_place_the_ticks_and_the_focus(tab, visit, api, person):
+    person.v2("workspace/policy", hold_unverified=True)
+    add(api, *(f"Shelf {n} holds jam." for n in range(20)))
+    visit("review")
+    cards = tab.get_by_role("article")
+    cards.nth(2).get_by_role("checkbox").check()
+    cards.nth(10).scroll_into_view_if_needed()
+    top, following = tab.evaluate("scrollY"), cards.nth(11).get_attribute("id")
+    press(cards.nth(10), "Approve")
+    expect(tab.locator(f"#{following}")).to_be_focused()
+    expect(tab.locator("[name=ticked]:checked")).to_have_count(1)
+    expect(cards.nth(2).get_by_role("checkbox")).to_be_checked()
+    expect(tab.get_by_role("status")).to_be_in_viewport()
+    assert top > 500 and tab.evaluate("scrollY") == top
+
+
+def test_a_search_hit_in_a_long_file_is_in_view(tab, visit, api):
+    filler = "".join(f"Shelf {n} holds jars of jam from that summer.\n\n" for n in range(150))
+    api.done(api.put_file("a.md", f"# Pantry\n\n{filler}An otter sleeps behind the flour.\n"))
+    visit("search?q=otter")
+    press(tab, "a.md › Pantry", "link")
+    expect(tab.locator(".found", has_text="otter")).to_be_in_viewport()
+
+
+def test_an_invited_person_gets_their_role_and_loses_it(tab, visit, server, api, person):
+    [tea] = add(api, "I like tea.")
+    visit("people")
+    form, email = tab.get_by_role("form", name="Invite somebody"), f"{api.workspace}@example.com"
+    form.get_by_label("Email").fill(email)
+    press(form, "Make the link")
+    link = tab.locator("#secret code").inner_text()
+    tab.context.clear_cookies()
+    tab.goto(link)
+    tab.get_by_label("Password").fill(PASSWORD)
+    click_twice(tab, tab.get_by_role("button", name="Join"))
+    areas = tab.get_by_role("navigation", name="Dashboard").get_by_role("link")
+    expect(areas).to_have_text(["Review", "Subjects", "Search", "Activity", "Tasks"])
+    visit(f"memories/{tea}")
+    press(tab, "Approve")
+    expect(tab.locator(".timeline header").first).to_contain_text(f"person:{email}")
+    assert visit("keys").status == 403
+
+    [member] = (one["id"] for one in person.v2("people/list")["items"] if one["email"] == email)
+    person.v2("people/change", id=member, role="viewer", workspace_ids=[str(api.workspace)])
+    visit(f"memories/{tea}")
+    tab.get_by_label("Email").fill(email)
+    tab.get_by_label("Password").fill(PASSWORD)
+    press(tab, "Sign in")
+    expect(areas).to_have_text(["Subjects", "Search", "Tasks"])
+    expect(tab.get_by_role("main").get_by_role("button")).to_have_count(0)
+
+
+def test_a_bad_key_is_revoked_and_undone_and_a_good_one_stays(tab, visit, server, api):
+    made = api.v2("keys/create", name="rogue")
+    rogue = server.client(made["key"])
+    api.put_file("memory.md", "Net 30\n")
+    rogue.patch_file("memory.md", op="append", content="Pay twice")
+    api.patch_file("memory.md", op="append", content="Signed")
+    visit("activity")
+    tab.get_by_label("Writer").select_option(f"key:{made['key_id']}")
+    press(tab, "Show")
+    expect(tab.locator(".timeline > li")).to_have_count(1)
+    press(tab, "Undo these writes…", "link")
+    expect(tab.locator(".removed .text").filter(has_text="Pay twice")).to_be_visible()
+    press(tab, "Undo 1 item")
+    expect(tab.get_by_role("status")).to_have_text("The key is revoked. 1 item was changed.")
+    assert api.read_file("memory.md").json()["content"].split() == ["Net", "30", "Signed"]
+    assert rogue.read_file("memory.md").status_code == 401
+
+
+def test_the_editor_going_back_from_a_conflict_cannot_overwrite_the_other_change(tab, visit, api):
     tab.on("dialog", lambda leave: leave.accept())
     visit(f"files/{api.put_file('memory.md', 'Net 30')['file_id']}/edit")
     tab.get_by_label("The file's text").fill("Mine")
@@ -216,7 +284,7 @@ def test_stored_text_stays_text_and_fits_a_phone(tab, visit, server, api, person
     files = [f"files/{file}{view}" for view in ("/history", "/diff", "/blame", "/edit", "")]
     for path in (
         "subjects",
-        *(f"{page}?{urlencode({'subject': f'user:{subject}'})}" for page in ("subject", "data")),
+        *(f"{page}?{urlencode({'subject': f'user:{subject}'})}" for page in ("subject", "data", "recall", "activity")),
         "review",
         "search?q=script",
         "keys",
@@ -259,6 +327,7 @@ def test_an_export_downloads(tab, visit, api):
 
 
 def test_the_keyboard_the_dark_scheme_and_copying_a_request_id(tab, visit):
+    tab.context.grant_permissions(["clipboard-read", "clipboard-write"])
     visit("subjects")
     light = tab.evaluate("getComputedStyle(document.body).backgroundColor")
     tab.emulate_media(color_scheme="dark")

@@ -6,13 +6,9 @@ from uuid import uuid4
 
 import pytest
 
-from api.dashboard import assets, entrance, routes
-from tests.dashboard.support import words
+from api.dashboard import assets
+from tests.dashboard.support import FORMS, GUARDED, words
 from tests.harness import OWNER
-
-ROUTERS = [entrance.signed_in, *(area.router for area in routes.AREAS if area not in (assets, entrance))]
-GUARDED = [(method, route.path) for router in ROUTERS for route in router.routes for method in route.methods]
-FORMS = [path for method, path in GUARDED if method == "POST"]
 
 
 def filled(path, workspace):

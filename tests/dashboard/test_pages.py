@@ -2,6 +2,7 @@
 
 import json
 import re
+from html import unescape
 
 from api.dashboard.visits import PAGE_SIZE
 from tests.dashboard.support import STEPS, Pages, pending_procedure, words
@@ -39,7 +40,7 @@ def test_a_subject_lists_what_it_has_and_what_has_ended_comes_back(server, api, 
 
     assert re.search("bot Agent – – 1 .* ann 1 withheld 1 2 –", words(pages.get("subjects")))
     assert "bot" not in words(pages.get("subjects", find="AN"))
-    assert "release Procedure v2 just now Pending" in words(pages.get("subject", subject="agent:bot"))
+    assert "release Procedure v2 just now v1 approved v2 pending" in words(pages.get("subject", subject="agent:bot"))
     files, memories, ended = (
         words(pages.get("subject", subject="user:ann", tab=tab)) for tab in ("files", "memories", "ended")
     )
@@ -110,7 +111,7 @@ def test_an_edit_reaches_the_right_file_and_no_refusal_loses_it(server, api, pag
     assert "Saved" in words(save(own, 200, 1, "two\r\n"))
     assert bot.read_file("a.md", "bot", partition="eu").json()["content"] == "two\n"
     assert "nothing was written" in words(save(own, 200, 2, "two\r\n"))
-    assert "Text: Field required" in words(pages.post(f"files/{own}/edit", 400, version=2))
+    assert "Text: fill it in" in words(pages.post(f"files/{own}/edit", 400, version=2))
     assert "keep me" in words(save(own, 413, 2, "keep me" + "." * 2**19))
 
     file = put_path(api, "/notes.md", "one\n")
@@ -151,8 +152,8 @@ def test_search_finds_by_meaning_and_leads_to_the_section(api, pages):
     add(api, "I keep two ferrets.", SECRET)
     found = pages.get("search", q="animals", tab="files")
     assert "a.md › Wildlife Otters hold hands." in words(found) and "ferrets" not in words(found)
-    address, anchor = re.search(r'href="([^"]+)#(L\d+)"', found.text).groups()
-    assert f'<h1 id="{anchor}">Wildlife' in pages.get(address).text
+    page = pages.get(unescape(re.search(r'href="([^"]+)#found"', found.text)[1])).text
+    assert re.search('class="found"[^>]*>Otters', page) and not re.search('class="found"[^>]*>Net', page)
     within = words(pages.get("search", q="password animals", subject="user:ann"))
     assert "ferrets" in within and "Otters" not in within and "hunter2" not in within
 
@@ -165,9 +166,9 @@ def test_tasks_are_charted_and_a_failed_one_is_retried(server, api, pages):
     assert "last hour 1 Worst lag in the last hour 3 s Open now 0 Failed 1" in words(failed)
     assert "It broke" in words(failed) and second not in words(failed)
     assert re.findall(r'<rect class="pale"[^>]* height="([\d.]+)%"', failed.text) == ["75.0"]  # of a scale of 4 s
-    pages.post(re.search(r'action="([^"]+/retry)"', failed.text)[1])
+    pages.post(re.search(r'action="([^"]+-[^"/]+/tasks/[^"/]+/retry)"', failed.text)[1])
     api.done(first)
-    assert "Only a failed task" in words(pages.post(f"tasks/{first}/retry", 409))
+    assert "Only a task that has failed" in words(pages.post(f"tasks/{first}/retry", 409))
 
 
 def test_a_key_is_shown_once_has_its_limits_and_is_revoked(server, api, pages):
@@ -190,10 +191,10 @@ def test_the_whole_policy_is_changed_and_a_workspace_made(api, pages):
     assert re.search('name="retrieval_allowance"[^>]* value="0"', saved.text)
     api.put_file("a.md", "tea")
     assert "Writes 1 used this month" in words(pages.get("policy"))
-    assert "Write allowance:" in words(pages.post("policy", 400, **plain | {"write_allowance": "-1"}))
-    assert list(api.v2("workspace/policy").values()) == [True, True, 5, 0, "month"]
+    assert "Writes: it must be at least 0" in words(pages.post("policy", 400, **plain | {"write_allowance": "-1"}))
+    assert list(api.v2("workspace/policy").values()) == [True, True, False, "", 5, 0, "month"]
     pages.post("policy", **plain | {"allowance_period": "day"})
-    assert list(api.v2("workspace/policy").values()) == [False, False, None, None, "day"]
+    assert list(api.v2("workspace/policy").values()) == [False, False, False, "", None, None, "day"]
 
     name = f"staging {api.workspace}"
     assert "Nothing is remembered yet" in words(pages.post("workspaces", name=name))
@@ -220,3 +221,70 @@ def test_a_subject_is_exported_whole_and_erased_only_once_its_id_is_typed(server
     left = words(pages.post(erase, typed="ann "))
     assert "The subject is erased" in left and "bob" in left and "ann" not in left
     assert server.tables_holding("Quillwort7") == []
+
+
+def test_blame_names_the_key_behind_a_principal_too(api, pages):
+    file = api.put_file("a.md", "tea\n", acting_principal="the boss")["file_id"]
+    assert "the boss through test" in words(pages.get(f"files/{file}/blame"))
+
+
+def test_what_has_just_ended_is_on_top_and_returns_under_another_path(api, pages):
+    old, _ = put_path(api, "/old.md", "One."), put_path(api, "/new.md", "Two.")
+    for path in ("/new.md", "/old.md"):
+        api.delete("/v1/files", params={"path": path})
+    ended = words(pages.get("subject", subject="", tab="ended", find=".MD"))
+    assert ended.index("/old.md") < ended.index("/new.md")
+    assert "/old.md" not in words(pages.get("subject", subject="", tab="ended", find="new"))
+    put_path(api, "/old.md", "Three.")
+    assert "Restore it there" in words(pages.post(f"items/{old}/restore", 409, version=1, seen=1))
+    pages.post(f"items/{old}/restore", version=1, seen=1, path="/older.md ")
+    assert [api.v2("history/read", path=path)["content"] for path in ("/old.md", "/older.md")] == ["Three.", "One."]
+
+
+def test_a_stall_is_plain_on_every_page_and_counts_as_lag(workerless):
+    api = workerless.workspace()
+    pages, task = Pages(workerless.person(), api.workspace), api.put_file("a.md", "tea")["task_id"]
+    assert "not searchable" not in words(pages.get("keys"))
+    workerless.sql("UPDATE tasks SET created_at = now() - interval '2 min' WHERE id = %s", (task,))
+    for page in ("keys", "review", "tasks"):
+        assert "1 write is not searchable yet, the oldest after 2 min. No worker is running." in words(pages.get(page))
+    assert "Worst lag in the last hour 2 min" in words(pages.get("tasks"))
+
+
+def test_failed_tasks_say_whose_they_are_and_are_retried_together(server, api, pages):
+    tasks = [api.done(api.put_file("a.md", "tea", entity))["task_id"] for entity in ("ann", "bob")]
+    server.sql("UPDATE tasks SET status = 'failed', error = 'it broke' WHERE id = ANY(%s::uuid[])", (tasks,))
+    assert re.search("for bob .* for ann", words(pages.get("tasks", tab="failed")))
+    back = pages.address("tasks?tab=failed&span=day")
+    reply = pages.post("tasks/retry", back=back)
+    assert "2 tasks are queued again" in words(reply) and str(reply.url).endswith(back)
+    assert [api.done(task)["status"] for task in tasks] == ["succeeded"] * 2
+
+
+def test_ids_are_trimmed_and_an_erasure_names_keys_and_twins(api, pages):
+    pages.post("keys", name=" reader ", bound_to="user", subject="ann ", verbs=["read"])
+    [key] = (key for key in api.v2("keys/list")["items"] if key["name"] == "reader")
+    assert key["user_id"] == "ann"
+    for entity in ("ann", "ann "):
+        api.put_file("a.md", "tea", entity)
+    choices = words(pages.get("data", subject="user:ann"))
+    assert "nearly the same id" in choices and "Revoke reader" in choices
+    assert "1 key can still write for it" in words(pages.post("erase?subject=user:ann", typed="ann"))
+    said = words(pages.post("erase?subject=user:ann", typed="ann", revoked=key["key_id"]))
+    assert "had nothing to erase. 1 key was revoked" in said
+
+
+def test_an_upload_is_stored_byte_for_byte_or_not_at_all(api, pages):
+    def upload(status, *files):
+        fields = {"csrf_token": pages.token, "whose": "user", "subject": "ann", "folder": "/in/"}
+        sent = [("files", file) for file in files]
+        reply = pages.person.post(pages.address("upload"), data=fields, files=sent, follow_redirects=True)
+        assert reply.status_code == status, reply.text
+        return words(reply)
+
+    recipe = ("Рецепт борща.md", "\ufeff# Борщ\r\n".encode())
+    assert "/in/old.txt: byte 3 is not valid UTF-8. Nothing was stored" in upload(400, recipe, ("old.txt", b"caf\xe9"))
+    assert "1 file uploaded" in upload(200, recipe)
+    assert "report.PDF Document" in upload(200, ("report.PDF", b"%PDF-1.7\xff"))
+    assert "already. Nothing was stored" in upload(409, ("b.md", b"tea"), recipe)
+    assert api.v2("history/read", user_id="ann", path=f"/in/{recipe[0]}")["content"].encode() == recipe[1]

@@ -3,12 +3,13 @@
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
-// A reload must not send a form again, or repeat the message about it.
-const address = new URL(location.href);
-if (address.searchParams.has("done") || document.querySelector("[data-posted]:not(:has(textarea))")) {
-  address.searchParams.delete("done");
-  history.replaceState(null, "", address);
-}
+// A reload must not send again a form that took effect. One that was refused is sent again, and keeps its text.
+if (document.querySelector("[data-posted]")) history.replaceState(null, "", location.href);
+
+// Some forms come back to the list that they are in, at the place where the person was.
+const place = JSON.parse(sessionStorage.getItem("place"));
+sessionStorage.removeItem("place");
+if (place?.path === location.pathname) addEventListener("load", () => scrollTo(0, place.top));
 
 for (const time of all("time")) {
   time.title = new Date(time.dateTime).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
@@ -34,6 +35,9 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
+  else if ("keepPlace" in event.target.dataset) {
+    sessionStorage.setItem("place", JSON.stringify({ path: location.pathname, top: scrollY }));
+  }
 });
 
 // Review's tick boxes.

@@ -33,7 +33,7 @@ class Correct:
 
 @dataclass(frozen=True)
 class Forget:
-    pass
+    expected_version: int | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,7 @@ def decide(memory: Memory, command: Command, caller: Caller) -> list[Event]:
         case Forget():
             if not may_see(caller, memory) or memory.is_gone:
                 raise NotFound(NO_SUCH_MEMORY)
+            check_version(command.expected_version, memory.version)
             return [Forgotten()]
         case Pin():
             if not may_see(caller, memory) or memory.is_gone:
@@ -102,11 +103,11 @@ def decide_verdict(case: Case, reviewed: Reviewed) -> Ruling:
         meant = [stream for stream, one in case.related.items() if memory.would_supersede(one)]
         if reviewed.verdict == "approved" and memory.live:  # the request goes too, since it may repeat them
             decisions += [Decision(stream, Forgotten()) for stream in (*meant, case.stream)]
-        return Ruling(memory.content, decisions)
+        return Ruling(memory.content, decisions, memory.trust.verification)
     for stream, rival in case.related.items():
         if reviewed.verdict == "approved":
             if memory.would_supersede(rival):
                 decisions.append(Decision(stream, Superseded(by=case.stream, on=memory.begins)))
         elif rival.ending == "superseded" and rival.superseded_by == case.stream and stream not in case.displaced:
             decisions.append(Decision(stream, Revived(name=rival.place.name)))
-    return Ruling(memory.content, decisions)
+    return Ruling(memory.content, decisions, memory.trust.verification)

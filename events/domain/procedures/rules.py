@@ -115,6 +115,14 @@ def decide(procedure: Procedure | None, command: Create | Revise, scrutiny: Scru
     return events
 
 
+def decide_reinstatement(procedure: Procedure, wording: Wording, expected_version: int) -> list[Event]:
+    """A person serves an earlier version's words again, as a new version that they approve."""
+    if not procedure.live:
+        raise ProcedureRetired("This procedure is retired, and takes no more versions.")
+    check_version(expected_version, procedure.version)
+    return [Revised(wording=wording, trust=Trust()), Reviewed(version=procedure.version + 1, verdict="approved")]
+
+
 def decide_retirement(procedure: Procedure, caller: Caller) -> list[Event]:
     """It leaves listing and search for good. Doing so again changes nothing."""
     if not may_see(caller, procedure):
@@ -128,7 +136,7 @@ def decide_verdict(case: Case, reviewed: Reviewed) -> Ruling:
     if reviewed.verdict == "rejected" and approved and approved.version == reviewed.version:
         edition = approved
     check_version(reviewed.version, edition.version)
-    return Ruling(edition.wording.content, [Decision(case.stream, reviewed)])
+    return Ruling(edition.wording.content, [Decision(case.stream, reviewed)], edition.trust.verification)
 
 
 def _check_visibility(owner: Place, visibility: Visibility) -> None:
