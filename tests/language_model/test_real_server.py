@@ -9,15 +9,24 @@ from tests.recall.support import recall, send
 CONTEXT_TOKENS = 2048
 
 
+def ended(api, task_id):
+    """On a busy machine the model can take longer than other tests ever wait."""
+    for _ in range(20):
+        task = api.get(f"/api/v2/tasks/{task_id}", params={"wait": 30}).json()["data"]
+        if task["finished_at"]:
+            return task
+    raise AssertionError(f"the task never ended: {task}")
+
+
 def test_extraction_and_ask(deploy, tmp_path):
     with llama.serving(tmp_path / "llama.log", CONTEXT_TOKENS) as url:
-        sizes = {"llm_context_tokens": CONTEXT_TOKENS, "llm_reply_tokens": 160, "llm_timeout_seconds": 240}
+        sizes = {"llm_context_tokens": CONTEXT_TOKENS, "llm_reply_tokens": 128, "llm_timeout_seconds": 240}
         server = deploy(llm_url=url, llm_model="smollm2", llm_extra_body=json.dumps({"temperature": 0}), **sizes)
         server.start_worker()
         server.start_api()
         api = server.workspace()
         write = api.post("/v1/memories", json={"messages": [{"role": "user", "content": "I live in Porto."}]})
-        tasks = [api.task(write), api.task(send(api, "My dog is called Rex."))]
+        tasks = [ended(api, write.headers["x-task-id"]), ended(api, send(api, "My dog is called Rex.")["task_id"])]
         answer = api.post("/v1/ask", json={"question": "Where do I live?"})
 
         # The server took every request. Only the model's own words may have been of no use.

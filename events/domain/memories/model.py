@@ -120,7 +120,8 @@ class Memory(State):
     @property
     def begins(self) -> str:
         """When what it supersedes stopped being true."""
-        return (self.gist and self.gist.valid_from) or self.said_on.isoformat()
+        said = self.said_on.isoformat()
+        return min((self.gist and self.gist.valid_from) or said, said)  # a new plan ends the old one at once
 
     @property
     def valid_until(self) -> str | None:
@@ -194,7 +195,9 @@ class Memory(State):
 
     @property
     def is_outdated(self) -> bool:
-        return self.ending == "superseded" or any(tie.effect == "outdated" for tie in self.ties)
+        """What an assistant did stays true, though what it was told has changed."""
+        follows = any(tie.effect == "outdated" for tie in self.ties)
+        return self.ending == "superseded" or (follows and not self.gist)
 
     @property
     def withheld(self) -> bool:
