@@ -37,6 +37,7 @@ ROUTER_MODULES = (
     "api.v2.files",
     "api.v2.history",
     "api.v2.undo",
+    "api.v2.expiry",
     "api.v2.feed",
     "api.v2.accounts",
     "api.v2.people",

@@ -12,6 +12,7 @@ from api.context import Handler, services_of
 from api.errors import UnsupportedMediaType
 from api.metering import metered
 from api.parties import act_for_sender
+from events.commands import expiry
 from events.domain.access import Caller
 from events.errors import Forbidden, Invalid, Unauthenticated
 
@@ -81,19 +82,24 @@ class KeyRoute(APIRoute):
     def guard(self, handler: Handler) -> Handler:
         handler = metered(self.endpoint, handler)
 
+        async def answer(request: Request) -> Response:
+            if caller := request.state.caller:
+                await expiry.before_serving(services_of(request).log, caller)
+            return await handler(request)
+
         async def guarded(request: Request) -> Response:
             request.state.caller = await self.authenticate(request)
             if self.strict_query:
                 self.check_query(request)
             if self.body_field is None:
                 act_for_sender(request)
-                return await handler(request)
+                return await answer(request)
             raw = await self.read_json(request)
             if raw and media_type(request) != "application/json":
                 raise UnsupportedMediaType("Content-Type: the body must be sent as application/json.")
             read = _ReadRequest(request, raw)
             act_for_sender(request, read.parsed)
-            return await handler(read)
+            return await answer(read)
 
         return guarded
 

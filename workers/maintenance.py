@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import structlog
 
-from events.commands import erasure, retention
+from events.commands import erasure, expiry, retention
 from events.errors import DamagedLog, Unavailable
 from events.store import audit_trail, idempotency, lag, pending, tasks
 from events.store.log import Log, Retention
@@ -23,6 +23,7 @@ def interval(kept: Retention) -> float:
 
 async def maintain(log: Log) -> None:
     await _attend_to_model(log)
+    await expiry.delete_due(log)
     await prune(log)
     await erasure.purge_deleted(log)
     async with log.db.connection() as conn:

@@ -1,6 +1,7 @@
 """Storing, correcting and forgetting a memory."""
 
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from pydantic import Field
@@ -31,12 +32,18 @@ class Remember(Tool):
     text: Annotated[str, NotBlank] = Field(description="Full sentences that make sense without this conversation.")
     replaces: str = Field("", description="The id of the memory that this corrects.")
     pin: bool = Field(False, description="It applies to every conversation, as an allergy does.")
+    expires_in_days: float = Field(0, ge=0, le=36_500, description="If it is only true for a while.")
 
     async def run(self, memory: AsyncMemory) -> str:
+        expires_at = datetime.now(UTC) + timedelta(days=self.expires_in_days) if self.expires_in_days else None
         if _is_fact(self.replaces):
             await memory.paths.correct_fact(self.replaces, self.text)
+            if expires_at:
+                await memory.memories.expire(self.replaces, expires_at)
             return "Corrected. The text that it was learned from is unchanged." + " It cannot be pinned." * self.pin
-        added = await memory.add(self.text, supersedes=[self.replaces] if self.replaces else None)
+        added = await memory.add(
+            self.text, supersedes=[self.replaces] if self.replaces else None, expires_at=expires_at
+        )
         try:
             task = await added.wait(LEARNING_SECONDS)
         except TaskFailedError:

@@ -10,6 +10,7 @@ from api.fields import MAX_INTEGER, Content, Encodable, Identifier, Label, Stora
 from api.grep import UnsearchedLine
 from api.v2.envelope import Body, Cursor, Limit, Milliseconds, milliseconds
 from api.v2.history_shapes import Name
+from api.v2.shapes import ExpiresAt
 from events.commands.named_files import MemoryFile, PathFile, named_file
 from events.domain.files.memory_files import doc_id
 from events.domain.files.rules import Op, Precondition
@@ -57,6 +58,7 @@ class WriteFile(OneFile):
     title: Annotated[str, Field(min_length=1, max_length=1024), Storable] | None = Field(
         None, description="With `put`: what a memory file is shown and found as, in place of its name."
     )
+    expires_at: ExpiresAt | None = Field(None, description="Left out, it keeps the expiry that it has.")
     author: Label | None = None
     idempotency_key: Identifier | None = None
 
@@ -124,6 +126,7 @@ class FileInfo(FileVersion):
 
 
 class Outlined(FileInfo):
+    expires_at: Milliseconds | None
     section: Section | None
     sections: list[Section] = Field(description="The first 10,000.")
 

@@ -15,7 +15,7 @@ from api.grep import ending_of, place_of
 from api.v2 import file_shapes as shapes
 from api.v2.envelope import Page, Reply, milliseconds, new_router
 from api.v2.sessions import KeyOrPersonRoute
-from api.v2.shapes import announce
+from api.v2.shapes import announce, expires_at, expiry_of
 from events.commands import file_reads
 from events.domain.files.model import File
 from events.domain.files.rules import Precondition
@@ -61,6 +61,7 @@ async def write_named_file(call: Call, body: shapes.WriteFile, response: Respons
     """Replace the text or a section's body, or append to either. Concurrent appends all land."""
     target, content = body.file(call), body.content.encode()
     common: dict[str, Any] = {"author": body.author, "idempotency_key": body.idempotency_key}
+    common["expires_at"] = expiry_of(body.expires_at)
     if body.section is not None and body.op in ("put", "append"):
         raise Invalid("section: it goes with append_section and replace_section.")
     if body.op == "put":
@@ -135,6 +136,7 @@ async def _outlined(head: Head[File], section: Section | None) -> dict[str, Any]
         return [one.describe() for one in head.state.outline.sections[:MAX_HEADINGS]]  # a path file may have more
 
     return shapes.info_of(Listed.of(head)) | {
+        "expires_at": expires_at(head.state),
         "section": section and section.describe(),
         "sections": await asyncio.to_thread(describe) if head.state.is_large else describe(),
     }

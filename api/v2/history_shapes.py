@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, model_validator
 from api.fields import MAX_INTEGER, Identifier, Storable, Version
 from api.v2.envelope import Body, Cursor, Limit, Milliseconds, Page, from_milliseconds, milliseconds, parse_id
 from api.v2.procedure_shapes import ID_PREFIX
-from api.v2.shapes import Availability, ItemId, OneSubject
+from api.v2.shapes import Availability, ItemId, OneSubject, expires_at
 from events.commands import items, rollback
 from events.domain.access import Caller
 from events.domain.files.path_files import MAX_PATH_CHARACTERS
@@ -199,6 +199,7 @@ class Item(Located):
     deleted: bool | None = Field(description="Null only where that has been pruned.")
     pruned: bool = Field(description="Its state at that time is gone, and the fields below are null.")
     size: int | None = Field(description="In bytes.")
+    expires_at: Milliseconds | None
     principal: str | None
     number: int | None = Field(description="A fact's id in the path-files API.")
     content: str | None = Field(description="A memory's text. A file's comes only from `history/read`.")
@@ -218,6 +219,7 @@ class Item(Located):
                 "deleted": None if item.live is None else not item.live,
                 "pruned": item.pruned,
                 "size": item.size,
+                "expires_at": expires_at(item),
                 "principal": item.principal,
                 "number": item.number,
                 "content": item.content,

@@ -98,6 +98,7 @@ class AddMemories(OneSubject):
     supersedes: Annotated[list[ItemId], Field(max_length=MAX_SUPERSEDED)] | None = Field(
         None, description="The memories that the last message replaces."
     )
+    expires_at: Milliseconds | None = Field(None, description="Then they are deleted, with what only they taught.")
 
     @property
     def command(self) -> Add:
@@ -107,6 +108,7 @@ class AddMemories(OneSubject):
             session=self.session_id,
             zone=self.time_zone or "",
             metadata=self.metadata or {},
+            expires_at=None if self.expires_at is None else from_milliseconds(self.expires_at),
             supersedes=tuple(dict.fromkeys(parse_id(one, NOTHING_TO_SUPERSEDE) for one in self.supersedes or ())),
         )
 

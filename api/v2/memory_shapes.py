@@ -13,6 +13,7 @@ from api.v2.shapes import (
     Relevance,
     WithheldCount,
     Written,
+    expires_at,
     fused_score,
 )
 from events.domain.access import Caller
@@ -70,6 +71,7 @@ class MemoryRecord(MemoryText):
     role: str | None = Field(description="Of the message that it came from: `user` or `assistant`, if it is known.")
     metadata: dict[str, Any]
     pinned: bool
+    expires_at: Milliseconds | None = Field(description="Its own. It also goes when all its messages have expired.")
     category: str
     confidence: float = Field(description="How plainly the words assert it; not how likely it is to be true.")
     status: Status
@@ -151,6 +153,7 @@ def record_of(head: Head[Memory], caller: Caller, superseded_by: UUID | None = N
         role=memory.role or None,
         metadata=memory.metadata,
         pinned=memory.pinned,
+        expires_at=expires_at(memory),
         category=memory.category,
         confidence=memory.confidence,
         status=memory.ending or "active",

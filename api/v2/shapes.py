@@ -8,8 +8,10 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, m
 from pydantic.config import JsonDict
 
 from api.fields import Identifier, NotBlank, Storable, TimeZone, Version, decode_cursor, encode_cursor
-from api.v2.envelope import Body, Cursor, Limit, Milliseconds, Page, from_milliseconds
-from events.domain.model import agent, subject_id, subject_type, user
+from api.v2.envelope import Body, Cursor, Limit, Milliseconds, Page, from_milliseconds, milliseconds
+from events.commands.items import Item
+from events.domain.expiry import Expiry
+from events.domain.model import State, agent, subject_id, subject_type, user
 from events.store.head import Head
 from events.text.zones import zone_of
 from projections.current.cursor_pages import Position
@@ -32,6 +34,15 @@ Relevance = Annotated[
 WithheldCount = Annotated[
     int, Field(ge=0, description="Items of the whole selection kept from keys, whatever the query and the filters.")
 ]
+ExpiresAt = Annotated[Milliseconds | Literal["never"], Field(description="When it is to be deleted.")]
+
+
+def expiry_of(given: ExpiresAt | None) -> Expiry | None:
+    return from_milliseconds(given) if isinstance(given, int) else given
+
+
+def expires_at(item: State | Item) -> int | None:
+    return milliseconds(item.expires_at) if item.expires_at else None
 
 
 def having(**fields: JsonDict) -> JsonDict:

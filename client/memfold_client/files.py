@@ -10,6 +10,7 @@ from memfold_client._editing import EDIT_ATTEMPTS, precondition
 from memfold_client._parsing import parse
 from memfold_client._session import PAGE_SIZE, pages, write_key
 from memfold_client.errors import InvalidRequestError
+from memfold_client.expiry import Expiry, ExpirySet
 from memfold_client.file_results import Diff, File, FileDeletion, FileHit, FileInfo, FileVersion, FileWrite, GrepResult
 from memfold_client.merging import Merging
 from memfold_client.names import check_file, check_name, is_path
@@ -46,6 +47,7 @@ class Files(Merging[Mode]):
         expected_version: int | None = None,
         create: bool = False,
         title: str | None = None,
+        expires_at: Expiry | None = None,
         author: str | None = None,
         idempotency_key: str | None = None,
     ) -> Steps[FileWrite[Mode]]:
@@ -53,7 +55,7 @@ class Files(Merging[Mode]):
 
         A memory file with a `title` is shown and found by that, which can be in any script.
         """
-        change = {"op": "put", "content": content, "title": title}
+        change = {"op": "put", "content": content, "title": title, "expires_at": expires_at}
         return self._write(name, change, _required(expected_version, create), create, author, idempotency_key)
 
     @operation
@@ -65,6 +67,7 @@ class Files(Merging[Mode]):
         create: bool = False,
         author: str | None = None,
         attempts: int = EDIT_ATTEMPTS,
+        expires_at: Expiry | None = None,
     ) -> Steps[FileWrite[Mode]]:
         """Write `change(text)`, reading and calling it again whenever another writer got in between.
 
@@ -76,7 +79,8 @@ class Files(Merging[Mode]):
             return file.content, file.version
 
         def write(content: str, version: int | None) -> Steps[FileWrite[Mode]]:
-            return self._write(name, {"op": "put", "content": content}, version, version is None, author, None)
+            put = {"op": "put", "content": content, "expires_at": expires_at}
+            return self._write(name, put, version, version is None, author, None)
 
         return _editing.edit(read, change, write, create=create, attempts=attempts)
 
@@ -129,6 +133,13 @@ class Files(Merging[Mode]):
         """Replace what is under a heading. Pass the `expected_version` that you read, or `create=True`."""
         patch = _section_patch("replace_section", section, content, level, create_if_missing)
         return self._write(name, patch, _required(expected_version, create), create, author, idempotency_key)
+
+    @operation
+    def expire(self, name: str, at: Expiry, *, expected_version: int | None = None) -> Steps[ExpirySet[Mode]]:
+        """Have the file deleted at a time, or "never". Later writes keep that, unless they give `expires_at`."""
+        file = {"user_id": self._scope.entity, "path" if is_path(name) else "name": check_file(name)}
+        body = file | {"partition": self._scope.partition, "expires_at": at, "expected_version": expected_version}
+        return parse(ExpirySet, (yield from self._session.v2("expiry/set", body)), _session=self._session)
 
     @operation
     def delete(
@@ -240,7 +251,7 @@ class Files(Merging[Mode]):
         self, name: str, change: dict[str, Any], version: int | None, create: bool, author: str | None, key: str | None
     ) -> Steps[FileWrite[Mode]]:
         headers, whole = precondition(version, create), change["op"] == "put"
-        if is_path(name) or change.get("title"):
+        if is_path(name) or change.get("title") or change.get("expires_at"):
             options: dict[str, Any] = {"expected_version": version, "create": create, "author": author}
             reply = yield from self._v2("write", name, **change, **options, idempotency_key=write_key(key))
             return parse(FileWrite, reply, _session=self._session)

@@ -8,7 +8,7 @@ from memfold_client._drivers import Mode
 from memfold_client.memories import Availability, Verification
 from memfold_client.tasks import Write
 
-Action = Literal["delete", "undelete", "rewrite", "move", "relabel", "resupport", "retire"]
+Action = Literal["delete", "undelete", "rewrite", "move", "relabel", "resupport", "retire", "cancel"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +63,7 @@ class PastItem(Located):
     verification: Verification | None
     availability: Availability | None
     role: str | None = None  # of the message that a memory came from
+    expires_at: datetime | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ from typing import Any, Literal, NotRequired, TypedDict, Unpack
 from memfold_client._drivers import Items, Mode, Steps, listing, operation
 from memfold_client._parsing import parse
 from memfold_client._session import Resource
+from memfold_client.expiry import Expiry, ExpirySet
 from memfold_client.search import Hit
 from memfold_client.search import Verification as Verification
 from memfold_client.tasks import Write
@@ -74,6 +75,7 @@ class MemoryRecord(MemoryText):
     role: str | None = None  # of the message that it came from
     metadata: dict[str, Any] = field(default_factory=dict)
     pinned: bool = False
+    expires_at: datetime | None = None
     topic: str | None = None  # what a language model says that it settles
     valid_from: str | None = None  # such as "2023", "2023-04" or "2023-04-03"
     valid_until: str | None = None
@@ -154,6 +156,12 @@ class Memories(Resource[Mode]):
     @operation
     def unpin(self, id: str) -> Steps[Write[Mode]]:
         return parse(Write, (yield from self._session.v2("memory/unpin", {"id": id})), _session=self._session)
+
+    @operation
+    def expire(self, id: str, at: Expiry) -> Steps[ExpirySet[Mode]]:
+        """Have it deleted at a time, or "never"."""
+        reply = yield from self._session.v2("expiry/set", {"id": id, "expires_at": at})
+        return parse(ExpirySet, reply, _session=self._session)
 
     @operation
     def get(self, id: str) -> Steps[MemoryRecord]:

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, Self, Unpack
 
 import httpx
@@ -86,10 +87,12 @@ class BaseMemory(Resource[Mode]):
         time_zone: str | None = None,
         metadata: Metadata | None = None,
         supersedes: Sequence[str] | None = None,
+        expires_at: datetime | None = None,
     ) -> Steps[Added[Mode]]:
         """Learn memories from a user's turns, or from an agent's own. A plain string is one such turn.
 
-        `supersedes` has the ids of the memories that the last turn replaces.
+        `supersedes` has the ids of the memories that the last turn replaces. At `expires_at` the messages are
+        deleted, with the memories that only they taught.
         """
         self._scope.refuse_partition("Memories")
         mode, role = ("agent", "assistant") if self._scope.agent else ("chat", "user")
@@ -101,6 +104,7 @@ class BaseMemory(Resource[Mode]):
             "time_zone": time_zone,
             "metadata": metadata,
             "supersedes": supersedes,
+            "expires_at": expires_at,
         }
         return parse(Added, (yield from self._session.v2("memory/add", body)), _session=self._session)
 

@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from uuid import UUID
 
 from events.commands import sessions
 from events.domain.access import Caller, Verb
+from events.domain.expiry import check_future
 from events.domain.memories.model import BACKGROUND, name_of
 from events.domain.memories.rules import check_supersedable
 from events.domain.messages import rules
@@ -36,6 +37,7 @@ class Stored:
 async def add(log: Log, caller: Caller, subject: str, command: Add, *, idempotency_key: str | None = None) -> Stored:
     place = Place(caller.own_partition, subject, command.session or "")
     caller.require_write(Verb.WRITE, place)
+    check_future(command.expires_at, datetime.now(UTC))
     scope = [place.partition, subject, "memory/add"]
     idempotency, pasted = await asyncio.to_thread(
         lambda: (

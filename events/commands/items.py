@@ -30,6 +30,7 @@ class Item:
     live: bool | None  # None only where that has been pruned
     pruned: bool = False  # then the fields below are unknown
     size: int | None = None
+    expires_at: datetime | None = None
     principal: str | None = None  # who wrote the version
     number: int | None = None  # a fact's id in the path-files API
     role: str | None = None  # of the message that a memory came from
@@ -48,6 +49,7 @@ def item(caller: Caller, now: Head[Any], then: Head[File | Memory]) -> Item:
         changed_at=then.at,
         live=state.live,
         principal=state.principal,
+        expires_at=state.expires_at,
     )
     if isinstance(state, File):
         return replace(common, size=len(state.content))

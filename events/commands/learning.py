@@ -136,13 +136,15 @@ async def _restated(tx: Transaction, kind: Kind, scope: Place, findings: Sequenc
     return await asyncio.to_thread(restated)
 
 
-async def retract_all(tx: Transaction, sources: Collection[UUID]) -> None:
+async def retract_all(tx: Transaction, sources: Collection[UUID], *, at_once: bool = False) -> None:
     """Take back all that locked sources taught, as they are deleted. If one returns, it is learned afresh.
 
-    More than a step's worth is left to workers. Until they are done, reads leave it out as they do after an edit.
+    More than a step's worth is left to workers, unless `at_once`. Until they are done, reads leave facts out as they
+    do after an edit.
     """
-    found = await links.to_sources(tx.conn, tx.workspace, sources, limit=CHANGES_A_STEP + 1)
-    taught = dict.fromkeys((link.stream, link.source) for link in found if link.active and len(found) <= CHANGES_A_STEP)
+    found = await links.to_sources(tx.conn, tx.workspace, sources, limit=None if at_once else CHANGES_A_STEP + 1)
+    is_for_now = at_once or len(found) <= CHANGES_A_STEP
+    taught = dict.fromkeys((link.stream, link.source) for link in found if link.active and is_for_now)
     heads = await tx.lock_all({stream for stream, _ in taught})
     for stream, source in taught:
         if stream in heads:

@@ -1,6 +1,8 @@
 """A memory file or a path file, by its name and within a caller's rights."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any, ClassVar
 from uuid import UUID
 
@@ -8,12 +10,14 @@ from events.commands import file_reads
 from events.commands.erasure import erase
 from events.commands.path_files import PathFiles
 from events.commands.space import Space
+from events.domain import expiry
 from events.domain.access import Caller, Verb
+from events.domain.expiry import Expiry
 from events.domain.files import path_files, rules
 from events.domain.files.memory_files import MAX_BYTES, check_name
 from events.domain.files.model import Deleted, File
 from events.domain.files.rules import NO_SUCH_FILE, Op, Patch, Precondition, Put
-from events.domain.model import Kind, Named, Place
+from events.domain.model import Event, Kind, Named, Place
 from events.errors import Invalid, NotFound, PreconditionRequired
 from events.identity import audit
 from events.store.head import Head
@@ -21,6 +25,7 @@ from events.store.idempotency import Idempotency
 from events.store.log import Log
 from events.store.streams import StreamRow
 from events.store.transaction import Outcome, Transaction
+from events.store.writer import Decide
 from events.text.markdown.diff import Diff
 
 
@@ -82,6 +87,7 @@ class NamedFile:
         precondition: Precondition,
         *,
         title: str | None = None,
+        expires_at: Expiry | None = None,
         author: str | None = None,
         idempotency_key: str | None = None,
     ) -> Outcome[File]:
@@ -100,7 +106,9 @@ class NamedFile:
             content=content,
             attributes=None if title is None else {"title": title},
         )
-        return await self._write(address, put, ["put"] if title is None else ["put", title], idempotency_key)
+        return await self._write(
+            address, put, ["put"] if title is None else ["put", title], idempotency_key, expires_at
+        )
 
     async def patch(
         self,
@@ -111,6 +119,7 @@ class NamedFile:
         level: int = 2,
         create_if_missing: bool = True,
         precondition: Precondition = rules.ALWAYS,
+        expires_at: Expiry | None = None,
         author: str | None = None,
         idempotency_key: str | None = None,
     ) -> Outcome[File]:
@@ -126,12 +135,16 @@ class NamedFile:
             level=level,
             create_if_missing=create_if_missing,
         )
-        return await self._write(address, patch, [op, section, level, create_if_missing], idempotency_key)
+        return await self._write(address, patch, [op, section, level, create_if_missing], idempotency_key, expires_at)
 
     async def _write(
-        self, address: Named, command: Put | Patch, request: list[object], key: str | None
+        self, address: Named, command: Put | Patch, request: list[object], key: str | None, expires_at: Expiry | None
     ) -> Outcome[File]:
         self.caller.require_write(Verb.WRITE, address.place)
+        decide: Decide = command
+        if expires_at:
+            expiry.check_future(expires_at, datetime.now(UTC))
+            decide, request = partial(self._with_expiry, command, expires_at), [*request, expires_at]
         idempotency = Idempotency.of(
             key,
             [address.kind, address.place],
@@ -144,9 +157,15 @@ class NamedFile:
             known = self.log.reader.cache.find(address)
             if known is None or (known.state.is_large and command.may_scan(known.state)):
                 size = command.max_bytes
-        outcome = await self.log.write(address, command, self.caller.actor, idempotency=idempotency, size=size)
+        outcome = await self.log.write(address, decide, self.caller.actor, idempotency=idempotency, size=size)
         await file_reads.parse([outcome.head.state])
         return outcome
+
+    def _with_expiry(self, command: Put | Patch, expires_at: Expiry, file: File | None) -> list[Event]:
+        events = command(file)
+        if changes := expiry.decide(file if file and file.live else None, expires_at, self.caller):
+            command.precondition.check(file)
+        return [*events, *changes]
 
 
 class MemoryFile(NamedFile):

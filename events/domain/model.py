@@ -118,6 +118,7 @@ class State:
     version: int
     created_at: datetime
     updated_at: datetime
+    expires_at: datetime | None = None
 
     @property
     def withheld(self) -> bool:

@@ -11,17 +11,18 @@ from blake3 import blake3
 
 from events.domain.access import Caller, Verb
 from events.domain.decisions import Decision, Ledger
-from events.domain.files.model import Deleted, Described, File, Moved, Undeleted
+from events.domain.expiry import ExpirySet, is_due
+from events.domain.files.model import Deleted, Described, File, Moved, Undeleted, UploadRefused
 from events.domain.memories.events import Pinned, RolledBack, Unpinned, evolve
 from events.domain.memories.model import Memory
 from events.domain.memories.rules import Namesake, place_of
 from events.domain.messages.model import Messages, MessagesDeleted, MessagesStored
-from events.domain.model import Event, Kind, Place
+from events.domain.model import Event, Kind, Place, State
 from events.domain.restore import restored, reworded
 from events.domain.review import Scrutiny
 from events.errors import AlreadyExists, HistoryPruned, VersionConflict
 
-Action = Literal["delete", "undelete", "rewrite", "move", "relabel", "resupport", "retire"]
+Action = Literal["delete", "undelete", "rewrite", "move", "relabel", "resupport", "retire", "cancel"]
 Name = tuple[Kind, Place]
 
 VERSION_BITS = 52  # what JavaScript can hold exactly, with room to add one
@@ -59,8 +60,10 @@ class Step:
         differs: dict[Action, bool] = {
             "undelete": not now.live,
             "rewrite": now.messages != then.messages if isinstance(now, Messages) else now.content != then.content,
+            "cancel": isinstance(now, File) and bool(now.upload) and now.upload != then.upload,
             "move": isinstance(now, File) and now.place != then.place,
-            "relabel": now.pinned != then.pinned if isinstance(now, Memory) else now.attributes != then.attributes,
+            "relabel": (now.pinned != then.pinned if isinstance(now, Memory) else now.attributes != then.attributes)
+            or (now.live and now.expires_at != then.expires_at),
             "resupport": isinstance(now, Memory) and now.live and now.supports != then.supports,
         }
         return [action for action in differs if differs[action]]
@@ -141,7 +144,9 @@ def decide(plan: Plan, command: RollBack, caller: Caller) -> list[Decision]:
     sources = [
         Decision(step.stream, event)
         for step in plan.sources
-        for event in (_file(step) if isinstance(step.now, File) else _messages(step))
+        for event in (
+            [*_file(step), *_expiry(step, command.now)] if isinstance(step.now, File) else _messages(step, command.now)
+        )
     ]
     return [*sources, *_memories(plan.memories, command, caller)]
 
@@ -167,8 +172,8 @@ def _memories(steps: list[Step], command: RollBack, caller: Caller) -> list[Deci
             scrutiny = command.scrutiny[step.kind, step.now.place.partition]
             name, rewording = reworded(step.now, then, namesake(step), scrutiny, caller)
         event = RolledBack(name=name, supports=then.supports, ending=then.ending, superseded_by=then.superseded_by)
-        pin = [Pinned() if then.pinned else Unpinned()] if "relabel" in step.actions else []
-        ledger.add(step.stream, event, *rewording, *pin)
+        pin = [Pinned() if then.pinned else Unpinned()] if step.stood and then.pinned != step.now.pinned else []
+        ledger.add(step.stream, event, *rewording, *pin, *_expiry(step, command.now))
         if (after := ledger.states[step.stream]).holds_name(step.kind):
             holders[step.kind, after.place] = step.stream
     return ledger.decisions
@@ -179,14 +184,27 @@ def _file(step: Step) -> list[Event]:
     if "delete" in actions:
         return [Deleted()]
     events: list[Event] = [Moved(place=then.place)] if "move" in actions else []
+    if "cancel" in actions:
+        events.append(UploadRefused(reason="The upload was undone before it was converted."))
     if "rewrite" in actions:
         return [*events, restored(file, then, then.attributes)]
-    if "relabel" in actions:
+    if file.attributes != then.attributes:
         events.append(Described(attributes=then.attributes))
     return [*events, Undeleted()] if "undelete" in actions else events
 
 
-def _messages(step: Step) -> list[Event]:
+def _messages(step: Step, now: datetime) -> list[Event]:
     if not step.stood:
         return [MessagesDeleted()]
-    return [MessagesStored.of(step.then)]
+    return [MessagesStored.of(replace(step.then, expires_at=_expires_at(step, now)))]
+
+
+def _expiry(step: Step, now: datetime) -> list[Event]:
+    differs = step.stood and _expires_at(step, now) != step.now.expires_at
+    return [ExpirySet(expires_at=_expires_at(step, now))] if differs else []
+
+
+def _expires_at(step: Step, now: datetime) -> datetime | None:
+    """An item that comes back after its time does so for good, or it would expire again at once."""
+    then: State = step.then
+    return None if not step.now.live and is_due(then, now) else then.expires_at

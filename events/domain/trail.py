@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
+from events.domain.expiry import ExpirySet, is_due
 from events.domain.model import Event, Stamp, State
 
 S = TypeVar("S", bound=State)
@@ -33,11 +34,15 @@ class Trail(Generic[S]):
     evolve: Any
 
     def walk(self) -> Iterator[tuple[Change, S | None, S]]:
-        """Each change, with the states before and after it."""
-        state = self.start
+        """Each change, with the states before and after it. An expiry is the doing of whoever set its time."""
+        state, expiry_stays = self.start, True
         for change in self.changes:
             before, state = state, self.evolve(state, change.event, change.stamp)
             assert state is not None
+            if isinstance(change.event, ExpirySet):
+                expiry_stays = change.stays
+            elif before and is_due(before, change.stamp.at) and state.expires_at is None:
+                change = change._replace(stays=change.stays and expiry_stays)
             yield change, before, state
 
     def states(self) -> Iterator[S]:

@@ -15,7 +15,7 @@ WITH draft AS MATERIALIZED (
     SELECT * FROM json_to_recordset(%s) AS d (
         workspace uuid, stream uuid, kind text, expected bytea, master_key text, wrapped bytea,
         partition text, subject text, name text, holds_name boolean, number bigint, live boolean, withheld boolean,
-        seq bigint, version bigint, hash bytea, at timestamptz,
+        seq bigint, version bigint, hash bytea, at timestamptz, expires_at timestamptz,
         unused_keys bytea[], lane text, events json, tasks json, snapshots json)
 ), held AS MATERIALIZED (
     SELECT d.* FROM draft d CROSS JOIN LATERAL (
@@ -30,13 +30,15 @@ WITH draft AS MATERIALIZED (
     SELECT * FROM held UNION ALL SELECT * FROM draft WHERE expected IS NULL
 ), heads AS (
     INSERT INTO streams
-        (workspace, stream, kind, partition, subject, name, holds_name, number, live, withheld, seq, version, hash, at)
-    SELECT workspace, stream, kind, partition, subject, name, holds_name, number, live, withheld, seq, version, hash, at
+        (workspace, stream, kind, partition, subject, name, holds_name, number, live, withheld, seq, version, hash,
+         at, expires_at)
+    SELECT workspace, stream, kind, partition, subject, name, holds_name, number, live, withheld, seq, version, hash,
+        at, expires_at
     FROM won
     ON CONFLICT (workspace, stream) DO UPDATE SET
-        (partition, subject, name, holds_name, live, withheld, seq, version, hash, at) =
+        (partition, subject, name, holds_name, live, withheld, seq, version, hash, at, expires_at) =
         (excluded.partition, excluded.subject, excluded.name, excluded.holds_name, excluded.live, excluded.withheld,
-         excluded.seq, excluded.version, excluded.hash, excluded.at)
+         excluded.seq, excluded.version, excluded.hash, excluded.at, excluded.expires_at)
 ), keys AS (
     INSERT INTO stream_keys SELECT workspace, stream, master_key, wrapped FROM won WHERE wrapped IS NOT NULL
 ), appended AS (
@@ -89,6 +91,7 @@ def _row(draft: Draft) -> dict[str, Any]:
         "version": state.version,
         "hash": head.hash,
         "at": head.at,
+        "expires_at": state.expires_at,
         "unused_keys": draft.unused_keys,
         "lane": last_lane(head.kind),
         "events": draft.events,

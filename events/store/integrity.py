@@ -1,6 +1,7 @@
 """Checking the log against itself: its hash chains, its snapshots, and what it copies from each head to its tables."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import groupby
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -26,6 +27,7 @@ class Listed(NamedTuple):
     live: bool
     withheld: bool
     version: int
+    expires_at: datetime | None
 
 
 async def listed(conn: Connection, workspace: UUID, *, after: UUID, limit: int) -> list[Listed]:
@@ -52,11 +54,17 @@ async def check(
             problems[stream] = error.message
             continue
         state = head.state
-        copied = (Place(row.partition, row.subject, row.name), row.live, row.withheld, row.version)
+        copied = (Place(row.partition, row.subject, row.name), row.live, row.withheld, row.version, row.expires_at)
         linked = {Link(*link) for owner, *link in links if owner == stream}
         if chains.get(stream) != (row.seq, row.hash):
             problems[stream] = f"its hash chain breaks after event {chains.get(stream, (0,))[0]}"
-        elif (state.place, state.live, state.withheld, state.version) != copied or state.links != linked:
+        elif (
+            state.place,
+            state.live,
+            state.withheld,
+            state.version,
+            state.expires_at,
+        ) != copied or state.links != linked:
             problems[stream] = "its row in `streams` or its links differ from its events"
         elif shortcut.state != state:
             problems[stream] = "its snapshot differs from its events"

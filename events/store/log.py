@@ -11,6 +11,7 @@ from events.domain.access import Caller
 from events.domain.model import Actor, Address, ById, Kind
 from events.domain.registry import RULES
 from events.errors import Busy, DamagedLog, Unavailable, VersionNotFound
+from events.store import expiries
 from events.store.backlog import Backlog
 from events.store.crypto import MasterKey
 from events.store.database import Connection, Database, rows
@@ -51,6 +52,7 @@ class Log:
         self.retention = retention
         self.wake = wake
         self.backlog = Backlog(db)
+        self.expiries = expiries.Expiries(db)
         self._writer = Writer(db, self.reader, self.transact, self._committed)
 
     async def head(self, address: Address) -> Head[Any] | None:
@@ -126,6 +128,8 @@ class Log:
         self.backlog.admit(address.workspace)
         outcome = await self._writer.write(address, decide, actor, idempotency, size)
         has_written.set(True)
+        if outcome.head.state.expires_at:
+            await expiries.until_known([outcome.head])
         return outcome
 
     async def transact(self, workspace: UUID, actor: Actor, work: Callable[[Transaction], Awaitable[T]]) -> T:
@@ -153,7 +157,7 @@ class Log:
                 tx.continue_task(after.task, after.task_parts)
             result = await work(tx)
             await tx.finish()
-            if tx.appended and not tx.erased:  # an erasure never has to wait
+            if tx.appended and not (tx.erased or tx.is_urgent):  # an erasure never has to wait
                 self.backlog.admit(workspace)
             return tx, result
 
@@ -165,6 +169,7 @@ class Log:
             self.reader.cache.drop(workspace, stream)
         if tx.erased:
             self.wake(list(Lane))
+        await expiries.until_known(tx.appended)
         return tx, result
 
     def _committed(self, heads: Sequence[Head[Any]]) -> None:

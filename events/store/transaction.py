@@ -48,6 +48,7 @@ class Transaction:
         self.appended: list[Head[Any]] = []
         self.erased: list[UUID] = []
         self.sequels: list[Callable[[Transaction], Awaitable[None]]] = []  # each is given a transaction after this one
+        self.is_urgent = False  # a full backlog does not refuse it
         self._drafts: dict[UUID, Draft] = {}
         self._task_parts = 0
         self._stirred: dict[UUID, Any] = {}  # the states whose followers may have to change

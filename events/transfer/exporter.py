@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from events.commands import expiry
 from events.domain.access import Caller, Verb
 from events.domain.files.model import File, Written
 from events.domain.model import MEMFOLD, Event, Kind, Place, State
@@ -61,6 +62,7 @@ async def export(log: Log, caller: Caller, subject: str | None = None) -> AsyncG
     caller.require_key_or_owner()
     if subject is not None and not caller.may_read(Place(caller.own_partition, subject)):
         raise Forbidden("This key exports only its own subject.")
+    await expiry.before_serving(log, caller)  # the command line exports with no request
     workspace, writer = caller.workspace, archive.Writer()
     async with turns.turn(), log.db.connection() as conn, conn.transaction():
         await conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")

@@ -23,6 +23,7 @@ COMMAND_MODULES = (
     "memfold.cli.history",
     "memfold.cli.restore",
     "memfold.cli.undo",
+    "memfold.cli.expiry",
     "memfold.cli.search",
     "memfold.cli.memories",
     "memfold.cli.relearn",

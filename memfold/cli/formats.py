@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from memfold_client.history_results import Located, Reversal, TextDiff
 
 MAX_COLUMN_CELLS = 44
-ACTION_WORDS = {"relabel": "reset the labels of", "resupport": "reset the sources of"}
+ACTION_WORDS = {"relabel": "reset the labels of", "resupport": "reset the sources of", "cancel": "cancel the upload to"}
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
 
 

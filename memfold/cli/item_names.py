@@ -30,11 +30,12 @@ def named(item: str | None) -> Named:
     return {"id": item} if ID.fullmatch(item) else {"file": item.removeprefix("./")}
 
 
-def parse_time(text: str) -> datetime:
-    """A time with no zone is local."""
+def parse_time(text: str, ahead: bool = False) -> datetime:
+    """A time with no zone is local. A span such as `2h` lies in the past, or else `ahead`."""
     text = text.strip()
     if ago := AGO.fullmatch(text):
-        return _in_range(text, timedelta(seconds=-int(ago[1]) * SECONDS[ago[2][0]]) + (datetime.now(UTC) - EPOCH))
+        span = timedelta(seconds=int(ago[1]) * SECONDS[ago[2][0]])
+        return _in_range(text, datetime.now(UTC) - EPOCH + (span if ahead and not text.endswith("ago") else -span))
     if re.fullmatch("[0-9]{13}", text):
         return _in_range(text, timedelta(milliseconds=int(text)))
     try:

@@ -400,6 +400,9 @@ HISTORY = {
         FILES,
         lambda i: body(id=file_id(i), base_content="", content=new_text()),
     ),
+    "POST /api/v2/expiry/set": Writes(
+        OF_A_WORKSPACE, ("write", "delete"), FILES + MEMORY, lambda i: body(id=file_id(i), expires_at=9 * 10**12)
+    ),
     "POST /api/v2/history/restore": Writes(OF_A_WORKSPACE, WRITE, ("deleted file",), lambda i: body(id=i.id)),
     "POST /api/v2/history/undo": [
         Reads(

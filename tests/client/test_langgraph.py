@@ -168,7 +168,7 @@ def test_bad_input_is_refused_by_its_cause(store, memory):
         (TypeError, "datetime", PutOp(NOTES, "a", {"at": datetime.now(UTC)})),
         (TypeError, "are a list", PutOp(NOTES, "a", {}, index="text")),
         (InvalidNamespaceError, "periods", PutOp(("a.b",), "a", {})),
-        (NotImplementedError, "TTL", PutOp(NOTES, "a", {}, ttl=5)),
+        (ValueError, "in minutes", PutOp(NOTES, "a", {}, ttl=0)),
         (ValueError, r"\$nor cannot", SearchOp(NOTES, {"$nor": [{"a": 1}]})),
         (ValueError, r"\$or takes a list", SearchOp(NOTES, {"$or": {"a": 1}})),
         (ValueError, r"\$in is not", SearchOp(NOTES, {"a": {"$in": []}})),

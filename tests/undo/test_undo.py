@@ -244,3 +244,15 @@ def test_the_commands(server, api, good, bad, by):
     assert good.files.read("m.md").content == "good\n"
     memfold(*again, "--yes")
     assert good.files.read("m.md").content == "poison\ngood\n"
+
+
+def test_an_upload_that_waits_for_a_worker_is_cancelled(workerless):
+    api = workerless.workspace()
+    bad = workerless.key(api.workspace)
+    id = api.post("/v1/documents", params={"entity_id": "ann", "wait": 0}, content="Rex is a beagle.").json()["doc_id"]
+    upload = {"entity_id": "ann", "wait": 0, "content_type": "text/html"}
+    assert bad.put(f"/v1/documents/{id}", params=upload, content="<p>Rex is a wolf.</p>").is_success
+    by = {"key_id": bad.key_id, "since": 10**12}
+    assert [change["actions"] for change in api.v2("history/undo", **by)["changes"]] == [["cancel"]]
+    assert api.v2("history/list", id=id)["items"][0]["type"] == "upload_refused"
+    assert api.v2("history/undo", **by)["changes"] == []

@@ -33,7 +33,9 @@ PLAIN = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{MAX_PLAIN - 1}}}")
 DIGEST = rf"_[0-9a-f]{{{DIGEST_CHARACTERS}}}"
 NAME = re.compile(rf"{re.escape(ROOT)}(?P<folder>(?:(?:{PLAIN.pattern}|{DIGEST})\.)*)-(?:{PLAIN.pattern}|{DIGEST})\.md")
 MAX_PREFIX = MAX_NAME_CHARACTERS - (len("_.") + DIGEST_CHARACTERS) - (len("-.md") + MAX_PLAIN)
-FRONT_MATTER = re.compile(r"\ufeff?---\r?\nindex: body\r?\nnamespace: (.*)\nkey: (.*)\nvalue: (.*)\n---")
+FRONT_MATTER = re.compile(
+    r"\ufeff?---\r?\nindex: body\r?\nnamespace: (.*)\nkey: (.*)\nvalue: (.*)\n(?:ttl: ([0-9.e+-]+)\r?\n)?---"
+)
 
 
 def prefix_of(namespace: Namespace) -> str:
@@ -65,18 +67,27 @@ def namespace_in(folder: str) -> Namespace | None:
     return labels if all(map(PLAIN.fullmatch, labels)) else None
 
 
-def content_of(namespace: Namespace, key: str, value: Mapping[str, Any], fields: Sequence[str]) -> str:
+def content_of(
+    namespace: Namespace, key: str, value: Mapping[str, Any], fields: Sequence[str], ttl: float | None = None
+) -> str:
     stored = _json(dict(value))
     as_read = json.loads(stored)
     # An empty heading gives each text a passage of its own, and adds no word to it.
     body = "".join(f"#\n{text}\n" for field in fields for text in get_text_at_path(as_read, field) if text.strip())
-    return f"---\nindex: body\nnamespace: {_json(namespace)}\nkey: {_json(key)}\nvalue: {stored}\n---\n{body}"
+    end = "---" if ttl is None else f"ttl: {float(ttl)}\n---"
+    return f"---\nindex: body\nnamespace: {_json(namespace)}\nkey: {_json(key)}\nvalue: {stored}\n{end}\n{body}"
+
+
+def ttl_in(content: str) -> float | None:
+    """The minutes that a read gives the item anew."""
+    match = FRONT_MATTER.match(content)
+    return float(match[4]) if match and match[4] else None
 
 
 def item_in(file: File) -> Item:
     match = FRONT_MATTER.match(file.content)
     try:
-        parts = [json.loads(part) for part in match.groups()] if match else []
+        parts = [json.loads(part) for part in match.groups()[:3]] if match else []
     except ValueError:
         parts = []
     match parts:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, assert_never
 from uuid import UUID
 
+from events.domain.expiry import ExpirySet
 from events.domain.model import Event, Kind, Link, Place, Stamp, State
 from events.text.markdown.headings import keeps_headings
 from events.text.markdown.outline import Outline, Section
@@ -176,6 +177,7 @@ FileEvent = (
     | Moved
     | Deleted
     | Undeleted
+    | ExpirySet
 )
 
 
@@ -195,9 +197,11 @@ def evolve(file: File | None, event: FileEvent, stamp: Stamp) -> File:
         case Moved():
             return replace(file, place=event.place, revision=file.revision + event.revises)
         case Deleted():
-            return replace(file, live=False)
+            return replace(file, live=False, expires_at=None)
         case Undeleted():
             return replace(file, live=True)
+        case ExpirySet():
+            return replace(file, expires_at=event.expires_at)
         case _:
             assert_never(event)
 
@@ -216,6 +220,7 @@ def _written(file: File | None, event: Written, stamp: Stamp) -> File:
         revision=file.revision + (not completes) if file else 1,
         created_at=file.created_at if file else stamp.at,
         updated_at=stamp.at,
+        expires_at=file.expires_at if file else None,
         content=event.splice.apply(old),
         content_hash=event.content_hash,
         attributes=event.attributes if event.attributes is not None else file.attributes if file else {},

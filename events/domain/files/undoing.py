@@ -24,6 +24,8 @@ def without(trail: Trail[File], *, may_be_empty: bool) -> tuple[File, list[Left]
                 kept,
                 place=carried(kept.place, before.place, after.place),
                 attributes=_attributes(kept.attributes, before.attributes, after.attributes),
+                expires_at=carried(kept.expires_at, before.expires_at, after.expires_at),
+                upload=carried(kept.upload, before.upload, after.upload),
                 live=not isinstance(event, Deleted) and (kept.live or isinstance(event, Written | Undeleted)),
             )
     assert kept is not None

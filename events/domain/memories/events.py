@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, assert_never
 from uuid import UUID
 
+from events.domain.expiry import ExpirySet
 from events.domain.memories.gist import Gist
 from events.domain.memories.model import (
     BACKGROUND,
@@ -163,6 +164,7 @@ MemoryEvent = (
     | GaveWay
     | Pinned
     | Unpinned
+    | ExpirySet
 )
 
 
@@ -246,7 +248,9 @@ def evolve(memory: Memory | None, event: MemoryEvent, stamp: Stamp) -> Memory:
                 superseded_by=event.superseded_by,
             )
         case Forgotten():
-            return replace(memory, live=False, ending="deleted")
+            return replace(memory, live=False, ending="deleted", expires_at=None)
+        case ExpirySet():
+            return replace(memory, expires_at=event.expires_at)
         case _:
             assert_never(event)
 

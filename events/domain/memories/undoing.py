@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 from uuid import UUID
 
 from events.domain.memories.events import Learned, Retracted, Superseded, Supported, Updated
@@ -27,13 +28,16 @@ class _Kept:
     is_deleted: bool
     superseded_by: UUID | None
     pinned: bool
+    expires_at: datetime | None
     was_corrected: bool = False  # by someone else
     is_tangled: bool = False  # who corrected the writer's own correction
 
     @classmethod
     def of(cls, memory: Memory) -> "_Kept":
         deleted = memory.ending == "deleted"
-        return cls(memory.version, list(memory.supports), deleted, memory.superseded_by, memory.pinned)
+        return cls(
+            memory.version, list(memory.supports), deleted, memory.superseded_by, memory.pinned, memory.expires_at
+        )
 
     def carry(self, before: Memory, after: Memory) -> None:
         self.supports = [one for one in self.supports if one in after.supports or one not in before.supports]
@@ -41,6 +45,7 @@ class _Kept:
         self.is_deleted = carried(self.is_deleted, before.ending == "deleted", after.ending == "deleted")
         self.superseded_by = carried(self.superseded_by, before.superseded_by, after.superseded_by)
         self.pinned = carried(self.pinned, before.pinned, after.pinned)
+        self.expires_at = carried(self.expires_at, before.expires_at, after.expires_at)
 
 
 def without(
@@ -78,7 +83,9 @@ def _alone(trail: Trail[Memory], sources: Sources, needs_support: bool) -> tuple
     left = [Left("edited")] if (outlives or kept.is_tangled) and ending is None else []
     if revision.version != kept.version:
         left = [Left("pruned")]
-    memory = replace(now, supports=supports, superseded_by=kept.superseded_by, pinned=kept.pinned)
+    memory = replace(
+        now, supports=supports, superseded_by=kept.superseded_by, pinned=kept.pinned, expires_at=kept.expires_at
+    )
     if revision.content != now.content:
         memory = replace(memory, version=revision.version, content=revision.content, trust=revision.trust)
     return _ended(memory, ending), left

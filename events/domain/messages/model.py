@@ -51,6 +51,7 @@ class MessagesStored(Event):
     metadata: dict[str, Any] = field(default_factory=dict)
     supersedes: tuple[UUID, ...] = ()  # the memories that its last message is said to replace
     marks: tuple[UUID, ...] = ()
+    expires_at: datetime | None = None
 
     @classmethod
     def of(cls, batch: "Messages") -> Self:
@@ -124,6 +125,7 @@ def evolve(batch: Messages | None, event: MessagesEvent, stamp: Stamp) -> Messag
             metadata=event.metadata,
             supersedes=event.supersedes,
             marks=event.marks,
+            expires_at=event.expires_at,
         )
     assert batch is not None
     match event:
@@ -145,7 +147,7 @@ def evolve(batch: Messages | None, event: MessagesEvent, stamp: Stamp) -> Messag
             replies = (i for i in event.indexes if (message := batch.messages[i]) and message.role == "assistant")
             return replace(batch, messages=tuple(kept), erased_replies=(*batch.erased_replies, *replies))
         case MessagesDeleted():
-            return replace(batch, live=False)
+            return replace(batch, live=False, expires_at=None)
         case _:
             assert_never(event)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -19,12 +20,13 @@ class Add:
     zone: str = ""
     metadata: dict[str, Any] = field(default_factory=dict)
     supersedes: tuple[UUID, ...] = ()
+    expires_at: datetime | None = None
 
     @property
     def request(self) -> list[Any]:
         """What an idempotency key is held to."""
         unmarked = [replace(message, content=strip_marker(message.content)) for message in self.messages]
-        more = [self.zone, self.metadata, self.supersedes]
+        more = [self.zone, self.metadata, self.supersedes, *filter(None, [self.expires_at])]
         return [self.mode, self.session, unmarked, *(more if any(more) else ())]
 
 
@@ -57,6 +59,7 @@ def decide(
         zone=command.zone,
         metadata=command.metadata,
         supersedes=command.supersedes,
+        expires_at=command.expires_at,
         marks=(*marks_of(place, messages), *inherited) if messages else (),
     )
 
