@@ -18,6 +18,8 @@ from events import faults
 from events.errors import Busy, DamagedLog, Invalid, MemfoldError, Unavailable
 from events.store.log import has_written
 
+PROBES = ("/healthz", "/readyz")
+
 logger = structlog.get_logger()
 
 
@@ -86,7 +88,8 @@ class Observed:
         # The route's pattern, not the path: names and queries are users' text.
         route, seconds = getattr(scope.get("route"), "path_format", None), time.perf_counter() - started
         instruments.count_request(scope["method"], route, status, seconds)
-        logger.info(
+        write = logger.debug if route in PROBES and status == 200 else logger.info
+        write(
             "request",
             request_id=request_id,
             method=scope["method"],

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
+import structlog
+
 from events.errors import Invalid, Unavailable
 from events.store.turns import SharedThreads
 from memfold.wiring import Core
@@ -113,9 +115,12 @@ async def run_api(core: Core, listener: socket.socket) -> None:
         task.cancel()
 
 
-async def run_worker(core: Core, queues: Collection[str]) -> None:
+async def run_worker(core: Core, queues: Collection[str], *, quietly: bool) -> None:
     from workers.process import work
 
+    stopping = _stop_on_signal()
     _collect_garbage_rarely()
     _share_threads()
-    await work(core.log, core.waker, core.language_model, core.settings.embedding_model, queues, _stop_on_signal())
+    if not quietly:
+        structlog.get_logger().info("worker started", queues=list(queues))
+    await work(core.log, core.waker, core.language_model, core.settings.embedding_model, queues, stopping)

@@ -49,6 +49,11 @@ def supervise(
             os.close(our_end)
 
 
+def is_supervised() -> bool:
+    """Ask before `exit_with_supervisor`, which keeps the answer from this process's own children."""
+    return _LIFELINE in os.environ
+
+
 def exit_with_supervisor() -> None:
     """Have this process and its descendants die when the supervisor does. Unsupervised, do nothing."""
     lifeline = os.environ.pop(_LIFELINE, None)

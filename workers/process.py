@@ -67,7 +67,6 @@ async def work(
         jobs.consume(waker, name, handle)
     if Lane.LEARN in queues:
         running.add(asyncio.create_task(Distiller(log, steps, model, has_work).serve(stopping)))
-    logger.info("worker started", queues=list(queues))
     await _sweep(log, waker, lanes.values(), stopping)
     has_work.set()
     if running:

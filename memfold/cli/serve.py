@@ -13,7 +13,7 @@ import typer
 from events.errors import Invalid
 from memfold.cli.options import DataDirOption
 from memfold.cli.terminal import say
-from memfold.supervisor import exit_with_supervisor, supervise
+from memfold.supervisor import exit_with_supervisor, is_supervised, supervise
 
 if TYPE_CHECKING:
     from memfold.datadir import DataDir
@@ -144,6 +144,7 @@ def worker(
     ] = None,
 ) -> None:
     """Run one worker process alone. Any number can share a database."""
+    quietly = is_supervised()  # `serve` greets for all its parts
     exit_with_supervisor()
     from memfold.logs import configure_logs
     from memfold.processes import run_worker
@@ -155,4 +156,4 @@ def worker(
         raise Invalid(f"--queue: there is no queue {unknown.pop()!r}. Choose from {', '.join(QUEUES)}.")
     settings = load_settings(data_dir)
     configure_logs(settings.log_level)
-    run_with_core(settings, lambda core: run_worker(core, set(queue or QUEUES)))
+    run_with_core(settings, lambda core: run_worker(core, set(queue or QUEUES), quietly=quietly))

@@ -1,6 +1,7 @@
 """`memfold serve` and the commands around it, on a data folder's own servers."""
 
 import json
+import re
 import signal
 import stat
 import subprocess
@@ -53,6 +54,8 @@ def test_from_first_start_through_kill_9_to_a_clean_stop(folder):
     serving = folder.serve()
     curl = serving.expect(r"curl .*\n")[0]
     assert serving.url.startswith("http://127.0.0.1:")
+    eventually(lambda: json.loads(folder.cli("status", "--json").stdout)["workers"], "the worker to start")
+    assert "{" not in serving.output and len(serving.output.splitlines()) < 12
     assert stat.S_IMODE((folder.path / "admin.key").stat().st_mode) == 0o600
     listed = subprocess.run(curl, shell=True, capture_output=True, check=True)
     assert json.loads(listed.stdout) == {"files": [], "next_cursor": None}
@@ -60,6 +63,7 @@ def test_from_first_start_through_kill_9_to_a_clean_stop(folder):
         assert [api.get(path).status_code for path in ("/healthz", "/readyz", "/openapi.json", "/docs")] == [200] * 4
         assert "https://" not in api.get("/docs").text
         api.done(api.put_file("a.md", "Otters hold hands.\n"))
+        assert '"/v1/memory/files"' in serving.output and not re.search("/healthz|/readyz", serving.output)
         assert api.key not in serving.output and "Otters" not in serving.output
 
     second = folder.serve()
