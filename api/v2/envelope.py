@@ -1,9 +1,12 @@
 """The conventions of `/api/v2`: its envelope, error codes, strict bodies and times."""
 
+import asyncio
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Generic, TypeVar
 from uuid import UUID
 
+import orjson
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -63,6 +66,19 @@ class Body(BaseModel):
 class Reply(BaseModel, Generic[T]):
     request_id: str
     data: T
+
+
+async def long_reply(
+    request_id: str, data: BaseModel, field: str, items: Iterable[BaseModel], headers: Mapping[str, str] | None = None
+) -> Response:
+    """A reply whose `data` has a long list in a field. Written in one go, it would hold up every other thread."""
+
+    def written() -> Response:
+        listed = orjson.Fragment(f"[{','.join(item.model_dump_json() for item in items)}]")
+        body = {"request_id": request_id, "data": data.model_dump(mode="json") | {field: listed}}
+        return json_reply(body, headers=headers)
+
+    return await asyncio.to_thread(written)
 
 
 class Page(BaseModel, Generic[T]):

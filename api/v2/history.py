@@ -10,7 +10,7 @@ from api import metering
 from api.context import Call
 from api.fields import Label, Version, decode_cursor, encode_cursor
 from api.v2 import history_shapes as shapes
-from api.v2.envelope import Page, Reply, milliseconds, new_router
+from api.v2.envelope import Page, Reply, long_reply, milliseconds, new_router
 from api.v2.history_shapes import Diff, Item, located, moment
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import announce
@@ -116,8 +116,8 @@ async def diff_item(call: Call, body: shapes.DiffItem) -> Reply[shapes.Compariso
     return Reply(request_id=call.request_id, data=comparison)
 
 
-@router.post("/history/blame")
-async def blame_file(call: Call, body: shapes.BlameItem) -> Reply[shapes.Blame]:
+@router.post("/history/blame", response_model=Reply[shapes.Blame])
+async def blame_file(call: Call, body: shapes.BlameItem) -> Response:
     """For each line of a file, the version, author and principal that wrote it."""
     found = await as_of.blame(
         call.log,
@@ -128,7 +128,7 @@ async def blame_file(call: Call, body: shapes.BlameItem) -> Reply[shapes.Blame]:
         first_line=body.first_line,
         limit=body.limit,
     )
-    lines = [
+    lines = (
         shapes.Line(
             line=number,
             text=text,
@@ -138,9 +138,9 @@ async def blame_file(call: Call, body: shapes.BlameItem) -> Reply[shapes.Blame]:
             at=milliseconds(origin.at),
         )
         for number, text, origin in found.lines
-    ]
-    blame = shapes.Blame(item=Item.of(found.item), lines=lines, total_lines=found.total_lines)
-    return Reply(request_id=call.request_id, data=blame)
+    )
+    blame = shapes.Blame(item=Item.of(found.item), lines=[], total_lines=found.total_lines)
+    return await long_reply(call.request_id, blame, "lines", lines)
 
 
 @router.post("/history/restore")
@@ -166,8 +166,8 @@ async def restore_item(call: Call, body: shapes.RestoreItem, response: Response)
 
 
 # Not metered: an agent that floods its memory also spends the allowance, and that must not block the cure.
-@router.post("/history/rollback")
-async def roll_back(call: Call, body: shapes.RollBack, response: Response) -> Reply[shapes.RolledBack]:
+@router.post("/history/rollback", response_model=Reply[shapes.RolledBack])
+async def roll_back(call: Call, body: shapes.RollBack, response: Response) -> Response:
     """Put a subject back as it stood at a time, all of it or none. A dry run shows the changes first."""
     done = await rollback.roll_back(
         call.log,
@@ -180,7 +180,7 @@ async def roll_back(call: Call, body: shapes.RollBack, response: Response) -> Re
     )
     rolled_back = shapes.RolledBack(
         dry_run=body.dry_run,
-        changes=list(map(shapes.Reversal.of, done.changes)),
+        changes=[],
         pruned=[shapes.Unchanged(**located(one.id, one.kind, one.place), version=one.version) for one in done.pruned],
         version=done.version,
         withheld_count=done.withheld_count,
@@ -188,4 +188,5 @@ async def roll_back(call: Call, body: shapes.RollBack, response: Response) -> Re
         undo_at=milliseconds(done.undo_at) if done.undo_at else None,
         task_id=announce(response, done.task) if done.task else None,
     )
-    return Reply(request_id=call.request_id, data=rolled_back)
+    changes = map(shapes.Reversal.of, done.changes)
+    return await long_reply(call.request_id, rolled_back, "changes", changes, response.headers)

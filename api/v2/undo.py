@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from api.context import Call
 from api.fields import Version
-from api.v2.envelope import Reply, new_router
+from api.v2.envelope import Reply, long_reply, new_router
 from api.v2.history_shapes import ByWriter, InSubject, Reversal, Unchanged, located
 from api.v2.sessions import KeyOrPersonRoute
 from api.v2.shapes import announce
@@ -44,8 +44,8 @@ class Undone(BaseModel):
 
 
 # Not metered, for the same reason as a rollback.
-@router.post("/history/undo")
-async def undo_writes(call: Call, body: Undo, response: Response) -> Reply[Undone]:
+@router.post("/history/undo", response_model=Reply[Undone])
+async def undo_writes(call: Call, body: Undo, response: Response) -> Response:
     """Take back what one key, principal, session or task wrote, and keep what others did. All of it or none."""
     done = await undo.undo(
         call.log,
@@ -58,7 +58,7 @@ async def undo_writes(call: Call, body: Undo, response: Response) -> Reply[Undon
     )
     undone = Undone(
         dry_run=body.dry_run,
-        changes=[UndoneItem.of(change, final="retire" in change.actions) for change in done.changes],
+        changes=[],
         left=[
             LeftItem(**located(item.id, item.kind, item.place), version=item.version, **left._asdict())
             for item, left in done.left
@@ -68,4 +68,5 @@ async def undo_writes(call: Call, body: Undo, response: Response) -> Reply[Undon
         erased_count=done.erased_count,
         task_id=announce(response, done.task) if done.task else None,
     )
-    return Reply(request_id=call.request_id, data=undone)
+    changes = (UndoneItem.of(change, final="retire" in change.actions) for change in done.changes)
+    return await long_reply(call.request_id, undone, "changes", changes, response.headers)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from events.commands.apart import apart
 from events.commands.items import comparable, short_diff, shows_text
 from events.commands.rollback_plan import Survey, survey, taken_names, with_judging
 from events.domain.access import Caller, Verb
@@ -53,6 +54,7 @@ class Rollback:
     undo_at: datetime | None = None  # rolling back to this time undoes it
 
 
+@apart
 async def roll_back(
     log: Log,
     caller: Caller,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from uuid import UUID
 
+from events.commands.apart import apart
 from events.commands.items import short_diff, shows_text
 from events.commands.rollback import DIFF_BYTES, Reversal, compared, identified, reversals
 from events.commands.rollback_plan import with_judging
@@ -38,6 +39,7 @@ class Undone:
     task: UUID | None  # undoing this task undoes the undo
 
 
+@apart
 async def undo(
     log: Log,
     caller: Caller,

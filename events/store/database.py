@@ -54,7 +54,7 @@ class Database:
             set_json_loads(orjson.loads, conn)
             await configure(conn)
 
-        self.url = url
+        self.url, self.configure = url, configure
         self.closing = False  # the process is draining, so a long poll should answer with what it has
         # Why writes were refused lately, until one is taken. No probe can tell: a full disk has room for some.
         self.refusals: TTLCache[str, None] = TTLCache(len(REFUSALS), REFUSAL_SECONDS)

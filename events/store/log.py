@@ -1,7 +1,8 @@
 """The log as its users see it."""
 
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -54,6 +55,18 @@ class Log:
         self.backlog = Backlog(db)
         self.expiries = expiries.Expiries(db)
         self._writer = Writer(db, self.reader, self.transact, self._committed)
+
+    @asynccontextmanager
+    async def twin(self) -> AsyncIterator["Log"]:
+        """The same log, for another thread's event loop."""
+        db = Database(self.db.url, size=2, configure=self.db.configure)
+        twin = Log(db, self.reader.master_key, self.retention, self.wake)
+        twin.backlog = self.backlog
+        await db.open()
+        try:
+            yield twin
+        finally:
+            await db.close()
 
     async def head(self, address: Address) -> Head[Any] | None:
         """A stream's present state, live or not, whether or not any worker is running."""

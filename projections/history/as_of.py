@@ -184,14 +184,17 @@ async def blame(
         blamed = await blaming.blame(past.conn, log.reader, then)
         foreign = await _written_elsewhere(past, now) if now.kind is Kind.DOCUMENT else []
     await audit.record_read(log.db, caller, [(now, then.state.version)])
-    origins = {origin.version: origin for origin in blamed.origins}
-    for written_elsewhere in foreign:
-        if written_elsewhere in origins:
+
+    def blamed_lines(content: bytes) -> Blamed:
+        origins = {origin.version: origin for origin in blamed.origins}
+        for written_elsewhere in origins.keys() & foreign:
             origins[written_elsewhere] = replace(origins[written_elsewhere], author=None, principal="")
-    texts = split_lines(then.state.content)
-    wanted = range(len(texts))[first_line - 1 :][:limit]
-    lines = [Line(index + 1, texts[index].decode(), origins[blamed.lines[index]]) for index in wanted]
-    return Blamed(item(caller, now, then), lines, len(texts))
+        texts = split_lines(content)
+        wanted = range(len(texts))[first_line - 1 :][:limit]
+        lines = [Line(index + 1, texts[index].decode(), origins[blamed.lines[index]]) for index in wanted]
+        return Blamed(item(caller, now, then), lines, len(texts))
+
+    return await asyncio.to_thread(blamed_lines, then.state.content)
 
 
 async def _written_elsewhere(past: Past, document: Head[Any]) -> list[int]:

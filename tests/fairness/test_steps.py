@@ -1,12 +1,14 @@
 """A source of any size is learned from, deleted and erased a bounded step at a time."""
 
 import asyncio
+import threading
 from types import SimpleNamespace
 from uuid import UUID
 
 import psycopg
 import pytest
 
+from events.commands.apart import apart
 from events.commands.erasure import LINKS_A_TRANSACTION
 from events.commands.learning import CHANGES_A_STEP
 from events.store.pending import Lane
@@ -110,6 +112,23 @@ def test_a_hard_delete_goes_in_steps_and_a_repeat_finishes_one_that_was_cut_shor
     assert (cut_short.status_code, live(stepped, api), served(api)) == (503, LINES - LINKS_A_TRANSACTION - 1, 0)
     api.done(api.delete("/v1/files?space=ann&path=/big.md&hard=true").raise_for_status())
     assert stepped.sql("SELECT FROM streams WHERE workspace = %s", (api.workspace,)) == []
+
+
+def test_a_large_rollback_is_whole_and_keeps_off_the_event_loop(stepped):
+    api, log = stepped.workspace(), stepped.worker.log
+
+    @apart
+    async def is_on_the_loop(log, caller):
+        return threading.current_thread() is threading.main_thread()
+
+    caller = SimpleNamespace(workspaces=[api.workspace])
+    assert stepped.worker.run(is_on_the_loop(log, caller))
+    counts_step_by_step(stepped, api, put(api, range(LINES)))
+    assert not stepped.worker.run(is_on_the_loop(log, caller))
+    reply = api.post("/api/v2/history/rollback", json={"user_id": "ann", "at": 1}).raise_for_status()
+    rolled_back = reply.json()["data"]
+    assert (len(rolled_back["changes"]), rolled_back["task_id"]) == (LINES + 1, reply.headers["x-task-id"])
+    assert live(stepped, api) == served(api) == 0
 
 
 def test_a_step_that_is_too_much_for_the_database_fails_its_task_and_is_no_outage(stepped):

@@ -1,0 +1,1 @@
+"""What the heaviest legal work of one caller costs the others."""
