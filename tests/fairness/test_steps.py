@@ -125,7 +125,7 @@ def test_a_large_rollback_is_whole_and_keeps_off_the_event_loop(stepped):
     assert stepped.worker.run(is_on_the_loop(log, caller))
     counts_step_by_step(stepped, api, put(api, range(LINES)))
     assert not stepped.worker.run(is_on_the_loop(log, caller))
-    reply = api.post("/api/v2/history/rollback", json={"user_id": "ann", "at": 1}).raise_for_status()
+    reply = api.post("/api/v2/history/rollback", json={"user_id": "ann", "at": 1_600_000_000_000}).raise_for_status()
     rolled_back = reply.json()["data"]
     assert (len(rolled_back["changes"]), rolled_back["task_id"]) == (LINES + 1, reply.headers["x-task-id"])
     assert live(stepped, api) == served(api) == 0
