@@ -80,7 +80,8 @@ def click_twice(tab, button, between=lambda: None):
     tab.route("**/*", carry)
     with tab.expect_request(lambda request: request.method == "POST"):
         tab.mouse.click(*middle)
-    with tab.expect_navigation():
+    # Not `expect_navigation`, which fails when the second click cancels the first one's request.
+    with tab.expect_event("load"):
         tab.mouse.click(*middle)
     tab.unroute("**/*")
     assert posts

@@ -16,12 +16,14 @@ from tests.access.world import PASSWORD
 from tests.dashboard.browser import click_twice, needs_browser, press
 from tests.dashboard.support import FORMS, pending_procedure
 from tests.dashboard.test_pages import put_path
+from tests.harness import eventually
 from tests.memories.support import add, verdict
 
 pytestmark = needs_browser
 
 QUICK_HASH = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1).hash(PASSWORD)
 LONG_AGO = "2020-01-01T00:00"
+OPEN_TASKS = "SELECT FROM tasks WHERE workspace = %(w)s AND status IN ('queued', 'processing')"
 EFFECTS = """SELECT (SELECT count(*) FROM events WHERE workspace = %(w)s AND principal LIKE 'person:%%'),
     (SELECT (count(*), count(revoked_at))::text FROM api_keys WHERE account = %(a)s),
     (SELECT count(*) FROM tombstones WHERE workspace = %(w)s),
@@ -48,6 +50,8 @@ class Scene:
 
     @property
     def effects(self):
+        # What a worker learns from a write is logged under the same person. The key may be revoked by now.
+        eventually(lambda: not self.server.sql(OPEN_TASKS, self.ids), "the tasks to end")
         return self.server.sql(EFFECTS, self.ids)
 
     @cached_property
