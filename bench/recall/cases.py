@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from bench.recall.descent import Group, Text
 from bench.recall.labelled import Asked, Chat
@@ -19,6 +20,8 @@ from projections.search.traits import intents_of, marks_of
 
 WHOLE, USER_ONLY, NOTES = "whole", "without the assistant's words", "as a few notes"
 _FORMER = 0.15  # how right a former value is: it should come next
+_ON_TOPIC = 0.8  # and how much it speaks of what was asked
+_SHARPNESS = 12.0
 _PLAIN = ("cosine", "covered", "terms", "length")
 
 
@@ -26,6 +29,8 @@ def statement_texts(chat: Chat, pieces: Sequence[Piece], role: str) -> Iterator[
     """With a label for each `Trait`."""
     telling = {id_ for pair in chat.replaces + chat.adds for id_ in pair} | chat.labels["constraints"]
     for asked in chat.questions:
+        if asked.kind == "lookup":
+            continue
         ids = asked.evidence if asked.kind == "assistant" else asked.evidence + asked.outdated
         telling |= {id_ for id_ in ids if (chat.by_id[id_].role == "assistant") == (asked.kind == "assistant")}
     newer = [{new for new, _ in pairs} for pairs in (chat.replaces, chat.adds)]
@@ -34,27 +39,37 @@ def statement_texts(chat: Chat, pieces: Sequence[Piece], role: str) -> Iterator[
         if message.role == role:
             said = chat.sessions[message.session][message.position - (role == "assistant")].id
             labels = [said in ids for ids in (*chat.labels.values(), *newer)]
-            labels.append(message.id in telling - chat.labels["unserious"])
+            aside = message.id in chat.labels["unserious"] | chat.labels["junk"]
+            labels.append((chat.composed or message.id in telling) and not aside)
             yield Text(chat.name, marks_of(piece.passage.text), piece.vector, labels)
 
 
 def query_texts(chat: Chat, vectors: Vectors) -> Iterator[Text]:
     """With a label for each `Intent`."""
     for asked in chat.questions:
-        labels = [asked.kind == kind for kind in ("assistant", "past", "request", "changed")]
+        labels = [asked.kind == kind for kind in ("assistant", "past", "request", "changed", "broad")]
         yield Text(chat.name, marks_of(asked.question), vectors[asked.question], labels)
 
 
-def outdating(chat: Chat, indexed: Indexed, sense: Sense) -> Iterator[Group]:
+def successions(chat: Chat, pieces: Sequence[Piece]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """A statement's vector, and the way from the statements that are nearest to it to another value of its fact."""
+    vectors = {piece.message.id: piece.vector for piece in pieces if piece.message.role == "user"}
+    for pair in sorted(chat.outdates):
+        for one, other in (pair, pair[::-1]) if vectors.keys() >= set(pair) and len(vectors) > 2 else ():
+            rest = np.array([vector for id_, vector in vectors.items() if id_ != one])
+            yield vectors[one], vectors[other] - softmax(_SHARPNESS * rest @ vectors[one]) @ rest
+
+
+def outdating(chat: Chat, indexed: Indexed, sense: Sense, models: Fitted) -> Iterator[Group]:
     """For each message that belongs in the profile, which later one makes it outdated."""
     said = [at for at, piece in enumerate(indexed.pieces) if piece.message.role == "user"]
     ids, rows = [indexed.pieces[at].message.id for at in said], indexed.rows()
     statements = statements_of([rows[at] for at in said], [indexed.details[at] for at in said])
     notable = np.array([indexed.details[at].notability > 0 for at in said])
     target = np.array([[(new, old) in chat.outdates for old in ids] for new in ids])
-    among = statements.may_replace() & np.outer(notable, notable | target.any(axis=0))
+    among = statements.may_outdate & np.outer(notable, notable | target.any(axis=0))
     if among.any():
-        yield Group.of(pair_signals(statements, sense), target, among)
+        yield Group.of(pair_signals(statements, sense, models), target, among)
 
 
 class Case:
@@ -70,11 +85,13 @@ class Case:
             share, labelled = chance.random() ** 2, asked.evidence + asked.outdated
             kept = [at for at in kept if indexed.pieces[at].message.id in labelled or chance.random() < share] or kept
             rows = [row._replace(thread=0, position=0) for row in rows]
-        self._kept = kept
+        self._kept, self._vector = kept, vector
         self.pieces = [indexed.pieces[at] for at in kept]
         intents = intents_of(models, asked.question, vector if sense is Sense.KNOWN_MODEL else None)
         asking = Asking(chat.now, assistant=True, by_message=True)
-        self.ordering = Ordering(question, intents, [rows[at] for at in kept], None, asking, sense, models, Weights())
+        self.ordering = Ordering(
+            question, vector, intents, [rows[at] for at in kept], None, asking, sense, models, Weights()
+        )
 
     @cached_property
     def details(self) -> dict[int, Detail]:
@@ -111,9 +128,21 @@ class Case:
         ids = set(self.asked.evidence + self.asked.outdated) - self.chat.labels["unserious"]
         return self._former | [piece.message.id in ids for piece in self.pieces]
 
-    def topic(self) -> Group | None:
-        target, among = self._right + 0.7 * self._former, self.ordering.servable
+    def leaning(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The query's vector, and the way from the statements that are nearest to it to those on its topic."""
+        target = self._right + _ON_TOPIC * self._former
+        if not target.any() or self.form != WHOLE or self.asked.kind == "lookup":
+            return None
+        vectors = np.array([piece.vector for piece in self.pieces])
+        return self._vector, (target / target.sum() - softmax(_SHARPNESS * vectors @ self._vector)) @ vectors
+
+    def first(self) -> Group | None:
+        target, among = self._right + _ON_TOPIC * self._former, self.ordering.eligible
         return Group.of(self.ordering.signals, target, among) if target[among].any() else None
+
+    def topic(self) -> Group | None:
+        target = (self._right + _ON_TOPIC * self._former)[list(self.details)]
+        return Group.of(self.closer.topic_signals, target) if target.any() else None
 
     def match(self) -> Group | None:
         plain = {name: values for name, values in self.ordering.signals.items() if name in _PLAIN}
@@ -129,13 +158,13 @@ class Case:
         target = np.array([[(new, old) in self.chat.outdates for old in ids] for new in ids])
         if self.asked.kind == "changed":
             target |= np.outer(self._right[rows], self._former[rows])
-        target &= np.outer(on_topic, on_topic)
-        among = self.closer.statements.may_replace() & self.closer.contested
+        target &= np.outer(on_topic, on_topic) & (self.asked.kind not in ("lookup", "broad"))
+        among = self.closer.contested
         return Group.of(self.closer.pair_signals, target, among) if among.any() else None
 
     def answers(self) -> Group | None:
         right, former = self._right[list(self.details)], self._former[list(self.details)]
-        return Group.of(self.closer.signals, right + _FORMER * former) if right.any() else None
+        return Group.of(self.closer.answer_signals, right + _FORMER * former, start="topic") if right.any() else None
 
     def fit(self) -> Group | None:
         return Group.of(self.closer.fit_signals, self._on_topic[list(self.details)]) if self.details else None

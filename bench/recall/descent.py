@@ -8,11 +8,12 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from projections.search.fitted import Classifier, Network, Signals
+from projections.search.fitted import Classifier, Leaning, Network, Signals
 
 _FEWEST_CHATS = 4  # that must have a mark, so that no one's name or story is learned
 _MARK_DECAY, _VECTOR_DECAY = 0.08, 0.15
-_STEPS, _BATCHES, _RATE = 400, 8, 0.02
+_LEANING_DECAY, _LEANING_RANK = 8.0, 64
+_STEPS, _BATCHES, _RATE = 300, 10, 0.02
 
 
 class Text(NamedTuple):
@@ -28,15 +29,20 @@ class Group(NamedTuple):
     names: list[str]
     table: np.ndarray
     target: np.ndarray
+    start: np.ndarray
+    """What the network's scores are added to."""
+    sizes: np.ndarray
+    """How many rows each of its choices has."""
 
     @classmethod
-    def of(cls, signals: Signals, target: np.ndarray, among: np.ndarray | None = None) -> "Group":
+    def of(cls, signals: Signals, target: np.ndarray, among: np.ndarray | None = None, start: str = "") -> "Group":
         among = np.ones(target.shape, bool) if among is None else among
         names = sorted(signals)
-        table = np.empty((len(names), *target.shape), np.float32)
-        for row, name in enumerate(names):
-            table[row] = signals[name]
-        return cls(names, table[:, among].T, target[among].astype(np.float32))
+        # In a table of pairs, each column is a choice.
+        places = np.nonzero(among.T)[::-1]
+        table = np.array([np.broadcast_to(signals[name], among.shape)[places] for name in names], np.float32).T
+        first, sizes = table[:, names.index(start)] if start else 0 * table[:, 0], np.atleast_1d(among.sum(axis=0))
+        return cls(names, table, target[places].astype(np.float32), first, sizes[sizes > 0])
 
 
 def classifier(texts: Sequence[Text], with_vector: bool) -> Classifier:
@@ -65,6 +71,17 @@ def classifier(texts: Sequence[Text], with_vector: bool) -> Classifier:
     return Classifier(np.array(marks), weights[: len(marks)], weights[len(marks) : -1], weights[-1])
 
 
+def leaning(examples: Sequence[tuple[np.ndarray, np.ndarray]]) -> Leaning:
+    """A ridge regression from queries to the directions of their answers, cut down to its strongest part."""
+    queries, directions = (np.array(side, float) for side in zip(*examples, strict=True))
+    centre = queries.mean(axis=0)
+    queries -= centre
+    whole = np.linalg.solve(queries.T @ queries + _LEANING_DECAY * np.eye(len(centre)), queries.T @ directions)
+    predicted = queries @ whole
+    outward = np.linalg.eigh(predicted.T @ predicted)[1][:, -_LEANING_RANK:]
+    return Leaning(centre, whole @ outward, outward.T)
+
+
 Slope = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -74,6 +91,13 @@ def choosing(scores: np.ndarray, target: np.ndarray, sizes: np.ndarray) -> np.nd
     chances = np.exp(scores - np.repeat(np.maximum.reduceat(scores, starts), sizes))
     chances /= np.repeat(np.add.reduceat(chances, starts), sizes)
     return chances - target / np.repeat(np.add.reduceat(target, starts), sizes)
+
+
+def choosing_or_not(scores: np.ndarray, target: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The same, when no row may be right. That has a score of 0."""
+    starts, odds = sizes.cumsum() - sizes, np.exp(scores.clip(max=30))
+    chances = odds / np.repeat(1 + np.add.reduceat(odds, starts), sizes)
+    return chances - target / np.repeat(np.add.reduceat(target, starts).clip(min=1), sizes)
 
 
 def judging(scores: np.ndarray, target: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -90,19 +114,20 @@ def network(groups: Sequence[Group], slope_of: Slope, hidden: int, decay: float)
         (
             (np.vstack([groups[at].table for at in some]) - mean) / spread,
             np.concatenate([groups[at].target for at in some]),
-            np.array([len(groups[at].target) for at in some]),
+            np.concatenate([groups[at].start for at in some]),
+            np.concatenate([groups[at].sizes for at in some]),
         )
         for some in np.array_split(chance.permutation(len(groups)), _BATCHES)
     ]
     shapes = [(len(mean),), (len(mean), hidden), (hidden,), (hidden,), ()]
     weights = [np.array(chance.normal(0, 0.05, shape), np.float32) for shape in shapes]
-    weights[-1] -= 3 * (slope_of is judging)
+    weights[-1] -= 3 * (slope_of is not choosing)
     speeds, sizes = [0 * part for part in weights], [0 * part for part in weights]
     for step in range(1, _STEPS + 1):
-        table, target, counts = batches[step % _BATCHES]
+        table, target, start, counts = batches[step % _BATCHES]
         direct, inner, inner_bias, output, bias = weights
         layer = np.tanh(table @ inner + inner_bias)
-        errors = slope_of(table @ direct + layer @ output + bias, target, counts) / np.float32(len(counts))
+        errors = slope_of(start + table @ direct + layer @ output + bias, target, counts) / np.float32(len(counts))
         back = np.outer(errors, output) * (1 - layer**2)
         slopes = [
             errors @ table + decay * direct,
@@ -115,7 +140,7 @@ def network(groups: Sequence[Group], slope_of: Slope, hidden: int, decay: float)
             speeds[part] = 0.9 * speeds[part] + 0.1 * slope
             sizes[part] = 0.99 * sizes[part] + 0.01 * slope**2
             pace = _RATE * (1 - step / _STEPS) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-            weights[part] = weights[part] - pace * speeds[part] / (np.sqrt(sizes[part]) + 1e-6)
+            weights[part] = np.float32(weights[part] - pace * speeds[part] / (np.sqrt(sizes[part]) + 1e-6))
     direct, inner, inner_bias, output, bias = (np.asarray(part, float) for part in weights)
     direct, inner = direct / spread, inner / spread[:, np.newaxis]
     return Network(np.array(groups[0].names), direct, inner, inner_bias - mean @ inner, output, bias - mean @ direct)

@@ -15,19 +15,20 @@ from typing import Any
 
 import numpy as np
 
-from bench.recall import cases, descent, labelled
+from bench.recall import cases, composing, descent, labelled
 from bench.recall.cases import NOTES, USER_ONLY, WHOLE, Case
-from bench.recall.descent import choosing, judging
+from bench.recall.descent import choosing, choosing_or_not, judging
 from bench.recall.labelled import Chat
 from bench.recall.offline import Indexed, Vectors, pieces_of
 from projections.search.fitted import WEIGHTS_FILE, Fitted, Sense
 
-FOLDS = 4
+FOLDS = 3
 # In their order: how each is judged, its hidden units, and how hard its weights are pulled towards zero.
 NETWORKS = {
-    "topic": (choosing, 8, 0.01),
+    "first": (choosing, 0, 0.01),
     "match": (judging, 0, 0.001),
-    "replaces": (judging, 8, 0.01),
+    "topic": (choosing, 8, 0.02),
+    "replaces": (choosing_or_not, 12, 0.0005),
     "answers": (choosing, 8, 0.02),
     "fit": (judging, 4, 0.01),
 }
@@ -35,11 +36,10 @@ NETWORKS = {
 
 class Fitting:
     def __init__(self, chats: Sequence[Chat]) -> None:
-        self.chats, self.vectors = chats, Vectors()
-        self.pieces = {chat.name: pieces_of(chat, self.vectors) for chat in chats}
-        self.vectors.keep()
-        self.fold = {chat.name: number % FOLDS for number, chat in enumerate(chats)}
-        self.models = [Fitted({}, {}) for _ in range(FOLDS + 1)]  # the last has seen every chat
+        self.vectors = Vectors()
+        self.chats = [(chat, pieces_of(chat, self.vectors)) for chat in chats]
+        self.fold = {name: number % FOLDS for number, name in enumerate(dict.fromkeys(chat.name for chat in chats))}
+        self.models = [Fitted({}, {}, {}) for _ in range(FOLDS + 1)]  # the last has seen every chat
 
     def cross(self, kind: str, name: str, examples: Iterable[tuple[Chat, Any]], fit: Callable[[Any], Any]) -> None:
         dealt = [(self.fold[chat.name], example) for chat, example in examples if example is not None]
@@ -48,44 +48,56 @@ class Fitting:
 
     def classifiers(self) -> None:
         sources = {
-            "statement": lambda chat: cases.statement_texts(chat, self.pieces[chat.name], "user"),
-            "reply": lambda chat: cases.statement_texts(chat, self.pieces[chat.name], "assistant"),
-            "query": lambda chat: cases.query_texts(chat, self.vectors),
+            "statement": partial(cases.statement_texts, role="user"),
+            "reply": partial(cases.statement_texts, role="assistant"),
+            "query": lambda chat, _: cases.query_texts(chat, self.vectors),
         }
         for name, source in sources.items():
-            texts = [(chat, text) for chat in self.chats for text in source(chat)]
+            texts = {
+                (chat.name, frozenset(text.marks)): (chat, text)
+                for chat, pieces in self.chats
+                for text in source(chat, pieces)
+            }
             for sense in (Sense.KNOWN_MODEL, Sense.WORDS):
                 fit = partial(descent.classifier, with_vector=sense is Sense.KNOWN_MODEL)
-                self.cross("classifiers", f"{name}.{sense}", texts, fit)
+                self.cross("classifiers", f"{name}.{sense}", texts.values(), fit)
+        pairs = ((chat, pair) for chat, pieces in self.chats for pair in cases.successions(chat, pieces))
+        self.cross("leanings", "statement", pairs, descent.leaning)
         self.vectors.keep()
 
-    def networks(self, sense: Sense) -> list[Case]:
+    def cases(self, sense: Sense) -> list[Case]:
+        """Every question, put to the whole chat. Some are also put to less of it."""
         asked, pairs = [], []
-        for chat in self.chats:
+        for chat, pieces in self.chats:
             models = self.models[self.fold[chat.name]]
-            indexed = Indexed(self.pieces[chat.name], sense, models)
-            pairs += [(chat, group) for group in cases.outdating(chat, indexed, sense)]
+            indexed = Indexed(pieces, sense, models)
+            pairs += [(chat, group) for group in cases.outdating(chat, indexed, sense, models)]
             for number, one in enumerate(chat.questions):
-                forms = [WHOLE] if one.kind == "assistant" else [WHOLE, (USER_ONLY, NOTES)[number % 2]]
-                asked += [Case(chat, one, indexed, form, self.vectors[one.question], sense, models) for form in forms]
-        self.cross(
-            "networks", f"outdates.{sense}", pairs, partial(descent.network, slope_of=judging, hidden=4, decay=0.1)
-        )
-        for name, (slope, hidden, decay) in NETWORKS.items():
-            fit = partial(descent.network, slope_of=slope, hidden=hidden, decay=decay)
-            self.cross("networks", f"{name}.{sense}", ((case.chat, getattr(case, name)()) for case in asked), fit)
+                less = [] if one.kind == "assistant" or chat.composed else [USER_ONLY, NOTES][number % 3 :][:1]
+                vector = self.vectors[one.question]
+                asked += [Case(chat, one, indexed, form, vector, sense, models) for form in (WHOLE, *less)]
+        fit = partial(descent.network, slope_of=choosing_or_not, hidden=6, decay=0.005)
+        self.cross("networks", f"outdates.{sense}", pairs, fit)
+        if sense is Sense.KNOWN_MODEL:
+            self.cross("leanings", "query", ((case.chat, case.leaning()) for case in asked), descent.leaning)
         return asked
+
+    def network(self, name: str, sense: Sense, asked: Sequence[Case]) -> None:
+        slope, hidden, decay = NETWORKS[name]
+        fit = partial(descent.network, slope_of=slope, hidden=hidden, decay=decay)
+        self.cross("networks", f"{name}.{sense}", ((case.chat, getattr(case, name)()) for case in asked), fit)
 
     def save(self, file: Path) -> None:
         models = self.models[-1]
         fields = {f"network:{name}": network._asdict() for name, network in models.networks.items()}
+        fields |= {f"leaning:{name}": leaning._asdict() for name, leaning in models.leanings.items()}
         fields |= {f"classifier:{name}": asdict(classifier) for name, classifier in models.classifiers.items()}
         arrays = {
             f"{name}:{field}": np.asarray(array) for name, some in fields.items() for field, array in some.items()
         }
         for key, array in arrays.items():
             if array.dtype.kind == "f":
-                arrays[key] = array.astype(np.float16 if key.startswith("classifier") else np.float32)
+                arrays[key] = array.astype(np.float32 if key.startswith("network") else np.float16)
         np.savez_compressed(file, **arrays)
 
 
@@ -93,13 +105,11 @@ def figures(asked: Iterable[Case]) -> dict[str, float]:
     results = defaultdict(list)
     for case in asked:
         question = case.asked
-        if not question.evidence:
+        if not (question.evidence and question.answer):
             continue
-        placed = case.ordering.placed(case.details)
-        hits = [case.pieces[one.row] for one in placed if one.worth_telling][:10]
+        hits = [case.pieces[one.row] for one in case.ordering.placed(case.details) if one.worth_telling][:10]
         first = bool(hits) and question.is_answered_by(hits[0].entry.text)
         results["in the first five"].append(any(question.is_answered_by(hit.entry.text) for hit in hits[:5]))
-        results[question.kind].append(first)
         if question.kind != "request":
             results["first"].append(first)
         if question.kind == "changed":
@@ -108,17 +118,22 @@ def figures(asked: Iterable[Case]) -> dict[str, float]:
     return {name: mean(values) for name, values in sorted(results.items())}
 
 
+def own_chats() -> list[Chat]:
+    return list(map(composing.with_lookups, [*labelled.read(labelled.DATA), *composing.composed()]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.recall.fit", description=__doc__)
     parser.add_argument("--save", action="store_true", help="replace the weights that memfold uses")
     options = parser.parse_args()
-    fitting = Fitting(labelled.read(labelled.DATA))
+    fitting = Fitting(own_chats())
     fitting.classifiers()
     for sense in Sense:
-        asked = fitting.networks(sense)
-        for form in (WHOLE, USER_ONLY):
-            found = figures(case for case in asked if case.form == form)
-            print(f"{sense}, {form}:", ", ".join(f"{name} {value:.3f}" for name, value in found.items()), flush=True)
+        asked = fitting.cases(sense)
+        for name in NETWORKS:
+            fitting.network(name, sense, asked)
+        found = figures(case for case in asked if case.form == WHOLE)
+        print(f"{sense}:", ", ".join(f"{name} {value:.3f}" for name, value in found.items()), flush=True)
     if options.save:
         fitting.save(WEIGHTS_FILE)
 

@@ -46,6 +46,8 @@ class Chat:
     replaces: list[tuple[str, str]] = field(default_factory=list)
     """The newer message, and the older."""
     adds: list[tuple[str, str]] = field(default_factory=list)
+    composed: bool = False
+    """It was put together from topics. Chats with one name share their words."""
 
     @cached_property
     def by_id(self) -> dict[str, Message]:

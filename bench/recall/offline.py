@@ -79,9 +79,9 @@ def pieces_of(chat: Chat, vectors: Vectors) -> list[Piece]:
 def _memories(chat: Chat) -> Iterator[tuple[Message, str]]:
     for messages in chat.sessions.values():
         turns = [Turn(message.id, message.role, message.content, "", message.said_at) for message in messages]
-        for statement in verbatim.from_turns(turns, roles=["user"]):
+        replies = (reply for turn in turns if turn.role == "assistant" for reply in verbatim.from_reply(turn))
+        for statement in (*verbatim.from_turns(turns, roles=["user"]), *replies):
             yield chat.by_id[statement.turns[0]], statement.text
-        yield from ((message, message.content[:8000]) for message in messages if message.role == "assistant")
 
 
 class Indexed:

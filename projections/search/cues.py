@@ -27,9 +27,11 @@ _CHANGE = re.compile(
     r"\b(?:now|nowadays|these days|no longer|any ?more|actually|instead|correction|update[d:]"
     r"|moved|changed|switched|rescheduled|quit|stopped)(?!\w)"
 )
-_ADDITION = re.compile(r"\b(?:also|too|as well|another|second|third|on top of|in addition|alongside|plus|both)\b")
-_ASKS_PAST = re.compile(
-    r"\b(?:when did|used to|did \w+ use to|before|previous(?:ly)?|former(?:ly)?|original(?:ly)?|first|old)\b"
+_ADDITION = re.compile(r"\b(?:also|another|a second|on top of|in addition|alongside)\b|\b(?:too|as well)\s*(?:[.,!]|$)")
+_RULE = re.compile(
+    r"\b(?:allerg|intoleran|anaphyla|co?eliac|diabet|vegan|vegetarian|halal|kosher|wheelchair|from now on|i prefer"
+    r"|(?:can't|cannot|don't|do not) (?:eat|have|drink|stand))"
+    r"|(?:^|[.,:;!] |please )(?:always|never|don'?t|do not|stop)\b"
 )
 _WORD = regex.compile(r"(\w+)(?:['’]s\b)?")
 
@@ -58,8 +60,8 @@ def asks_when(query: str) -> bool:
     return _ASKS_WHEN.search(query.strip().lower()) is not None
 
 
-def asks_past(query: str) -> bool:
-    return _ASKS_PAST.search(query.lower()) is not None
+def tells_rule(text: str) -> bool:
+    return _RULE.search(text.lower()) is not None
 
 
 @lru_cache(maxsize=1024)

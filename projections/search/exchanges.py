@@ -3,18 +3,27 @@
 import numpy as np
 
 from projections.search.fitted import Floats, Sense, Signals, chance
-from projections.search.periods import DAY
 from projections.search.ranking import Matches, Pool, Question
-from projections.search.traits import Intent, Trait
+from projections.search.traits import VALUES, Intent, Trait, trait_signals
+from projections.search.values import value_signals
 
-_NEIGHBOURS = {"before": -1, "reply": 1, "two_before": -2, "two_after": 2}
-_ODDS_LIMIT = 6.0
+_NEIGHBOURS = {"before": -1, "reply": 1}
+_OF_REPLY = (Trait.CHATTER, Trait.UNSERIOUS, Trait.CONSTRAINT, Trait.CHANGE)
+_MANY = 30  # the later of two statements is not as late as the last of so many
+_EARLY = 6  # messages: those that open a conversation tend to say what it is about
+_LIFT = 10.0  # makes log-odds positive, as `Conversations` needs them
+
+
+def covering_of(pool: Pool, matches: Matches) -> Floats:
+    """For each term of the query (a column) that a passage has, the term's share of the query."""
+    covering: Floats = (pool.counts > 0) * matches.rarity / (matches.rarity.sum() or 1)
+    return covering
 
 
 def signals_of(question: Question, pool: Pool, matches: Matches, intents: Floats, sense: Sense) -> Signals:
     around, parts = matches.around, matches.parts
     assistant = pool.assistant.astype(float)
-    covering = (pool.counts > 0) * matches.rarity / (matches.rarity.sum() or 1)
+    covering = covering_of(pool, matches)
     own = {"keywords": parts["keywords"], "covered": covering.sum(axis=1)}
     if sense is not Sense.WORDS:
         own["meaning"] = parts["meaning"].clip(min=0)
@@ -25,7 +34,6 @@ def signals_of(question: Question, pool: Pool, matches: Matches, intents: Floats
     for name, values in own.items():
         beside = around.neighbours(values, dict.fromkeys(_NEIGHBOURS.values(), 1), own=1)
         signals |= {f"{name}_{place}": value for place, value in zip(_NEIGHBOURS, beside, strict=True)}
-        signals[f"{name}_of_message"] = around.neighbours(values, {0: 1})[0]
         signals[f"{name}_of_thread"] = around.best_of_thread(values)
         signals[f"{name}_best"] = np.full(len(values), values.max())
     before, whole, after = around.neighbours(covering, {-1: 1, 0: 1, 1: 1})
@@ -35,20 +43,23 @@ def signals_of(question: Question, pool: Pool, matches: Matches, intents: Floats
     signals["has_before"], signals["has_reply"] = around.neighbours(np.ones(len(assistant)), {-1: 1, 1: 1})
     signals["is_asked"] = around.neighbours(pool.asking, {-1: 1})[0]
 
-    traits = pool.traits.clip(-_ODDS_LIMIT, _ODDS_LIMIT)
-    of_reply = around.neighbours(traits + _ODDS_LIMIT, {1: 1}, own=1)[0] - _ODDS_LIMIT
-    for trait in Trait:
-        signals[trait.name.lower()] = traits[:, trait]
-        signals[f"{trait.name.lower()}_reply"] = of_reply[:, trait]
+    traits = pool.traits
+    signals |= trait_signals(traits) | value_signals(question.text, traits[:, VALUES])
+    of_reply = around.neighbours(traits[:, _OF_REPLY] + _LIFT, {1: 1}, own=1)[0] - _LIFT
+    signals |= {f"{trait.name.lower()}_reply": odds for trait, odds in zip(_OF_REPLY, of_reply.T, strict=True)}
     signals |= {f"wants_{intent.name.lower()}": np.full(len(assistant), intents[intent]) for intent in Intent}
 
+    opening = (pool.thread != 0) / (1 + pool.position / _EARLY)
     said_at = np.nan_to_num(pool.said_at)
-    order = np.unique(said_at, return_inverse=True)[1]
-    lateness = order / (order.max() or 1) - 0.5
+    times, order = np.unique(said_at, return_inverse=True)
+    lateness = (order - order.max() / 2) / max(len(times), _MANY)
     return signals | {
         "assistant": assistant,
         "assistant_wanted": (2 * assistant - 1) * intents[Intent.ASSISTANT],
         "constraint_wanted": chance(traits[:, Trait.CONSTRAINT]) * intents[Intent.REQUEST],
+        "constraint_matched": chance(traits[:, Trait.CONSTRAINT]) * own.get("meaning", own["covered"]),
+        "opening": opening,
+        "opening_wanted": opening * intents[Intent.OVERVIEW],
         "first_mention": parts["first_mention"],
         "identifier": parts["identifier"],
         "date": parts["date"],
@@ -59,5 +70,5 @@ def signals_of(question: Question, pool: Pool, matches: Matches, intents: Floats
         "terms": np.full(len(assistant), np.log1p(len(question.terms))),
         "lateness": lateness,
         "lateness_unwanted": lateness * intents[Intent.PAST],
-        "age": np.log1p((said_at.max() - said_at).clip(max=365 * DAY) / DAY),
+        "lateness_wanted": lateness * intents[Intent.CHANGEABLE],
     }

@@ -43,9 +43,29 @@ class Network(NamedTuple):
     bias: Floats
 
     def __call__(self, signals: Mapping[str, Floats]) -> Floats:
-        table = np.stack(np.broadcast_arrays(*(signals[name] for name in self.signals)), axis=-1)
+        table = np.array([signals[name] for name in self.signals]).T
         scores: Floats = table @ self.direct + np.tanh(table @ self.hidden + self.hidden_bias) @ self.output
         return scores + self.bias
+
+    def choices(self, signals: Mapping[str, Floats], among: NDArray[np.bool_]) -> Floats:
+        """For each column, the chance of each row that `among` allows. What they leave is the chance of none."""
+        odds, places = np.zeros(among.shape), np.nonzero(among)
+        scores = self({name: np.broadcast_to(signals[name], among.shape)[places] for name in self.signals})
+        odds[places] = np.exp(scores.clip(max=30))
+        chances: Floats = odds / (1 + odds.sum(axis=0))
+        return chances
+
+
+class Leaning(NamedTuple):
+    """From a vector to the direction in which its answers or successors lie: from "my city" to names of cities."""
+
+    centre: Floats
+    inward: Floats
+    outward: Floats
+
+    def __call__(self, vector: NDArray[np.floating[Any]]) -> Floats:
+        direction: Floats = (vector - self.centre) @ self.inward @ self.outward
+        return direction
 
 
 @dataclass(frozen=True)
@@ -73,6 +93,7 @@ class Classifier:
 class Fitted:
     networks: Mapping[str, Network]
     classifiers: Mapping[str, Classifier]
+    leanings: Mapping[str, Leaning]
 
     def network(self, name: str, sense: Sense) -> Network:
         return self.networks[f"{name}.{sense}"]
@@ -83,7 +104,7 @@ class Fitted:
 
 @cache
 def fitted() -> Fitted:
-    models: dict[str, dict[str, dict[str, Any]]] = {"network": {}, "classifier": {}}
+    models: dict[str, dict[str, dict[str, Any]]] = {"network": {}, "classifier": {}, "leaning": {}}
     with np.load(WEIGHTS_FILE) as arrays:
         for key, array in arrays.items():
             kind, name, field = key.split(":")
@@ -91,6 +112,7 @@ def fitted() -> Fitted:
     return Fitted(
         {name: Network(**fields) for name, fields in models["network"].items()},
         {name: Classifier(**fields) for name, fields in models["classifier"].items()},
+        {name: Leaning(**fields) for name, fields in models["leaning"].items()},
     )
 
 

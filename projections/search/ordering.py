@@ -8,17 +8,14 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from events.text.words import terms
 from projections.kinds.view import Layer
-from projections.search import rewordings
 from projections.search.candidates import Detail, Row, pool_of, statements_of
-from projections.search.exchanges import signals_of
+from projections.search.exchanges import covering_of, signals_of
 from projections.search.fitted import Fitted, Floats, Sense, Signals, chance
 from projections.search.ranking import Question, Statistics, Weights, match
 from projections.search.reranking import DEPTH, Reranking
@@ -27,8 +24,8 @@ from projections.search.traits import Intent, doubt_of
 _LIKELY = 0.5
 _SHORT_QUERY = 8  # terms
 _PASSING_IDENTIFIER = 0.03
-_DOUBTED = 0.35
-_FAINT = 0.01
+_CLEAR_DOUBT, _SOME_DOUBT, _FAINT, _FIRST_PLACES = 0.6, 0.25, 0.1, 3
+_AMONG_PEOPLE = 0.2  # the share of statements from conversations between people
 _MARGIN = 1e-3
 
 
@@ -69,6 +66,7 @@ class Ordering:
     def __init__(
         self,
         question: Question,
+        vector: NDArray[np.float32] | None,
         intents: Floats,
         rows: list[Row],
         statistics: Statistics | None,
@@ -78,13 +76,13 @@ class Ordering:
         weights: Weights,
     ) -> None:
         self._question, self._intents, self._rows, self._asking = question, intents, rows, asking
-        self._sense, self._models, self._weights = sense, models, weights
+        self._vector, self._sense, self._models = vector, sense, models
         self.pool = pool = pool_of(rows, question.terms)
         # Counted from the rows themselves, so that not even a filtered-out passage has a say.
         self.statistics = statistics or Statistics.of(pool)
         self._matches = match(question, pool, self.statistics)
         self._stated = ~np.isnan(pool.said_at)
-        self._doubt = doubt_of(pool.traits) * (self._stated & ~pool.assistant)
+        self._doubt = doubt_of(pool.traits) * self._stated
         self._parts = self._matches.weighted(weights) | {
             "doubt": -weights.doubt * self._doubt,
             "assistant": -weights.assistant * (1 - intents[Intent.ASSISTANT]) * pool.assistant,
@@ -102,33 +100,45 @@ class Ordering:
             servable &= np.array([row.layer != Layer.BEHIND for row in self._rows])
         return servable & self.pool.counts.any(axis=1) if self._sense is Sense.WORDS else servable
 
+    @cached_property
+    def eligible(self) -> NDArray[np.bool_]:
+        """The servable statements. A long one is stood for by the passage that itself matches best."""
+        order = np.argsort(
+            -(self._parts["keywords"] + self._matches.parts["meaning"] + self._parts["identifier"]), kind="stable"
+        )
+        order = order[(self.servable & self._stated)[order]]
+        eligible = np.zeros(len(self._rows), bool)
+        eligible[order[np.unique(self.pool.layout.item[order], return_index=True)[1]]] = True
+        return eligible
+
     def candidates(self, limit: int) -> list[int]:
         return self._statements(limit) + self._best(self._scores, ~self._stated, limit)
 
     def reranking(self, compared: list[int], details: Mapping[int, Detail]) -> Reranking:
-        first_look = {name: values[compared] for name, values in (self.signals | {"topic": self._topic}).items()}
+        first_look = {name: values[compared] for name, values in self.signals.items()}
         statements = statements_of([self._rows[row] for row in compared], [details[row] for row in compared])
-        return Reranking(self._models, self._sense, statements, first_look)
+        covering = covering_of(self.pool, self._matches)[compared]
+        return Reranking(
+            self._models, self._sense, statements, first_look, covering, self._question.terms, self._vector
+        )
 
     def placed(self, details: Mapping[int, Detail]) -> list[Placed]:
         """The candidates that have details, best first."""
         statements = [row for row in details if self._stated[row]]
         compared = statements[:DEPTH]
-        scores, fit = self._scores.copy(), np.zeros(len(self._rows))
-        fit[list(details)] = self._plain_fit(list(details))
+        scores, fit = self._scores.copy(), self._plain_fit.copy()
         followers: dict[int, int] = {}
-        if compared and not self._with_assistant:
-            followers = self._reworded(compared, details)
-        elif compared:
+        if compared:
             closer = self.reranking(compared, details)
-            for old, new in enumerate(closer.replaces.argmax(axis=0).tolist()):
-                if closer.replaces[new, old] > _LIKELY:
-                    followers[compared[old]] = compared[new]
-            order = np.argsort(-(closer.scores + self._named[compared]), kind="stable")
-            statements[:DEPTH] = [compared[place] for place in order]
-            places = self._scores[self._best(self._scores, self._stated, len(statements))]
-            scores[statements] = places - _MARGIN * np.arange(len(places))
-            fit[compared] = closer.fit
+            followers = {compared[old]: compared[new] for old, new in closer.followers.items()}
+            if not self._among_people:
+                order = np.argsort(-(closer.standing + self._named[compared]), kind="stable")
+                statements[:DEPTH] = [compared[place] for place in order]
+                places = self._scores[self._best(self._scores, self._stated, len(statements))]
+                scores[statements] = np.pad(places, (0, len(statements) - len(places)), "edge") - _MARGIN * np.arange(
+                    len(statements)
+                )
+                fit[statements], fit[compared] = 0, closer.fit
         fitted = scores - self._scores
         if not looks_back(self._question, self._intents):
             for old in sorted(followers, key=lambda row: (self.pool.said_at[row], self.pool.position[row])):
@@ -137,14 +147,15 @@ class Ordering:
         best = self._without_covered_words(sorted(details, key=lambda row: -scores[row]))
         # So that a floor on it never keeps a former value and drops the one above it.
         rising = np.maximum.accumulate(fit[best][::-1])[::-1]
+        table = np.array([part[best] for part in parts.values()]).T.tolist()
         return [
             Placed(
                 row=row,
                 score=float(scores[row]),
-                parts={name: float(part[row]) for name, part in parts.items() if abs(part[row]) > 1e-9},
+                parts={name: part for name, part in zip(parts, table[place], strict=True) if abs(part) > 1e-9},
                 fit=float(rising[place]),
                 doubt=float(self._doubt[row]),
-                worth_telling=self._is_worth_telling(row, place, fit[row]),
+                worth_telling=_is_worth_telling(place, self._doubt[row], fit[row]),
                 followed_by=followers.get(row),
             )
             for place, row in enumerate(best)
@@ -164,41 +175,19 @@ class Ordering:
             kept.append(index)
         return kept
 
-    def _is_worth_telling(self, row: int, place: int, fit: float) -> bool:
-        return bool(place == 0 or fit > _LIKELY or self._doubt[row] < _DOUBTED)
-
-    def _plain_fit(self, rows: list[int]) -> Floats:
-        return chance(self._models.network("match", self._sense)(self.signals)[rows])
+    @cached_property
+    def _plain_fit(self) -> Floats:
+        return chance(self._models.network("match", self._sense)(self.signals))
 
     @cached_property
-    def _with_assistant(self) -> bool:
+    def _among_people(self) -> bool:
         """The networks were fitted to one person and an assistant, and the plain score to people in conversation."""
-        return bool(self.pool.assistant.any())
-
-    def _reworded(self, compared: list[int], details: Mapping[int, Detail]) -> dict[int, int]:
-        pool, statements = self.pool, {}
-        for row in compared[: rewordings.DEPTH]:
-            detail, speaker = details[row], pool.speaker[row]
-            if rewordings.is_one_dated_fact(text := detail.text.decode(), pool.said_at[row]):
-                statements[row] = rewordings.Statement(
-                    text=text,
-                    author=(*detail[:3], speaker),
-                    said_at=float(pool.said_at[row]),
-                    thread=int(pool.thread[row]),
-                    position=int(pool.position[row]),
-                    matched=frozenset(compress(self._question.terms, pool.counts[row])).difference(terms(speaker)),
-                    vector_rank=1 + int((pool.similarity > pool.similarity[row]).sum()),
-                    similarity=float(pool.similarity[row]),
-                    vector=detail.vector.to_numpy().astype(np.float32)
-                    if detail.vector and self._sense is not Sense.WORDS
-                    else None,
-                )
-        dated = sorted(statements, key=lambda row: (pool.said_at[row], pool.position[row]))
-        return {old: new for new in dated for old in dated if rewordings.corrects(statements[new], statements[old])}
-
-    @cached_property
-    def _topic(self) -> Floats:
-        return self._models.network("topic", self._sense)(self.signals)
+        spoken = self._stated & ~self.pool.assistant
+        speakers: dict[int, set[str]] = {}
+        for row in np.flatnonzero(spoken & (self.pool.thread != 0)).tolist():
+            speakers.setdefault(self._rows[row].thread, set()).add(self._rows[row].speaker)
+        shared = np.isin(self.pool.thread, [thread for thread, names in speakers.items() if len(names - {""}) > 1])
+        return bool((spoken & shared).sum() > _AMONG_PEOPLE * spoken.sum())
 
     @cached_property
     def _named(self) -> Floats:
@@ -209,8 +198,10 @@ class Ordering:
     def _statements(self, limit: int) -> list[int]:
         if not self._stated.any():
             return []
-        scores = self._topic + self._named if self._with_assistant else self._scores
-        return self._best(scores, self._stated, max(limit, DEPTH))
+        if self._among_people:
+            return self._best(self._scores, self._stated, max(limit, DEPTH))
+        scores = self._models.network("first", self._sense)(self.signals) + self._named
+        return self._best(scores, self.eligible, max(limit, DEPTH))
 
     def _best(self, scores: Floats, among: NDArray[np.bool_], count: int) -> list[int]:
         order = np.lexsort((-np.nan_to_num(self.pool.said_at), -scores))
@@ -223,11 +214,18 @@ class ByCosine(Ordering):
 
     def placed(self, details: Mapping[int, Detail]) -> list[Placed]:
         cosines = np.nan_to_num(self.pool.similarity, nan=-1).tolist()
-        fit = np.maximum.accumulate(self._plain_fit(list(details))[::-1])[::-1].tolist()
+        fit = np.maximum.accumulate(self._plain_fit[list(details)][::-1])[::-1].tolist()
         return [
             Placed(row, cosines[row], {"meaning": cosines[row]}, fit[place], float(self._doubt[row]), True, None)
             for place, row in enumerate(details)
         ]
+
+
+def _is_worth_telling(place: int, doubt: float, fit: float) -> bool:
+    """Clear chatter is left out unless it fits the query. Below the first places, so is likely chatter."""
+    if place >= _FIRST_PLACES and doubt > _SOME_DOUBT and fit < _FAINT:
+        return False
+    return bool(doubt < _CLEAR_DOUBT or fit > _LIKELY)
 
 
 def _best_of_each(rows: list[Row], order: Iterable[int], count: int, asking: Asking) -> list[int]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from projections.search.candidates import Detail, Filter, Reader, Row, Scope, statements_of
 from projections.search.corrections import pair_signals
-from projections.search.fitted import Fitted, Sense, chance, fitted
+from projections.search.fitted import Fitted, Sense, fitted
 from projections.search.store import Connection
 from projections.search.traits import MARKED, PINNED, STANDS_OUT, Trait, doubt_of
 
@@ -52,10 +52,10 @@ async def profile(
 
 def lines_of(rows: Sequence[Row], details: Sequence[Detail], sense: Sense, models: Fitted) -> list[Line]:
     statements = statements_of(rows, details)
-    signals, later = pair_signals(statements, sense), statements.may_replace()
+    signals, later = pair_signals(statements, sense, models), statements.may_replace
     serious = 1 - doubt_of(statements.traits)
-    replaces = chance(models.network("outdates", sense)(signals)) * serious[:, np.newaxis]
-    repeats = (signals["same_words"] > _REPEATED) & (signals["same_numbers"] + signals["neither_numbers"] > _REPEATED)
+    replaces = models.network("outdates", sense).choices(signals, statements.may_outdate) * serious[:, np.newaxis]
+    repeats = (signals["same_words"] > _REPEATED) & (signals["other_numbers"] < 1 - _REPEATED)
     gone = (((replaces > _REPLACED) | repeats) & later).sum(axis=0) > 0
     lines: dict[bytes, Line] = {}
     for row, detail, traits, is_gone in zip(rows, details, statements.traits, gone, strict=True):

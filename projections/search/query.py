@@ -112,7 +112,7 @@ async def rank(
         if not rows:
             return []
         ordering = (ByCosine if cosine_only else Ordering)(
-            question, intents, rows, kept, asking, sense, fitted(), weights
+            question, vector, intents, rows, kept, asking, sense, fitted(), weights
         )
         best = ordering.candidates(limit)
         found = await reader.details([rows[index] for index in best])

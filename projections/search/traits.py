@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from projections.search.fitted import Fitted, Floats, chance
+from projections.search.cues import tells_addition, tells_change, tells_rule
+from projections.search.fitted import Fitted, Floats, Signals, chance
+from projections.search.values import VALUE_SORTS, values_in
 
 # A statement's notability: the chance that it belongs in the profile, or one of these.
 PINNED, MARKED, STANDS_OUT, TELLS_CHANGE = 2.0, 1.0, 0.3, 0.01
@@ -17,7 +19,8 @@ _READ = 1200  # characters
 _TOKEN = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|\d+|[^\w\s]|\n")
 _NAME = re.compile(r"[a-z,] [A-Z][a-z]")
 _OTHER_SCRIPT = re.compile(r"[^\W\d_a-zA-Z\xc0-\u024f]")
-_NEUTRAL_ODDS = -2.0
+_NEUTRAL_ODDS = -3.0
+_ODDS_LIMIT = 6.0
 
 
 class Trait(IntEnum):
@@ -34,6 +37,16 @@ class Trait(IntEnum):
     """It holds something that may be asked for later."""
 
 
+class Cue(IntEnum):
+    """Read from its words, as 0 or 1. In a row of traits these follow the fitted ones, and `values_in` follows them."""
+
+    TELLS_CHANGE = 7
+    TELLS_ADDITION = 8
+
+
+VALUES = slice(len(Trait) + len(Cue), None)
+
+
 class Intent(IntEnum):
     ASSISTANT = 0
     """It asks what the assistant said or did."""
@@ -41,9 +54,12 @@ class Intent(IntEnum):
     REQUEST = 2
     """It sets a task, which needs facts that it does not name."""
     CHANGEABLE = 3
+    OVERVIEW = 4
+    """It asks for a summary, or for the order of events."""
 
 
-UNKNOWN_TRAITS = np.where(np.arange(len(Trait)) == Trait.TELLING, 0.0, _NEUTRAL_ODDS)
+_UNKNOWN_ODDS = np.where(np.arange(len(Trait)) == Trait.TELLING, 0.0, _NEUTRAL_ODDS)
+UNKNOWN_TRAITS = np.concatenate([_UNKNOWN_ODDS, np.zeros(len(Cue) + VALUE_SORTS)])
 
 
 def marks_of(text: str) -> set[str]:
@@ -52,14 +68,21 @@ def marks_of(text: str) -> set[str]:
     tokens = ["0" if token.isdigit() else token for token in _TOKEN.findall(text.lower())]
     shape = [f"<length {size}>" for size in range(len(tokens).bit_length() + 1)]
     shape += [f"<names {count}>" for count in range(min(len(_NAME.findall(text)), 3) + 1)]
+    shape += [f"<{cue.__name__}>" for cue in (tells_change, tells_addition, tells_rule) if cue(text)]
     return {*tokens, *map(" ".join, pairwise(["<", *tokens, ">"])), *shape}
 
 
 def traits_of(models: Fitted, text: str, by_assistant: bool, vector: NDArray[np.floating[Any]] | None) -> Floats:
-    """The log-odds of each trait. The vector must be the known model's."""
-    if _is_unreadable(text):
-        return UNKNOWN_TRAITS
-    return models.classifier("reply" if by_assistant else "statement", vector is not None)(marks_of(text), vector)
+    """The log-odds of each `Trait`, then its cues and values. The vector must be the known model's."""
+    classifier = models.classifier("reply" if by_assistant else "statement", vector is not None)
+    odds = _UNKNOWN_ODDS if _is_unreadable(text) else classifier(marks_of(text), vector)
+    return np.concatenate(
+        [odds.clip(-_ODDS_LIMIT, _ODDS_LIMIT), [tells_change(text), tells_addition(text)], values_in(text)]
+    )
+
+
+def trait_signals(traits: Floats) -> Signals:
+    return {one.name.lower(): traits[:, one] for one in (*Trait, *Cue)}
 
 
 def intents_of(models: Fitted, query: str, vector: NDArray[np.floating[Any]] | None) -> Floats:

@@ -75,6 +75,9 @@ def release(request, tmp_path_factory):
         person, it.keys, it.workspaces = _open_accounts(old, api_process)
         it.cookies, api = person.cookies, old.client(it.keys["admin"])
         it.made = sample.fill(api, person)
+        said = [{"role": "user", "content": text} for text in sample.RANKED]
+        scratch = old.client(it.keys["scratch"])
+        scratch.done(scratch.v2("memory/add", mode="chat", user_id="ranked", session_id="s", messages=said))
         it.made.cursor = api.v2("feed", start="now")["next_cursor"]
         worker.stop()
 

@@ -8,6 +8,7 @@ SETTINGS = {"retain_versions": 3, "prune_grace_seconds": 0}
 ERASED = "zebra"  # in every text that is erased
 HIDDEN = "walrus"  # in every text that is withheld, deleted or outdated
 TERMS = "\ufeff# Terms\r\n\r\nInvoices are due after 45 days.\0\r\n\r\n## Zoë\r\n今天玩成语接龙\t\\N\r\n"
+RANKED = ("I am allergic to nuts.", "We use MySQL.", "hmm ok let me think about it", "We migrated to Postgres.")
 
 
 def send(api, method, url, **request):

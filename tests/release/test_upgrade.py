@@ -10,6 +10,7 @@ import pytest
 
 from memfold.settings import Settings
 from tests.harness import OWNER, ROOT
+from tests.memories.support import MARKER
 from tests.release import programs, reads, sample
 from tests.release.comparing import assert_same
 
@@ -52,6 +53,15 @@ def test_work_that_the_release_left_is_finished(release, working):
 def test_it_reads_the_same_once_a_worker_has_caught_up(release, working):
     assert_same(release.read, reads.everything(release, working.client))
     reads.assert_finds(working.client(release.keys["admin"]), release.found)
+
+
+def test_released_memories_gain_the_present_ranking(release, working):
+    allergy, older, _, newer = sample.RANKED
+    api = working.client(release.keys["scratch"])
+    recalled = api.v2("memory/recall", memory_type="user", user_id="ranked", query="Which database do we use?")
+    hits = [(hit["record"]["content"].removeprefix(MARKER), bool(hit["followed_by"])) for hit in recalled["hits"]]
+    assert hits == [(newer, False), (older, True), (allergy, False)]
+    assert f"{allergy} [always applies]" in recalled["context"]
 
 
 @pytest.fixture(params=["released", "today's"])

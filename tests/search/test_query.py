@@ -38,7 +38,7 @@ async def test_keyword_scores_are_bm25_summed_over_subjects(index, exact):
     }
     scale = hits[0].parts["keywords"] / bm25[hits[0].text]
     assert {hit.text: hit.parts["keywords"] / scale for hit in hits} == pytest.approx(bm25)
-    assert [hit.lexical_rank for hit in hits] == [1, 2, 3, 4]
+    assert {hit.lexical_rank: hit.text for hit in hits} == dict(enumerate(bm25, 1))
 
 
 @both_paths
