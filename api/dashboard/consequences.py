@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from events.domain.files.model import File
 from events.domain.memories.model import Memory
 from events.domain.model import Kind
 from events.domain.procedures.model import Procedure
@@ -11,11 +12,14 @@ from projections.current.review import reason_of
 
 SERVED = "Keys are served it without the marker."
 NOT_SERVED = "No key is served it."
+DISMISSED = "Dismissed. Hits on the passages that you saw are no longer marked."
 STILL_IN_FILE = "Its file still says it, and keys can read that file. Edit the file to take it out."
 
 
 async def what_keys_get(log: Log, head: Head[Any]) -> str:
     state = head.state
+    if isinstance(state, File):
+        return DISMISSED
     if isinstance(state, Procedure):
         return _of_procedure(state)
     if not state.withheld and state.live:

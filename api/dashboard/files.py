@@ -10,11 +10,13 @@ from fastapi import Query, Response
 
 from api.dashboard import diffs, prose, timelines
 from api.dashboard.routing import new_router
-from api.dashboard.visits import Number, Visiting
+from api.dashboard.visits import Number, Visit, Visiting
 from api.fields import MAX_INTEGER
 from events.commands import uploads
+from events.domain.files.model import File
 from events.domain.model import FILE_KINDS, Kind
 from events.identity import audit
+from events.store.head import Head
 from projections.history import as_of
 from projections.history.file_versions import signers, versions
 
@@ -23,6 +25,14 @@ RECENT_VERSIONS = 6
 LINES_A_PAGE = 1000
 
 router = new_router()
+
+
+def passage_url(visit: Visit, head: Head[File], start: int, text: str) -> str:
+    """The page of the file that has this passage, with the passage marked."""
+    content = head.state.content
+    page, line = prose.page_of(content, head.state.outline, start), content.count(b"\n", 0, start) + 1
+    last_line = line + text.rstrip().count("\n")
+    return visit.url("files", head.stream, page=page if page > 1 else None, line=line, last_line=last_line) + "#found"
 
 
 @router.get("/files/{file}")

@@ -86,7 +86,7 @@ async def _page(
         problem=problem,
         head=head,
         revision=shown,
-        case=await review.case_of(log, head) if caller.is_person else None,
+        case=await review.case_of(log, caller, head) if caller.is_person else None,
         flagged=await flagged.of(log, [head]),
         caveat=STILL_IN_FILE
         if (head.state.withheld or head.state.is_gone) and await is_still_in_a_file(log, head)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple
 from uuid import UUID
 
@@ -9,7 +10,8 @@ from fastapi import Response
 from pydantic import BeforeValidator, Field, TypeAdapter
 
 from api.dashboard import diffs, flagged
-from api.dashboard.consequences import NOT_SERVED, SERVED, what_keys_get
+from api.dashboard.consequences import DISMISSED, NOT_SERVED, SERVED, what_keys_get
+from api.dashboard.files import passage_url
 from api.dashboard.forms import Fields
 from api.dashboard.procedures import compare
 from api.dashboard.routing import ReviewerRoute, new_router
@@ -23,6 +25,7 @@ from events.errors import Conflict, Invalid, MemfoldError, NotFound, VersionConf
 from events.store.head import Head
 from projections.current import review
 from projections.current.cursor_pages import Position
+from projections.history.file_versions import signers
 
 Tab = Literal["waiting", "unverified", "approved", "rejected"]
 
@@ -73,6 +76,7 @@ async def _page(
         visit.log,
         visit.caller,
         standings=STANDINGS[tab],
+        kinds=review.LISTED_KINDS,
         background=tab == "approved",
         after=decode_cursor(after, POSITION) if after else None,
         limit=CASES_A_PAGE,
@@ -83,8 +87,15 @@ async def _page(
     for head in (case.head for case in cases if isinstance(case.head.state, Procedure)):
         approved = head.state.approved if head.state.pending_version else None
         drawings[head.stream] = diffs.draw(await compare(visit, head, approved, head.state.newest), size=DIFF_ROWS)
+    writers = {
+        case.head.stream: await signers(visit.log, case.head, {one.origin.version for one in case.passages})
+        for case in cases
+        if case.passages
+    }
     return await visit.page(
         "review",
+        signers=writers,
+        passage_url=partial(passage_url, visit),
         problem=problem,
         tab=tab,
         cases=cases,
@@ -127,7 +138,7 @@ async def answer(visit: Visiting, tab: Tab = "waiting", after: str | None = None
 async def _outcome(visit: Visit, verdict: Verdict, heads: list[Head[Any]], *, of_one: bool) -> str:
     outcomes = Counter([await what_keys_get(visit.log, head) for head in heads])
     if of_one:
-        return "".join(f"{verdict.capitalize()}. {said}" for said in outcomes)
+        return "".join(said if said == DISMISSED else f"{verdict.capitalize()}. {said}" for said in outcomes)
     usual = SERVED if verdict == "approved" else NOT_SERVED
     others = (f"For {count} of them: {said}" for said, count in outcomes.most_common() if said != usual)
     return " ".join([f"{counted(len(heads), 'item was', 'items were')} {verdict}.", *others])

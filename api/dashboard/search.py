@@ -6,7 +6,7 @@ from fastapi import Query, Response
 from markupsafe import Markup
 
 from api import metering
-from api.dashboard.prose import page_of
+from api.dashboard.files import passage_url
 from api.dashboard.routing import new_router
 from api.dashboard.visits import Subject, Visit, Visiting
 from api.dashboard.wording import area_of, visible
@@ -16,6 +16,7 @@ from events.domain.files.model import File
 from projections.kinds.registry import SEARCHED_KINDS
 from projections.search import all_kinds
 from projections.search.finder import MAX_QUERY_CHARACTERS, Found
+from projections.search.flagged import flag_of
 from projections.search.highlight import highlight
 from projections.search.query import Asking
 
@@ -29,11 +30,8 @@ def _link(visit: Visit, found: Found) -> tuple[str, str | None]:
     head = found.head
     if not isinstance(head.state, File):
         return visit.url(area_of(head.kind), head.stream), None
-    content, section = head.state.content, head.state.outline.at(found.start)
-    page, line = page_of(content, head.state.outline, found.start), content.count(b"\n", 0, found.start) + 1
-    last_line = line + found.hit.text.rstrip().count("\n")
-    address = visit.url("files", head.stream, page=page if page > 1 else None, line=line, last_line=last_line)
-    return f"{address}#found", section.heading if section else None
+    section = head.state.outline.at(found.start)
+    return passage_url(visit, head, found.start, found.hit.text), section.heading if section else None
 
 
 @router.get("/search")
@@ -58,5 +56,7 @@ async def search(
         )
     await file_reads.parse(one.head.state for one in found)
     # `highlight` escapes the text that it marks.
-    hits = [(one.head, *_link(visit, one), Markup(highlight([visible(one.hit.text)], q))) for one in found]
+    hits = [
+        (one.head, *_link(visit, one), Markup(highlight([visible(one.hit.text)], q)), flag_of(one)) for one in found
+    ]
     return await visit.page("search", q=q, tab=tab, subject=subject, hits=hits)

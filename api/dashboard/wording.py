@@ -111,6 +111,8 @@ def title_of(head: Head[Any]) -> str:
 def happening(entry: Entry) -> str:
     if entry.restored_version:
         return f"Restored version {entry.restored_version}"
+    if entry.verdict and entry.point.kind in FILE_KINDS:
+        return "Flags dismissed"
     if entry.previous_name:
         return f"Moved from {visible(entry.previous_name)}"
     return HAPPENINGS.get(entry.type) or (entry.verdict or entry.type).replace("_", " ").capitalize()

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from api.mcp.tool import PAGE, Offset, Tool, fitting, in_partition, line, page_of_rows, withheld
+from events.text.recalled import flagged
 from memfold_client import AsyncMemory
 from memfold_client.file_results import FileInfo
 from memfold_client.memories import MemoryRecord
@@ -25,7 +26,9 @@ class Search(Tool):
     async def run(self, memory: AsyncMemory) -> str:
         found = await memory.search(self.query, limit=self.limit, include_assistant=True)
         ranks = {hit.id: hit.rank for hit in found.hits}
-        sources = [f"{hit.rank}. {_source(hit, ranks)}{in_partition(hit.partition)}: " for hit in found.hits]
+        sources = [
+            f"{hit.rank}. {_source(hit, ranks)}{in_partition(hit.partition)}: {flagged(hit.flag)}" for hit in found.hits
+        ]
         room = min(HIT_CHARACTERS, (PAGE - sum(map(len, sources))) // max(len(sources), 1) - 2)
         rows = [source + line(hit.text, max(room, 100)) for source, hit in zip(sources, found.hits, strict=True)]
         return ("\n".join(fitting(rows)) or "Nothing found.") + withheld(found.withheld_count)

@@ -20,6 +20,7 @@ from events.domain.model import Kind
 from projections.current.documents import Record
 from projections.search.documents import Timeliness, search_documents
 from projections.search.finder import MAX_QUERY_CHARACTERS, Found
+from projections.search.flagged import flag_of
 
 router = new_router("/v1", "Search")
 
@@ -51,6 +52,7 @@ class MemoryFileHit(TypedDict):
 class Extras(TypedDict, total=False):
     content: str
     section: str | None
+    flag: str | None
     memory_file: MemoryFileHit
 
 
@@ -110,6 +112,7 @@ def _hit(found: Found, score: float, include_content: bool) -> SearchHit:
     if include_content:
         extras["content"] = file.content.decode()
     section = file.outline.at(found.start)
+    extras["flag"] = flag_of(found)
     extras["section"] = section.heading if section else None
     if found.head.kind is Kind.MEMORY_FILE:
         extras["memory_file"] = {

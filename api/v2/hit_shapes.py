@@ -23,6 +23,7 @@ from events.domain.memories.model import Memory
 from events.domain.model import Kind
 from events.domain.review import Verification
 from projections.search.finder import Found
+from projections.search.flagged import flag_of
 
 
 class Explanation(BaseModel):
@@ -42,6 +43,7 @@ class AnyHit(Located):
     version: int
     section: str | None = Field(None, description="The heading above a file's passage.")
     text: str = Field(description="A memory whole; of anything else, the passage that matched.")
+    flag: str | None = Field(None, description="Why the screen flagged this passage of a file or a document.")
     verification: Verification | None = Field(None, description="Null for files and documents.")
     speaker: str | None = Field(None, description="Of a memory or a fact, if its message had a name.")
     role: str | None = Field(None, description="Of the message that a memory or a fact came from, if it is known.")
@@ -66,6 +68,7 @@ def _particulars(found: Found, caller: Caller) -> dict[str, Any]:
             "title": state.attributes.get("title") if head.kind is Kind.MEMORY_FILE else None,
             "section": section.heading if section else None,
             "text": found.hit.text,
+            "flag": flag_of(found),
         }
     if isinstance(state, Memory):
         return common | {

@@ -1,6 +1,6 @@
 """Review: a signed-in person sees what was held back, and answers it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 from uuid import UUID
 
 from fastapi import Response
@@ -13,6 +13,7 @@ from api.v2.procedure_shapes import ID_PREFIX, ProcedureVersion, procedure_id, v
 from api.v2.sessions import PersonRoute
 from api.v2.shapes import Availability, ItemId, Located, OneSubject, Paged, Written, announce, cursor_of, location_of
 from events.commands import verdicts
+from events.domain.files.flags import SCREENED_KINDS
 from events.domain.model import Kind
 from events.domain.procedures.model import Procedure
 from events.domain.registry import REVIEWED_KINDS
@@ -22,11 +23,20 @@ from projections.current.review import Case, Standing
 
 router = new_router("Review", PersonRoute)
 
+FileKind = Literal["memory_file", "path_file", "document"]
+ItemKind = Literal["memory", "fact", "procedure", FileKind]
+
 
 class ListForReview(OneSubject, Paged):
     states: list[Standing] = Field(list(review.HELD_BACK), min_length=1, max_length=5)
-    kinds: Annotated[list[Literal["memory", "fact", "procedure"]], Field(min_length=1, max_length=3)] | None = None
+    kinds: Annotated[list[ItemKind | Literal["file"]], Field(min_length=1, max_length=7)] | None = Field(
+        None, description="Default: all but files. `file` stands for memory files, path files and documents."
+    )
     include_assistant: bool = Field(False, description="Also the assistant's replies that are not flagged or rejected.")
+
+    def wanted_kinds(self) -> list[Kind]:
+        names = self.kinds or REVIEWED_KINDS
+        return [kind for name in names for kind in (SCREENED_KINDS if name == "file" else [Kind(name)])]
 
 
 class VersionSeen(Body):
@@ -64,12 +74,67 @@ class ReviewItem(Located):
     )
 
 
+class FlaggedPassage(BaseModel):
+    line: int
+    text: str
+    reason: str
+    written_by: str
+    author: str | None
+    written_at: Milliseconds
+
+
+class FlaggedFile(Located):
+    id: UUID
+    kind: FileKind
+    name: str | None = Field(description="Its name, its path or a document's title.")
+    version: int = Field(description="Send it with the approval, which dismisses these passages' flags.")
+    state: Literal["flagged", "approved"]
+    reason: str | None = Field(description="That of the first passage.")
+    content: str = Field(description="The passages' text.")
+    availability: Literal["served"] = "served"
+    written_by: str = Field(description="Who wrote the first passage.")
+    created_at: Milliseconds
+    updated_at: Milliseconds
+    passages: list[FlaggedPassage] = Field(description="The first 100 that no person has dismissed.")
+
+
 class ReviewedItem(Written):
-    item: ReviewItem
+    item: ReviewItem | FlaggedFile
 
 
-def _item(case: Case) -> ReviewItem:
+def _file(case: Case) -> FlaggedFile:
+    head, file = case.head, case.head.state
+    passages = [
+        FlaggedPassage(
+            line=line,
+            text=text,
+            reason=reason,
+            written_by=origin.principal,
+            author=origin.author,
+            written_at=milliseconds(origin.at),
+        )
+        for _, line, text, reason, origin in case.passages
+    ]
+    return FlaggedFile(
+        **dict(location_of(head)),
+        id=head.stream,
+        kind=cast(FileKind, head.kind.value),
+        name=file.place.name or file.attributes.get("title"),
+        version=file.version,
+        state="flagged" if passages else "approved",
+        reason=passages[0].reason if passages else None,
+        content="\n".join(passage.text for passage in passages),
+        written_by=passages[0].written_by if passages else file.principal,
+        created_at=milliseconds(file.created_at),
+        updated_at=milliseconds(file.updated_at),
+        passages=passages,
+    )
+
+
+def _item(case: Case) -> ReviewItem | FlaggedFile:
     head, state = case.head, case.head.state
+    if head.kind in SCREENED_KINDS:
+        return _file(case)
     procedure = state if isinstance(state, Procedure) else None
     held_back = review.standing_of(state) in review.HELD_BACK or state.withheld
     approved = procedure.approved if procedure and procedure.pending_version else None
@@ -104,14 +169,14 @@ def _item(case: Case) -> ReviewItem:
 
 
 @router.post("/review/list")
-async def list_for_review(call: Call, body: ListForReview | None = None) -> Reply[Page[ReviewItem]]:
+async def list_for_review(call: Call, body: ListForReview | None = None) -> Reply[Page[ReviewItem | FlaggedFile]]:
     """Memories, facts and procedures, newest first. By default, those whose newest version keys are not served."""
     body = body or ListForReview()
     cases, following = await review.list_cases(
         call.log,
         call.caller,
         standings=body.states,
-        kinds=list(map(Kind, body.kinds or REVIEWED_KINDS)),
+        kinds=body.wanted_kinds(),
         subject=body.subject,
         background=body.include_assistant,
         after=body.after,
@@ -125,13 +190,18 @@ async def _give(call: Context, body: VersionSeen, verdict: Verdict, response: Re
     head = await verdicts.give(
         call.log, call.caller, stream, body.version, verdict, expected=body.expected_verification
     )
-    reviewed = ReviewedItem(item=_item(await review.case_of(call.log, head)), task_id=announce(response, head.task))
+    reviewed = ReviewedItem(
+        item=_item(await review.case_of(call.log, call.caller, head)), task_id=announce(response, head.task)
+    )
     return Reply(request_id=call.request_id, data=reviewed)
 
 
 @router.post("/review/approve")
 async def approve(call: Call, body: VersionSeen, response: Response) -> Reply[ReviewedItem]:
-    """Serve this version to keys, without the marker. It is refused if a newer one has been written."""
+    """Serve this version to keys, without the marker. It is refused if a newer one has been written.
+
+    For a file, it dismisses the flags of that version, and leaves any that came since.
+    """
     return await _give(call, body, "approved", response)
 
 

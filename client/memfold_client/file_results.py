@@ -124,3 +124,4 @@ class FileHit:
     section_slug: str | None
     passage: str
     score: int
+    flag: str | None = None  # why the screen flagged this passage

@@ -18,6 +18,7 @@ class Hit:
     version: int
     section: str | None
     text: str  # a memory whole; of anything else, the passage that matched
+    flag: str | None = None  # why the screen flagged this passage of a file or a document
     verification: Verification | None
     partition: str | None
     subject_type: str | None

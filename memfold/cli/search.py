@@ -77,6 +77,8 @@ def _hit_lines(hit: "Hit") -> Iterator[list[Piece]]:
         (f"  v{hit.version}  {whose(hit.subject_id, hit.partition)}".rstrip(), "cyan"),
         (f"  said{f' by {hit.voice}' if hit.voice else ''} on {hit.said_on}" if hit.said_on else "", "dim"),
     ]
+    if hit.flag:
+        yield ["   ", (f"Flagged: it {hit.flag}.", "red")]
     lines = [line for line in lines_of(hit.text) if line.strip()]
     for line in lines[:PASSAGE_LINES]:
         yield ["   ", line]

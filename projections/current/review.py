@@ -1,10 +1,12 @@
 """What waits for a person's verdict, and what has had one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from events.domain.access import Caller
+from events.domain.files.flags import SCREENED_KINDS
+from events.domain.files.model import File
 from events.domain.memories.model import Memory
 from events.domain.model import Kind, State
 from events.domain.registry import REVIEWED_KINDS, RULES
@@ -13,6 +15,7 @@ from events.store import conditions
 from events.store.head import Head
 from events.store.log import Log
 from projections.current.cursor_pages import Position, newest_first
+from projections.current.flagged_passages import Passage, flagged_passages
 from projections.kinds.registry import REVIEWED
 from projections.queried import Tables, tables_for
 
@@ -20,6 +23,7 @@ Standing = Literal["flagged", "rejected", "pending", "unverified", "approved"]
 
 WAITING: tuple[Standing, ...] = ("flagged", "pending")
 HELD_BACK: tuple[Standing, ...] = ("flagged", "rejected", "pending")
+LISTED_KINDS = (*REVIEWED_KINDS, *SCREENED_KINDS)
 AWAITS_APPROVAL = "it is newer than the approved version"
 FOLLOWS_UNSERVED = "it answers or repeats a memory that is withheld or deleted"
 BORROWS_WITHHELD = "the question that it answers is withheld"
@@ -35,6 +39,8 @@ def reviewable(tables: Tables) -> str:
         {view.background_sql} AS background FROM {tables[f"current.{view.table}"]} t"""
         for view in REVIEWED
     )
+    items += f""" UNION ALL SELECT workspace, stream, created_at, kind, partition, subject, live, 'unverified',
+        true, false, false FROM {tables["current.files"]} t WHERE flagged"""
     return f"""SELECT workspace, stream, created_at FROM ({items}) r WHERE live AND kind = ANY(%(kinds)s) AND CASE
         WHEN verification <> 'unverified' THEN verification WHEN pending THEN 'pending' WHEN flagged THEN 'flagged'
         ELSE 'unverified' END = ANY(%(standings)s)"""
@@ -44,6 +50,7 @@ def reviewable(tables: Tables) -> str:
 class Case:
     head: Head[Any]
     replaces: list[Head[Memory]]  # the memories that approving it would supersede
+    passages: Sequence[Passage] = ()  # a file's flagged ones
 
 
 def trust_of(state: State) -> Trust:
@@ -91,13 +98,17 @@ async def list_cases(
     parameters |= {"kinds": [kind.value for kind in kinds], "standings": list(standings), "subject": subject}
 
     def holds(head: Head[Any]) -> bool:
-        return head.state.live and standing_of(head.state) in standings
+        return head.state.live and (isinstance(head.state, File) or standing_of(head.state) in standings)
 
     listing = await newest_first(log, source, parameters, holds, after=after, limit=limit)
-    return [await case_of(log, head) for head in listing.heads], listing.next
+    cases = [await case_of(log, caller, head) for head in listing.heads]
+    return [case for case in cases if case.passages or case.head.kind not in SCREENED_KINDS], listing.next
 
 
-async def case_of(log: Log, head: Head[Any]) -> Case:
+async def case_of(log: Log, caller: Caller, head: Head[Any]) -> Case:
+    if isinstance(head.state, File):
+        head, passages = await flagged_passages(log, caller, head)
+        return Case(head, [], passages)
     memory = head.state
     if not (isinstance(memory, Memory) and memory.replaces):
         return Case(head, [])

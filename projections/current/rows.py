@@ -1,5 +1,6 @@
 """One row for each stream, made from its head."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
@@ -11,9 +12,11 @@ from projections import tables
 from projections.kinds.registry import ALL, VIEWS
 from projections.tables import Row
 
+THREAD_FROM_BYTES = 32 * 2**10  # screening more text would hold up the event loop
+
 
 async def apply(conn: Connection, reader: Reader, schema: str, workspace: UUID, heads: Sequence[Head[Any]]) -> None:
-    for table, new in _rows(heads).items():
+    for table, new in (await rows_of(conn, reader, heads)).items():
         if new:
             query = f"DELETE FROM {schema}.{table} WHERE workspace = %s AND stream = ANY(%s)"
             await conn.execute(query, (workspace, [row["stream"] for row in new]))
@@ -22,13 +25,14 @@ async def apply(conn: Connection, reader: Reader, schema: str, workspace: UUID, 
 
 async def differing(conn: Connection, reader: Reader, workspace: UUID, heads: Sequence[Head[Any]]) -> set[UUID]:
     streams, found = [head.stream for head in heads], set[UUID]()
-    for table, expected in _rows(heads).items():
+    for table, expected in (await rows_of(conn, reader, heads)).items():
         found |= await tables.differing(conn, f"current.{table}", workspace, streams, expected)
     return found
 
 
 async def rows_of(conn: Connection, reader: Reader, heads: Sequence[Head[Any]]) -> dict[str, list[Row]]:
-    return _rows(heads)
+    is_large = sum(head.state.weight for head in heads) > THREAD_FROM_BYTES
+    return await asyncio.to_thread(_rows, heads) if is_large else _rows(heads)
 
 
 def _rows(heads: Sequence[Head[Any]]) -> dict[str, list[Row]]:

@@ -19,11 +19,13 @@ CREATE TABLE files (
     updated_at timestamptz NOT NULL,
     attributes jsonb NOT NULL,
     facets jsonb NOT NULL, -- what filters match, as in the search index
+    flagged boolean NOT NULL, -- it is live, and has a flag that no person has dismissed
     content bytea NOT NULL,
     PRIMARY KEY (workspace, stream),
     FOREIGN KEY (workspace, stream) REFERENCES progress ON DELETE CASCADE
 );
 CREATE INDEX files_by_subject ON files (workspace, kind, subject, name);
+CREATE INDEX files_flagged ON files (workspace, created_at) WHERE flagged;
 CREATE INDEX memory_files_in_order ON files (workspace, partition, entity, name) WHERE kind = 'memory_file' AND live;
 
 CREATE TABLE memories (

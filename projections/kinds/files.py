@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from events.domain.files.flags import SCREENED_KINDS, open_flags
 from events.domain.files.model import File
 from events.domain.model import FILE_KINDS, Kind, subject_id
 from events.store.head import Head
@@ -32,6 +33,7 @@ class Files(View[File]):
             "principal": file.principal,
             "attributes": file.attributes,
             "facets": self.facets(head),
+            "flagged": file.live and head.kind in SCREENED_KINDS and any(open_flags(file)),
             "content": file.content,
         }
 

@@ -14,6 +14,7 @@ from events.store.head import Head
 from events.text import recalled
 from projections.kinds.registry import VIEWS
 from projections.search.finder import Found, Profiled
+from projections.search.flagged import flag_of
 
 PROFILE_SHARE = 1 / 3
 EXCERPT_SHARE = 1 / 4  # of the budget, for one reply or passage
@@ -40,7 +41,7 @@ class Wording:
         head = found.head
         citation = VIEWS[head.kind].citation(head, found.start)
         said = _one_line(f"{self._whose(head.state.place.subject)}{text}")
-        shown = citation.trust.shown(said, self.caller) if citation.trust else said
+        shown = citation.trust.shown(said, self.caller) if citation.trust else recalled.flagged(flag_of(found)) + said
         return recalled.line(citation.at.astimezone(self.zone).date(), shown, recalled.origin(citation.source))
 
     def standing_of(self, memory: Memory, later: Head[Memory] | None) -> str:

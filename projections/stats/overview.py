@@ -6,7 +6,6 @@ from uuid import UUID
 
 from events.domain.access import Caller
 from events.domain.model import FILE_KINDS, MESSAGE_KINDS, Kind
-from events.domain.registry import REVIEWED_KINDS
 from events.store import census, streams
 from events.store.conditions import Condition
 from events.store.head import Head
@@ -163,10 +162,14 @@ async def conversations(
 
 
 async def count_waiting(log: Log, caller: Caller) -> int:
-    """How many items are held back for want of a verdict, up to `MAX_COUNTED`."""
+    """How many items wait for a verdict, up to `MAX_COUNTED`."""
     caller.require_person()
-    parameters = {**_scope(caller), "kinds": [kind.value for kind in REVIEWED_KINDS], "standings": list(review.WAITING)}
-    tables = await tables_for(log, caller.workspaces, REVIEWED_KINDS)
+    parameters = {
+        **_scope(caller),
+        "kinds": [kind.value for kind in review.LISTED_KINDS],
+        "standings": list(review.WAITING),
+    }
+    tables = await tables_for(log, caller.workspaces, review.LISTED_KINDS)
     # The last condition is implied by the standings, and lets Postgres use the index of withheld memories.
     query = f"""SELECT count(*) FROM (
         {review.reviewable(tables)} AND workspace = %(workspace)s AND (flagged OR pending)

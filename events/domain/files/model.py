@@ -6,6 +6,7 @@ from uuid import UUID
 
 from events.domain.expiry import ExpirySet
 from events.domain.model import Event, Kind, Link, Place, Stamp, State
+from events.domain.review import Reviewed
 from events.text.markdown.headings import keeps_headings
 from events.text.markdown.outline import Outline, Section
 from events.text.splice import Splice
@@ -95,6 +96,11 @@ class Described(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FlagsDismissed(Reviewed):
+    passages: tuple[str, ...]  # the digests of all that now stand dismissed
+
+
+@dataclass(frozen=True, kw_only=True)
 class Moved(Event):
     type: ClassVar[str] = "moved"
 
@@ -125,6 +131,7 @@ class File(State):
     file_created: bool
     section_offset: int | None
     section_created: bool
+    dismissed: tuple[str, ...] = ()  # the digests of flagged passages that a person has passed
     upload: dict[str, Any] | None = None  # the attributes of a file that waits to be converted
     refusal: str | None = None  # why it could not be, until the next event
 
@@ -174,6 +181,7 @@ FileEvent = (
     | Converted
     | UploadRefused
     | Described
+    | FlagsDismissed
     | Moved
     | Deleted
     | Undeleted
@@ -194,6 +202,8 @@ def evolve(file: File | None, event: FileEvent, stamp: Stamp) -> File:
             return replace(file, upload=None, refusal=event.reason)
         case Described():
             return replace(file, attributes=event.attributes, revision=file.revision + 1, updated_at=stamp.at)
+        case FlagsDismissed():
+            return replace(file, dismissed=event.passages)
         case Moved():
             return replace(file, place=event.place, revision=file.revision + event.revises)
         case Deleted():
@@ -224,6 +234,7 @@ def _written(file: File | None, event: Written, stamp: Stamp) -> File:
         content=event.splice.apply(old),
         content_hash=event.content_hash,
         attributes=event.attributes if event.attributes is not None else file.attributes if file else {},
+        dismissed=file.dismissed if file else (),
         op=event.op,
         author=event.author,
         principal=stamp.principal,

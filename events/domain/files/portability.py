@@ -7,7 +7,7 @@ from uuid import UUID
 
 from events.domain.files.model import File, Written
 from events.domain.model import Event
-from events.domain.portability import Portability, Redaction
+from events.domain.portability import Portability, Redaction, Rescreen
 from events.text.splice import Splice
 
 
@@ -25,3 +25,6 @@ class FilePortability(Portability[File]):
 
     def redaction(self, state: File, events: Sequence[tuple[int, Event]], *, raw: bool) -> Redaction[File]:
         return _Emptied() if raw else Redaction()
+
+    def screened_base(self, state: File, rescreen: Rescreen) -> File:
+        return replace(state, dismissed=())
