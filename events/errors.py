@@ -128,5 +128,9 @@ class Overran(Unavailable):
     """The database ended a statement or a transaction for its size or its length, and is otherwise well."""
 
 
+class NeedsSession(MemfoldError):
+    """The work holds a lock between transactions, and the database is reached through a pooler that cannot."""
+
+
 class DamagedLog(MemfoldError):
     """A stream's events do not decrypt, chain or fold."""

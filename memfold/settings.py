@@ -28,6 +28,7 @@ class Settings(BaseSettings):
 
     data_dir: Path = Field(default_factory=default_data_dir)
     database_url: str | None = Field(None, repr=False)
+    database_session_url: str | None = Field(None, repr=False)
     redis_url: str | None = Field(None, repr=False)
     master_key: SecretStr | None = None
     open_signup: bool = False

@@ -1,5 +1,6 @@
 """Putting the parts together from the settings."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from events.store.database import Database
 from events.store.log import Log, Retention
 from memfold.bootstrap import bootstrap
 from memfold.embedded import embedded_servers
+from memfold.requirements import check_redis
 from memfold.settings import Settings
 from projections.search import store
 from workers.language_model.chat import Chat
@@ -51,8 +53,10 @@ def servers(settings: Settings) -> Iterator[Servers]:
 
 @asynccontextmanager
 async def open_core(settings: Settings, on: Servers) -> AsyncIterator[Core]:
+    if settings.redis_url:
+        await asyncio.to_thread(check_redis, settings.redis_url)
     installation = await bootstrap(settings, on.database_url)
-    db = Database(on.database_url, size=settings.pool_size, configure=store.configure)
+    db = Database(installation.server, size=settings.pool_size, configure=store.configure)
     waker = Waker(on.redis_url, installation.id)
     retention = Retention(settings.retain_versions, settings.prune_grace_seconds, settings.purge_deleted_seconds)
     await db.open()

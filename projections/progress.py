@@ -18,7 +18,7 @@ CREATE TABLE progress (
     PRIMARY KEY (workspace, stream)
 ) WITH (fillfactor = 80);
 CREATE INDEX progress_shortfall ON progress (shortfall) WHERE shortfall IS NOT NULL;
-ALTER TABLE progress ADD FOREIGN KEY (workspace, stream) REFERENCES public.stream_keys ON DELETE CASCADE;
+ALTER TABLE progress ADD FOREIGN KEY (workspace, stream) REFERENCES stream_keys ON DELETE CASCADE;
 """
 
 
@@ -35,7 +35,10 @@ async def create(conn: Connection, read_model: ReadModel, schema: str, embedding
 
 async def run_in(conn: Connection, schema: str, statements: str) -> None:
     """Run SQL that names no schema, in the caller's transaction."""
-    await conn.execute(f"SET LOCAL search_path = {schema}, public; {statements}\n; RESET search_path", prepare=False)
+    [(path,)] = await rows(conn, "SELECT current_setting('search_path')")
+    await conn.execute(
+        f"SET LOCAL search_path = {schema}, {path}; {statements}\n; SET LOCAL search_path = {path}", prepare=False
+    )
 
 
 async def exists(conn: Connection, schema: str) -> bool:

@@ -30,9 +30,8 @@ async def verify(log: Log) -> AsyncIterator[tuple[int, list[Fault]]]:
     for (workspace,) in await log.db.rows("SELECT id FROM workspaces ORDER BY id"):
         after = UUID(int=0)
         while True:
-            async with log.db.connection() as conn, conn.transaction():
-                # One snapshot for each step, so that writes and workers can go on meanwhile.
-                await conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            # One snapshot for each step, so that writes and workers can go on meanwhile.
+            async with log.db.transaction(snapshot=True) as conn:
                 streams = await integrity.listed(conn, workspace, after=after, limit=STREAMS_A_STEP)
                 if not streams:
                     break

@@ -66,7 +66,7 @@ async def _attend_to_model(log: Log) -> None:
     if embedder is None:
         return
 
-    async with log.db.connection() as conn, conn.transaction():
+    async with log.db.transaction() as conn:
         await progress.hold(conn, [index], "write")
         if await progress.model_of(conn, index) == model:
             await store.create_vector_index(conn, index, embedder.dimension)

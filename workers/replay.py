@@ -90,9 +90,10 @@ class _Replay:
         embedder = await indexer.embedder_for(self._report.model)
         self._can_embed = embedder is not None
         await self._catch_up(self._schemas)
-        async with self._log.db.connection() as conn:
-            if embedder:
+        if embedder:
+            async with self._log.db.transaction() as conn:
                 await store.create_vector_index(conn, self._schemas[self._index.name], embedder.dimension)
+        async with self._log.db.transaction() as conn:
             tables = "SELECT format('%%I.%%I', schemaname, tablename) FROM pg_tables WHERE schemaname = ANY(%s)"
             await conn.execute(
                 "ANALYZE " + ", ".join(t for (t,) in await rows(conn, tables, (list(self._schemas.values()),)))

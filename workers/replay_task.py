@@ -10,11 +10,12 @@ import structlog
 
 from events import faults
 from events.domain.access import Caller
-from events.errors import MemfoldError, Unavailable
+from events.errors import MemfoldError, NeedsSession, Unavailable
 from events.identity.operators import require_operator
 from events.store import tasks
 from events.store.database import Connection, Database, rows
 from events.store.log import Log
+from projections import versions
 from workers import replay, turn, upgrade
 from workers.lanes import MAX_ATTEMPTS
 
@@ -59,8 +60,14 @@ async def attend(log: Log, configured_model: str, stopping: asyncio.Event) -> No
     await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)
     running.cancel()
     stopped.cancel()
-    with suppress(asyncio.CancelledError, turn.AlreadyReplaying):
-        await running
+    try:
+        with suppress(asyncio.CancelledError, turn.AlreadyReplaying):
+            await running
+    except NeedsSession as error:
+        async with log.db.connection() as conn:
+            await _end(conn, error=error.message)
+            for name in await upgrade.due(conn):
+                await versions.record_failure(conn, name, error.message)
 
 
 async def _run(log: Log, configured_model: str) -> None:

@@ -103,8 +103,9 @@ async def status_of(log: Log, waker: Waker, configured_model: str) -> Status:
         )
     if tuple(map(int, pgvector.split("."))) < SOUND_PGVECTOR:
         warnings.append(
-            f"pgvector {pgvector} has HNSW vacuum bugs that 0.8.4 fixes. If searches of a large store "
-            "fail or miss, `memfold replay --projection search` repairs the index."
+            f"Upgrade pgvector {pgvector} to 0.8.4 or newer, which fixes HNSW vacuum bugs. Before 0.8, searches of "
+            "a large store are slower. If they fail or miss, "
+            "`memfold replay --projection search` repairs the index."
         )
     latest = [Failure(*row) for row in failures]
     return Status(streams, lag, failed, latest, running, model, without_vectors, warnings, outage, spent)

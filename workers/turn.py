@@ -23,7 +23,7 @@ class AlreadyReplaying(Conflict):
 @asynccontextmanager
 async def sole_turn(db: Database, *, asked_for: bool = True) -> AsyncIterator[Connection]:
     """Be the only replay. Whatever a replay that has lost its turn must not do, it does on this connection."""
-    async with db.connection() as guard:
+    async with db.session() as guard:
 
         async def take(lock: str) -> bool:
             return bool((await rows(guard, f"SELECT pg_try_advisory_lock({lock})"))[0][0])

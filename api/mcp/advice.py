@@ -17,6 +17,7 @@ BY_CLASS: dict[type[client.MemfoldError], str] = {
     client.MergeConflictError: "Read the file again and redo your change on that version.",
     client.AuthenticationError: "Calling again will not help. Tell the user that the memory server needs a valid key.",
     client.ForbiddenError: "Calling again will not help. Tell the user that the key does not allow this.",
+    client.TlsError: "Calling again will not help. Tell the user this.",
     client.UnreachableError: "Tell the user to start the memory server, then call again.",
     client.MemfoldError: "Try once more; before repeating a write, check whether it was made. Then tell the user.",
 }

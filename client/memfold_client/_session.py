@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import ssl
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import IO, Any, Generic, TypeVar
@@ -12,7 +13,14 @@ import httpx
 
 from memfold_client._drivers import Item, Items, Mode, Pause, Send, Steps
 from memfold_client._parsing import milliseconds, parse
-from memfold_client.errors import InvalidRequestError, MemfoldError, TransportError, UnreachableError, error_in
+from memfold_client.errors import (
+    InvalidRequestError,
+    MemfoldError,
+    TlsError,
+    TransportError,
+    UnreachableError,
+    error_in,
+)
 
 T = TypeVar("T")
 
@@ -101,11 +109,24 @@ class Session(Generic[Mode]):
     def _unanswered(self, cause: httpx.RequestError) -> TransportError:
         kind = UnreachableError if isinstance(cause, NEVER_SENT) else TransportError
         error = kind(f"No answer from a memfold server at {self.url}: {str(cause) or type(cause).__name__}")
+        if kind is UnreachableError and (fault := _tls_fault(cause)):
+            untrusted = isinstance(fault, ssl.SSLCertVerificationError)
+            advice = "For a private CA, set SSL_CERT_FILE" if untrusted else "Check that the server speaks HTTPS"
+            error = TlsError(f"TLS with {self.url} failed: {fault}. {advice}.")
         error.__cause__ = cause
         return error
 
 
+def _tls_fault(error: BaseException | None) -> BaseException | None:
+    """A handshake that was only cut off is none: a server that is restarting does that."""
+    while error and not isinstance(error, ssl.SSLError):
+        error = error.__cause__ or error.__context__
+    return error if type(error) in (ssl.SSLError, ssl.SSLCertVerificationError) else None
+
+
 def _may_retry(error: MemfoldError, repeatable: bool) -> bool:
+    if isinstance(error, TlsError):
+        return False
     had_no_effect = isinstance(error, UnreachableError) or error.status == 429 or error.code == "memory_file_busy"
     return had_no_effect or (repeatable and (isinstance(error, TransportError) or error.status in PASSING_STATUSES))
 

@@ -109,6 +109,10 @@ class UnreachableError(TransportError):
     """No connection could be made."""
 
 
+class TlsError(UnreachableError):
+    """A secure connection could not be made, as when the server's certificate is not trusted."""
+
+
 class TaskFailedError(MemfoldError):
     """The write is stored, but the work that follows from it failed. `details["task_id"]` can be retried."""
 

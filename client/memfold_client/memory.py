@@ -12,7 +12,7 @@ from memfold_client._drivers import Async, Mode, Steps, Sync, operation
 from memfold_client._parsing import parse
 from memfold_client._session import Resource, Scope, Session, write_key
 from memfold_client.documents import Documents
-from memfold_client.errors import AuthenticationError, InvalidRequestError
+from memfold_client.errors import AuthenticationError, InvalidRequestError, TlsError
 from memfold_client.feed import Feed
 from memfold_client.files import Files
 from memfold_client.history import History
@@ -176,7 +176,7 @@ class Memory(BaseMemory[Sync]):
         http_client: httpx.Client | None = None,
     ) -> None:
         scope, url, api_key = Scope(user, agent, partition), _checked_url(url), _checked_key(api_key)
-        driver = Sync(http_client or httpx.Client(trust_env=_is_remote(url)))
+        driver = Sync(http_client or httpx.Client(**_connecting(url)))
         super().__init__(Session(driver, url, api_key, timeout, max_retries), scope)
         self._owns_connections = http_client is None
 
@@ -207,7 +207,7 @@ class AsyncMemory(BaseMemory[Async]):
         http_client: httpx.AsyncClient | None = None,
     ) -> None:
         scope, url, api_key = Scope(user, agent, partition), _checked_url(url), _checked_key(api_key)
-        driver = Async(http_client or httpx.AsyncClient(trust_env=_is_remote(url)))
+        driver = Async(http_client or httpx.AsyncClient(**_connecting(url)))
         super().__init__(Session(driver, url, api_key, timeout, max_retries), scope)
         self._owns_connections = http_client is None
 
@@ -242,6 +242,11 @@ def _checked_key(api_key: str | None) -> str:
     return key
 
 
-def _is_remote(url: str) -> bool:
-    """A proxy named in the environment could not reach this machine's loopback."""
-    return httpx.URL(url).host not in LOOPBACK
+def _connecting(url: str) -> dict[str, Any]:
+    """A proxy named in the environment could not reach this machine's loopback, but its certificates count there."""
+    address = httpx.URL(url)
+    try:
+        verify = httpx.create_ssl_context(trust_env=address.scheme == "https")
+    except OSError as error:
+        raise TlsError(f"The certificates in SSL_CERT_FILE cannot be read: {error.strerror}.") from error
+    return {"trust_env": address.host not in LOOPBACK, "verify": verify}

@@ -14,7 +14,8 @@ from psycopg import errors
 from psycopg.types.json import set_json_dumps, set_json_loads
 from psycopg_pool import AsyncConnectionPool
 
-from events.errors import Busy, Overran, Unavailable, WritesRefused
+from events.errors import Busy, NeedsSession, Overran, Unavailable, WritesRefused
+from events.store.server import Server, connection_settings
 from events.store.turns import Turns, acting_for
 from events.store.watchdog import Watchdog
 
@@ -48,13 +49,18 @@ REFUSAL_SECONDS = 60
 class Database:
     """Connections are in autocommit mode: a lone statement is its own transaction."""
 
-    def __init__(self, url: str, *, size: int, configure: Callable[[Connection], Awaitable[None]]) -> None:
+    def __init__(self, server: Server, *, size: int, configure: Callable[[Connection], Awaitable[None]]) -> None:
         async def prepare(conn: Connection) -> None:
             set_json_dumps(orjson.dumps, conn)
             set_json_loads(orjson.loads, conn)
-            await configure(conn)
+            if server.pooled:
+                conn.prepare_threshold = None
+            async with conn.transaction():
+                await conn.execute(connection_settings(server.schemas, "LOCAL" if server.pooled else "SESSION"))
+                await configure(conn)
 
-        self.url, self.configure = url, configure
+        self.server, self.configure = server, configure
+        self._pooled_settings = f"; {connection_settings(server.schemas, 'LOCAL')}" if server.pooled else ""
         self.closing = False  # the process is draining, so a long poll should answer with what it has
         # Why writes were refused lately, until one is taken. No probe can tell: a full disk has room for some.
         self.refusals: TTLCache[str, None] = TTLCache(len(REFUSALS), REFUSAL_SECONDS)
@@ -62,9 +68,9 @@ class Database:
         self._connections = Turns(size)
         self._holders: list[asyncio.Task[Any] | None] = []
         self._lock_waits = Turns(size // 2)
-        self._watchdog = Watchdog(url, self._server_lost)
+        self._watchdog = Watchdog(server.url, self._server_lost)
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
-            url,
+            server.url,
             min_size=1,
             max_size=size,
             open=False,
@@ -121,6 +127,34 @@ class Database:
                 del self._watchdog.lent[conn]
                 await self._pool.putconn(conn)
 
+    @asynccontextmanager
+    async def transaction(self, *, snapshot: bool = False) -> AsyncIterator[Connection]:
+        """One that may take as long as it needs, and is not run again. A snapshot only reads."""
+        level = "REPEATABLE READ, READ ONLY" if snapshot else "READ COMMITTED"
+        async with self.connection() as conn, conn.transaction():
+            await conn.execute(f"SET TRANSACTION ISOLATION LEVEL {level}{self._pooled_settings}", prepare=False)
+            yield conn
+
+    @asynccontextmanager
+    async def session(self) -> AsyncIterator[Connection]:
+        """A connection that keeps its settings and locks from one transaction to the next."""
+        if not self.server.pooled:
+            async with self.connection() as conn:
+                yield conn
+            return
+        if not self.server.direct_url:
+            raise NeedsSession(
+                "This needs a Postgres session of its own, and MEMFOLD_DATABASE_URL is a pooler in transaction mode. "
+                "Set MEMFOLD_DATABASE_SESSION_URL to the same database without that pooler."
+            )
+        direct = Database(Server(self.server.direct_url, self.server.schemas), size=2, configure=self.configure)
+        await direct.open()
+        try:
+            async with direct.connection() as conn:
+                yield conn
+        finally:
+            await direct.close()
+
     async def transact(self, work: Callable[[Connection], Awaitable[T]], *, lock_wait: float = LOCK_WAIT_SECONDS) -> T:
         """Run `work` in a transaction, and again from the start if it loses a race.
 
@@ -145,7 +179,9 @@ class Database:
         for attempt in range(RACE_ATTEMPTS):
             try:
                 async with self.connection() as conn, conn.transaction():
-                    await conn.execute(TRANSACTION_LIMITS.format(lock_wait * 1000), prepare=False)
+                    await conn.execute(
+                        TRANSACTION_LIMITS.format(lock_wait * 1000) + self._pooled_settings, prepare=False
+                    )
                     return await work(conn)
             except LOST_RACE:
                 await asyncio.sleep(random.uniform(0, 0.005 * 2**attempt))

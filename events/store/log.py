@@ -59,7 +59,7 @@ class Log:
     @asynccontextmanager
     async def twin(self) -> AsyncIterator["Log"]:
         """The same log, for another thread's event loop."""
-        db = Database(self.db.url, size=2, configure=self.db.configure)
+        db = Database(self.db.server, size=2, configure=self.db.configure)
         twin = Log(db, self.reader.master_key, self.retention, self.wake)
         twin.backlog = self.backlog
         await db.open()

@@ -261,8 +261,7 @@ class Past:
 async def looking_back(log: Log, caller: Caller, verb: Verb = Verb.READ) -> AsyncIterator[Past]:
     """One snapshot for all the queries, so that no write, prune or erasure comes between them."""
     caller.require(verb)
-    async with log.db.connection() as conn, conn.transaction():
-        await conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY", prepare=False)
+    async with log.db.transaction(snapshot=True) as conn:
         yield Past(conn, log.reader, caller)
 
 

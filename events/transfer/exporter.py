@@ -64,8 +64,7 @@ async def export(log: Log, caller: Caller, subject: str | None = None) -> AsyncG
         raise Forbidden("This key exports only its own subject.")
     await expiry.before_serving(log, caller)  # the command line exports with no request
     workspace, writer = caller.workspace, archive.Writer()
-    async with turns.turn(), log.db.connection() as conn, conn.transaction():
-        await conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+    async with turns.turn(), log.db.transaction(snapshot=True) as conn:
         yield writer.header(
             exported_at=datetime.now(UTC), workspace_id=workspace, subject=subject, complete=caller.is_person
         )

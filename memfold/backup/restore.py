@@ -1,4 +1,4 @@
-"""Restoring a backup into an empty database, in one transaction."""
+"""Restoring a backup into a database that has no memfold data, in one transaction."""
 
 from pathlib import Path
 from zipfile import ZipFile
@@ -9,8 +9,9 @@ from psycopg import sql
 from events.errors import Conflict, Invalid, Unavailable
 from memfold import master_keys
 from memfold.backup import archive, tables
-from memfold.bootstrap import connect, prepare, take_turn
+from memfold.bootstrap import begin, connect, prepare
 from memfold.migrations.runner import migrate, refuse_newer
+from memfold.requirements import installed_in
 from memfold.settings import Settings
 from projections import registry
 
@@ -34,32 +35,36 @@ def check(settings: Settings, manifest: archive.Manifest, key_file: Path | None)
 
 async def restore(
     settings: Settings, database_url: str, file: ZipFile, manifest: archive.Manifest, new_key: str | None
-) -> None:
-    """Load the tables as the backup's release had them, then migrate. Every stream is left waiting for a worker."""
+) -> list[str]:
+    """Load the tables as the backup's release had them, then migrate. Every stream is left waiting for a worker.
+
+    Returns the tables that were left out: memfold 0.1.0 also saved those of other programs in its database.
+    """
     try:
         async with connect(database_url, "the restore, and kept none of it") as conn:
-            await conn.execute(tables.SESSION)
-            await take_turn(conn)
-            if await tables.any_exist(conn):
-                raise Conflict("The target is not empty. Restore into a new data folder, or a new database.")
+            await conn.execute(tables.SETTINGS)
+            await begin(conn)
+            if await installed_in(conn):
+                raise Conflict(
+                    "The target is not empty: it has memfold data. Restore into a new data folder, or a new database."
+                )
             await migrate(conn, only=manifest.migrations)
-            order = await tables.columns(conn)
-            if strangers := manifest.tables.keys() - order.keys():
-                raise Invalid(f"{BACKUP} has a table that no migration makes: {min(strangers)}.")
+            order = await tables.columns(conn, manifest.migrations)
             # Migrations put in rows of their own.
-            await conn.execute(sql.SQL("TRUNCATE {}").format(sql.SQL(", ").join(map(tables.named, order))))
+            await conn.execute(sql.SQL("TRUNCATE {}").format(sql.SQL(", ").join(map(sql.Identifier, order))))
             for table in filter(manifest.tables.__contains__, order):
                 with file.open(archive.member(table)) as source:
                     await tables.copy_in(conn, table, manifest.tables[table].columns, source)
-                await conn.execute(sql.SQL("ANALYZE {}").format(tables.named(table)))
-            for sequence, value in manifest.sequences.items():
-                await conn.execute("SELECT setval(%s::regclass, %s)", (tables.named(sequence).as_string(conn), value))
+                await conn.execute(sql.SQL("ANALYZE {}").format(sql.Identifier(table)))
+            for sequence in manifest.sequences.keys() & await tables.sequences(conn, order):
+                await conn.execute("SELECT setval(%s::regclass, %s)", (sequence, manifest.sequences[sequence]))
             # A copy must not take the original's wake-ups from a Redis that they share.
             await conn.execute("UPDATE installation SET id = gen_random_uuid()")
             await conn.execute("DELETE FROM read_models WHERE schema <> ALL(%s)", (list(registry.NAMES),))
             if new_key:
                 master_keys.keep(settings, new_key)
             await prepare(conn, settings)
+            return sorted(manifest.tables.keys() - order.keys())
     except psycopg.Error as error:
         cause = error.diag.message_primary or str(error).splitlines()[0]
         raise Unavailable(f"Postgres refused the restore, and kept none of it: {cause}") from error

@@ -1,5 +1,6 @@
-"""Copying the tables of `public` out and in. They are found in Postgres's catalog, so there is no list to keep."""
+"""Copying memfold's tables out and in. Its schema must be first on the search path."""
 
+from collections.abc import Collection
 from graphlib import TopologicalSorter
 from typing import IO
 
@@ -7,45 +8,43 @@ from psycopg import sql
 
 from events.store.database import Connection, rows
 from memfold.backup.archive import BLOCK_BYTES
+from memfold.migrations.runner import tables_made_by
 
 # COPY's text must mean the same on any server, and may take its time.
-SESSION = """SET client_encoding = 'UTF8'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres';
-    SET extra_float_digits = 3; SET bytea_output = 'hex'; SET statement_timeout = 0;
-    SET idle_in_transaction_session_timeout = 0"""
-# Those of extensions are their own affair.
-OURS = """c.relkind = 'r' AND NOT EXISTS (
-    SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')"""
+SETTINGS = """SET LOCAL client_encoding = 'UTF8'; SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'postgres';
+    SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = 'hex'; SET LOCAL statement_timeout = 0;
+    SET LOCAL idle_in_transaction_session_timeout = 0"""
 
 
-def named(table: str) -> sql.Identifier:
-    return sql.Identifier("public", table)
-
-
-async def columns(conn: Connection) -> dict[str, list[str]]:
-    """Each table's stored columns, with a table after those that it refers to."""
+async def columns(conn: Connection, migrations: Collection[str]) -> dict[str, list[str]]:
+    """The stored columns of each table that these migrations made, with a table after those that it refers to."""
     found = await rows(
         conn,
-        f"""SELECT c.relname::text,
+        """SELECT c.relname::text,
             ARRAY(SELECT attname::text FROM pg_attribute
                   WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum),
             ARRAY(SELECT relname::text FROM pg_constraint k JOIN pg_class other ON other.oid = k.confrelid
                   WHERE k.conrelid = c.oid AND other.oid <> c.oid)
-        FROM pg_class c WHERE c.relnamespace = 'public'::regnamespace AND {OURS} ORDER BY 1""",
+        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE n.nspname = current_schema() AND c.relname = ANY(%s) ORDER BY 1""",
+        (list(tables_made_by(migrations)),),
     )
     stored = {table: names for table, names, _ in found}
     order = TopologicalSorter({table: parents for table, _, parents in found}).static_order()
     return {table: stored[table] for table in order if table in stored}
 
 
-async def any_exist(conn: Connection) -> bool:
-    query = f"""SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-        WHERE n.nspname !~ '^(pg_|information_schema$)' AND {OURS} LIMIT 1"""
-    return bool(await rows(conn, query))
+async def sequences(conn: Connection, tables: Collection[str]) -> dict[str, int | None]:
+    """The last value of each sequence that one of these tables owns."""
+    query = """SELECT s.relname::text, pg_sequence_last_value(s.oid)
+        FROM pg_depend JOIN pg_class s ON s.oid = objid AND classid = 'pg_class'::regclass
+        WHERE s.relkind = 'S' AND refclassid = classid AND refobjid = ANY(%s::text[]::regclass[])"""
+    return dict(await rows(conn, query, (list(tables),)))
 
 
 def _copy(table: str, names: list[str], direction: str) -> sql.Composed:
     listed = sql.SQL(", ").join(map(sql.Identifier, names))
-    return sql.SQL("COPY {} ({}) {}").format(named(table), listed, sql.SQL(direction))
+    return sql.SQL("COPY {} ({}) {}").format(sql.Identifier(table), listed, sql.SQL(direction))
 
 
 async def copy_out(conn: Connection, table: str, names: list[str], target: IO[bytes]) -> int:

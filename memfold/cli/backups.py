@@ -50,7 +50,7 @@ def restore_backup(
     ] = None,
     wait: Annotated[bool, typer.Option(help="Rebuild the read models now, rather than leave it to workers.")] = True,
 ) -> None:
-    """Restore a backup into a new data folder or an empty database."""
+    """Restore a backup into a new data folder or a database that has no memfold data."""
     import asyncio
 
     from memfold.backup import archive, restore
@@ -61,8 +61,10 @@ def restore_backup(
     with archive.reading(file) as (contents, manifest):
         new_key = restore.check(settings, manifest, master_key_file)
         with servers(settings) as on:
-            asyncio.run(restore.restore(settings, on.database_url, contents, manifest, new_key))
+            left_out = asyncio.run(restore.restore(settings, on.database_url, contents, manifest, new_key))
             say(f"Restored {manifest.tables['streams'].rows} streams as of {manifest.taken_at:%Y-%m-%d %H:%M:%S %Z}.")
+            if left_out:
+                warn(f"These tables in the backup are not memfold's, and were left out: {', '.join(left_out)}.")
             say("The API keys of that time work, the old admin.key among them. `memfold keys create` makes another.")
             if wait:
                 try:

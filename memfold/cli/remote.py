@@ -38,6 +38,8 @@ def connect(
     try:
         with memfold_client.Memory(entity, agent=agent, partition=partition, url=url, api_key=key) as memory:
             yield memory
+    except memfold_client.TlsError as error:
+        raise Unavailable(str(error)) from None
     except memfold_client.UnreachableError as error:
         raise Unavailable(f"No server is running at {url} ({error.__cause__}).") from None
     except memfold_client.MemfoldError as error:

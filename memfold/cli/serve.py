@@ -41,6 +41,7 @@ def serve(
     from memfold.bootstrap import bootstrap
     from memfold.logs import configure_logs
     from memfold.processes import listen, url_of
+    from memfold.requirements import check_redis
     from memfold.settings import load_settings
     from memfold.wiring import servers
 
@@ -48,6 +49,7 @@ def serve(
     configure_logs(settings.log_level)
     folder = settings.folder
     with folder.serving(), listen(host, port) as listener, servers(settings) as on:
+        check_redis(on.redis_url)
         asyncio.run(bootstrap(settings, on.database_url))
         setup_token = asyncio.run(_setup_token(on.database_url))
         url, announced, next_revival = url_of(listener), False, 0.0
@@ -130,7 +132,7 @@ def api(
 
         async def run(core: "Core") -> None:
             if fd is None:  # otherwise `serve` has made the offer
-                _offer_account(url_of(listener), await _setup_token(core.log.db.url))
+                _offer_account(url_of(listener), await _setup_token(core.log.db.server.url))
             await run_api(core, listener)
 
         run_with_core(settings, run)

@@ -1,5 +1,6 @@
 """Each `NNNN_name.sql` beside this file runs once, in order. A released one is never edited."""
 
+import re
 from collections.abc import Collection
 from importlib.resources import files
 
@@ -7,6 +8,12 @@ from events.errors import Conflict
 from events.store.database import Connection, rows
 
 KNOWN = {entry.name: entry for entry in files("memfold.migrations").iterdir() if entry.name.endswith(".sql")}
+
+
+def tables_made_by(migrations: Collection[str]) -> set[str]:
+    """What tells memfold's tables from others in the same schema."""
+    text = "\n".join(KNOWN[name].read_text(encoding="utf-8") for name in migrations)
+    return {"migrations", *re.findall(r"^CREATE (?:UNLOGGED )?TABLE (\w+)", text, re.MULTILINE)}
 
 
 def refuse_newer(applied: Collection[str], holder: str) -> None:

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -53,14 +54,14 @@ class Embedder(ABC):
     def embed_passages(self, texts: Sequence[str]) -> Floats:
         if not texts:
             return np.empty((0, self.dimension), np.float32)
-        return _unit(self._embed([self.passage_prefix + text for text in texts]))
+        return _unit(self._embed(list(texts), queries=False))
 
     def embed_query(self, text: str) -> Floats:
-        vector: Floats = _unit(self._embed([self.query_prefix + text]))[0]
+        vector: Floats = _unit(self._embed([text], queries=True))[0]
         return vector
 
     @abstractmethod
-    def _embed(self, texts: list[str]) -> Floats:
+    def _embed(self, texts: list[str], *, queries: bool) -> Floats:
         """One row for each text, which is cut at `max_tokens`."""
 
 
@@ -77,7 +78,7 @@ class _Int8MiniLM(Embedder):
         self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         self._threads = ThreadPoolExecutor(max(1, min(_MAX_THREADS, os.cpu_count() or 1) - 1), "embed")
 
-    def _embed(self, texts: list[str]) -> Floats:
+    def _embed(self, texts: list[str], *, queries: bool) -> Floats:
         # One text a run: int8 scales are chosen for a whole batch, so its texts would alter each other.
         if len(texts) == 1:
             return self._embed_one(texts[0])[np.newaxis]
@@ -101,20 +102,25 @@ class _SentenceTransformer(Embedder):
         model = cache_first(lambda cached: SentenceTransformer(source, local_files_only=cached))
         e5 = bool(_E5_FAMILY.search(name))
         prompts = model.prompts
+        # A static model has a bare tokenizer, and no limit to a text's length.
+        tokenizer = getattr(model.tokenizer, "backend_tokenizer", model.tokenizer)
         super().__init__(
             name,
             model.get_embedding_dimension(),
-            model.max_seq_length,
-            Tokenizer.from_str(model.tokenizer.backend_tokenizer.to_str()),
+            int(min(model.max_seq_length, sys.maxsize)),
+            Tokenizer.from_str(tokenizer.to_str()),
             query_prefix=prompts.get("query") or ("query: " if e5 else ""),
             passage_prefix=prompts.get("document") or prompts.get("passage") or ("passage: " if e5 else ""),
         )
         self._model = model
         self._lock = threading.Lock()  # encoding reconfigures the model's own tokenizer
 
-    def _embed(self, texts: list[str]) -> Floats:
+    def _embed(self, texts: list[str], *, queries: bool) -> Floats:
+        # The library adds the prefix, as some models leave it out of the vector, or route queries another way.
+        encode = self._model.encode_query if queries else self._model.encode_document
+        prefix = self.query_prefix if queries else self.passage_prefix
         with self._lock:
-            return np.asarray(self._model.encode(texts, prompt="", show_progress_bar=False), np.float32)
+            return np.asarray(encode(texts, prompt=prefix or None, show_progress_bar=False), np.float32)
 
 
 def _unit(vectors: Floats) -> Floats:

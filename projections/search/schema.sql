@@ -29,7 +29,7 @@ CREATE TABLE passages (
     tells_time boolean NOT NULL,
     in_graph boolean NOT NULL,  -- whether the HNSW index has it
     words tsvector NOT NULL,  -- a term's one "position" is its count; "@ann" says that Ann is the speaker
-    embedding public.halfvec,
+    embedding halfvec,
     digest bytea NOT NULL,
     text bytea NOT NULL,
     assistant boolean NOT NULL,  -- whether an assistant said it

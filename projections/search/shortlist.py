@@ -23,13 +23,17 @@ _WIDEST_SEARCH = 1000
 # So many of the best get so many messages on either side: first their neighbours, then their conversations.
 _CONTEXT_ROUNDS = ((100, REACH), (25, 10 * REACH))
 _SETTINGS: dict[str, object] = {
-    "hnsw.iterative_scan": "relaxed_order",
     # The scope is known to be large, whatever the planner estimates: it is to use HNSW and GIN.
     "enable_sort": "off",
     "enable_seqscan": "off",
     "jit": "off",
     "plan_cache_mode": "force_custom_plan",
 }
+# Before pgvector 0.8, HNSW cannot go on past rows outside the scope. Where it then finds too few, the scope is scanned.
+_CONFIGURE = """
+    SELECT set_config(key, value, true) FROM json_each_text(%(_settings)s) UNION ALL
+    SELECT set_config('hnsw.iterative_scan', 'relaxed_order', true) FROM pg_extension
+    WHERE extname = 'vector' AND NOT starts_with(extversion, '0.7.')"""
 
 _Term = tuple[float, str]
 """How many passages have it, and the term."""
@@ -41,9 +45,7 @@ async def shortlist(
     """Candidates from at least so many streams, if the scope has them and there is a vector."""
     # With no keywords to make up for what HNSW misses, it searches as widely as it can.
     settings = _SETTINGS | {"hnsw.ef_search": 2 * CANDIDATES if question.terms else _WIDEST_SEARCH}
-    await reader.fetch(
-        "SELECT set_config(key, value, true) FROM json_each_text(%(_settings)s)", _settings=Json(settings)
-    )
+    await reader.fetch(_CONFIGURE, _settings=Json(settings))
     rows = await _by_keywords(reader, statistics, streams, question.days)
     rows += await _by_vector(reader, statistics.passages, streams)
     rows += await _by_date(reader, question)

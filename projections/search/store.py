@@ -91,7 +91,7 @@ async def create_vector_index(conn: Connection, schema: str, dimension: int) -> 
             _in(
                 schema,
                 "CREATE INDEX IF NOT EXISTS passages_by_vector ON {schema}.passages USING hnsw"
-                f" ((embedding::public.halfvec({dimension:d})) public.halfvec_ip_ops)"
+                f" ((embedding::halfvec({dimension:d})) halfvec_ip_ops)"
                 " WITH (m = 12, ef_construction = 40) WHERE in_graph",  # half the default's cost to insert
             )
         )

@@ -16,6 +16,7 @@ from events.domain.model import MEMFOLD
 from events.errors import AllowanceUsed
 from events.identity.allowances import Meter, bounds
 from events.store.database import Database
+from events.store.server import Server
 from tests.harness import eventually
 from tests.memories.support import code
 from tests.timeline.support import put, say, set_policy
@@ -134,7 +135,7 @@ def granted(deployment, workspace, redis_url, *, processes=1, requests, limit):
         meter.count(caller, "writes", await meter.take(caller, "writes"))
 
     async def run():
-        db, installation = Database(deployment.database_url, size=4, configure=configure), uuid4()
+        db, installation = Database(Server(deployment.database_url), size=4, configure=configure), uuid4()
         await db.open()
         meters = [Meter(db, redis_url, installation) for _ in range(processes)]
         allowances = (Allowance(workspace, "writes", limit, "month"),)

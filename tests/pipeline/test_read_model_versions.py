@@ -15,9 +15,9 @@ from tests.pipeline.next_release import COMMAND
 PETS = "Our puppy chews slippers."
 # Each read model's version, and a digest of its tables at that version.
 TABLES = {
-    "current": (2, "71398268b0a4"),
-    "history": (1, "398f689fc537"),
-    "search": (2, "f83bb629452d"),
+    "current": (2, "6a01a28de3fb"),
+    "history": (1, "20962a701deb"),
+    "search": (2, "52bf7e15bd8b"),
 }
 
 

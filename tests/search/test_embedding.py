@@ -3,6 +3,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from huggingface_hub import hf_hub_download
 
 from events.errors import Unavailable
 from projections.search import loading
+from projections.search.chunking import MAX_TOKENS, passages
 from projections.search.embedding import DEFAULT_MODEL, load_embedder
+from projections.search.entries import Entry
 from projections.search.query import rank
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -96,3 +99,27 @@ async def test_another_model_finds_a_section_with_no_word_in_common(index, name,
     await index.put(*entries, embed=lambda passage: model.embed_passages([passage])[0])
     hits = await rank(index.conn, index.scope(), query, model.embed_query(query), limit=10)
     assert [(hit.text, hit.lexical_rank) for hit in hits] == [(NOTES[1], None), ("The kettle is broken.", None)]
+
+
+@pytest.mark.parametrize("kind", ["static", "prompt left out of the vector"])
+def test_a_model_gives_the_vectors_that_its_library_does(kind, tmp_path):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+
+    model = SentenceTransformer(E5)
+    if kind == "static":
+        model = SentenceTransformer(modules=[StaticEmbedding(model.tokenizer, embedding_dim=16)])
+    else:
+        model.set_pooling_include_prompt(False)
+    model.prompts = {"query": "question: ", "document": "text: "}
+    model.save(str(tmp_path), create_model_card=False)
+
+    ours = load_embedder(str(tmp_path))
+    assert ours.embed_query(NOTES[0]) == pytest.approx(
+        model.encode_query(NOTES[0], normalize_embeddings=True), abs=1e-5
+    )
+    assert ours.embed_passages(NOTES) == pytest.approx(
+        model.encode_document(NOTES, normalize_embeddings=True), abs=1e-5
+    )
+    long = Entry(uuid4(), uuid4(), "files", "default", "ann", " ".join(NOTES * 60))
+    assert len(cut := passages(long, ours)) > 1 and max(ours.count_tokens([one.text for one in cut])) <= MAX_TOKENS

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
+from events.text.zones import zone_of
 from projections.search.dates import Date
 from projections.search.periods import named_periods, nearness, overlap, told_periods
 
@@ -196,3 +197,16 @@ def test_any_words_at_any_time_give_spans_that_end_after_they_start():
         assert all(start < end for start, end in spans)
         found += len(spans)
     assert found > 1000
+
+
+@pytest.mark.parametrize(
+    ("name", "hours"), [("", 0), ("Z", 0), ("-07:00", -7), ("+0545", 5.75), ("Europe/Oslo", 2), ("Asia/Kolkata", 5.5)]
+)
+def test_a_zone_is_a_name_or_an_offset(name, hours):
+    assert datetime(2025, 7, 1, tzinfo=zone_of(name)).utcoffset().total_seconds() == hours * 3600
+
+
+@pytest.mark.parametrize("name", ["Mars/Olympus", "+25:00", "7", "Europe", "../UTC", "Oslo\0"])
+def test_any_other_zone_is_refused(name):
+    with pytest.raises(ValueError, match="IANA name"):
+        zone_of(name)
