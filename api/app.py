@@ -39,6 +39,7 @@ ROUTER_MODULES = (
     "api.v2.undo",
     "api.v2.expiry",
     "api.v2.feed",
+    "api.v2.webhooks",
     "api.v2.accounts",
     "api.v2.people",
     "api.v2.keys",

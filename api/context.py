@@ -18,6 +18,7 @@ from workers import document_facts
 from workers.language_model.billing import Bill
 from workers.language_model.model import LanguageModel
 from workers.wake import Waker
+from workers.webhooks.addresses import Network
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
@@ -32,6 +33,7 @@ class Services:
     waker: Waker
     metrics_token: str | None
     language_model: LanguageModel | None
+    webhook_networks: tuple[Network, ...]
 
 
 @dataclass(frozen=True, slots=True)

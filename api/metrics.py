@@ -14,6 +14,7 @@ from events.identity.operators import require_operator
 from events.store import model_state
 from workers import status
 from workers.language_model.failures import Cause
+from workers.webhooks import endpoints
 
 router = APIRouter(include_in_schema=False)
 
@@ -44,6 +45,7 @@ async def _pipeline(services: Services) -> CollectorRegistry:
         async with services.log.db.connection() as conn:
             lags, failed = await status.lags(conn), await status.failed_tasks(conn)
             outage, spent = await model_state.outage(conn), await model_state.usage(conn, None)
+            webhooks, held_up = await endpoints.census(conn)
     except Unavailable:
         return registry
     postgres_up.set(1)
@@ -53,6 +55,12 @@ async def _pipeline(services: Services) -> CollectorRegistry:
     for lane, lag in lags.items():
         depth.labels(lane).set(lag.streams)
         waited.labels(lane).set(lag.seconds)
+    by_state = gauge("webhooks", "Webhooks that are active, failing or paused.", "state")
+    for state, count in webhooks.items():
+        by_state.labels(state).set(count)
+    gauge("webhook_lag_seconds", "How long the worst that is not paused has failed, or waited for a worker.").set(
+        held_up
+    )
     out = gauge("language_model_out", "Whether work waits for the language model, for this cause.", "cause")
     for cause in get_args(Cause):
         out.labels(cause).set(outage is not None and outage.cause == cause)

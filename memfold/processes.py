@@ -78,6 +78,7 @@ async def run_api(core: Core, listener: socket.socket) -> None:
         waker=core.waker,
         metrics_token=core.settings.metrics_token.get_secret_value() if core.settings.metrics_token else None,
         language_model=core.language_model,
+        webhook_networks=core.settings.webhook_allowed_networks,
     )
     server = Server(
         uvicorn.Config(
@@ -123,4 +124,5 @@ async def run_worker(core: Core, queues: Collection[str], *, quietly: bool) -> N
     _share_threads()
     if not quietly:
         structlog.get_logger().info("worker started", queues=list(queues))
-    await work(core.log, core.waker, core.language_model, core.settings.embedding_model, queues, stopping)
+    model, networks = core.settings.embedding_model, core.settings.webhook_allowed_networks
+    await work(core.log, core.waker, core.language_model, model, queues, stopping, networks)

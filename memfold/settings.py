@@ -1,6 +1,7 @@
 """The `MEMFOLD_*` settings."""
 
 import re
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -36,6 +37,7 @@ class Settings(BaseSettings):
     max_backlog: NonNegativeInt = 100_000
     metrics_token: SecretStr | None = None
     mcp_origins: Annotated[tuple[str, ...], NoDecode] = ()
+    webhook_allowed_networks: Annotated[tuple[IPv4Network | IPv6Network, ...], NoDecode] = ()
     log_level: str = Field("info", pattern="^(debug|info|warning|error)$")
 
     retain_versions: NonNegativeInt = 100
@@ -61,6 +63,18 @@ class Settings(BaseSettings):
         if not all(map(ORIGIN.fullmatch, origins)):
             raise ValueError("list origins with commas, each a scheme and a host such as https://app.example.com")
         return origins
+
+    @field_validator("webhook_allowed_networks", mode="before")
+    @classmethod
+    def _networks(cls, listed: Any) -> Any:
+        if not isinstance(listed, str):
+            return listed
+        try:
+            return [ip_network(network) for network in listed.replace(",", " ").split()]
+        except ValueError as error:
+            raise ValueError(
+                f"list addresses or networks with commas, such as 127.0.0.1,10.1.0.0/16 ({error})"
+            ) from None
 
     @model_validator(mode="after")
     def _language_model_is_whole(self) -> Self:

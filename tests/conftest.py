@@ -6,6 +6,7 @@ from memfold.datadir import DataDir
 from memfold.embedded import embedded_servers
 from projections.search.embedding import INT8_FILES, hub_file
 from tests.harness import Deployment
+from tests.receiver import ALLOWED
 
 
 @pytest.fixture(scope="session")
@@ -19,8 +20,8 @@ def servers(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server(servers, tmp_path_factory):
-    """One API process and one worker, with default settings."""
-    deployment = Deployment(servers, tmp_path_factory.mktemp("server"))
+    """One API process and one worker, with default settings, except that webhooks may go to loopback."""
+    deployment = Deployment(servers, tmp_path_factory.mktemp("server"), **ALLOWED)
     deployment.start_worker()
     deployment.start_api()
     yield deployment

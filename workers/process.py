@@ -20,6 +20,8 @@ from workers.language_model.model import LanguageModel
 from workers.learning import Learner
 from workers.steps import Steps
 from workers.wake import MAINTAIN, REPLAY, Waker
+from workers.webhooks.addresses import Network
+from workers.webhooks.courier import Courier
 
 SWEEP_SECONDS = 1
 DRAIN_SECONDS = 10
@@ -34,6 +36,7 @@ async def work(
     embedding_model: str,
     queues: Collection[str],
     stopping: asyncio.Event,
+    webhook_networks: Collection[Network],
 ) -> None:
     """Serve queues until `stopping` is set, then let the steps under way finish."""
     has_work = asyncio.Event()
@@ -67,13 +70,18 @@ async def work(
         jobs.consume(waker, name, handle)
     if Lane.LEARN in queues:
         running.add(asyncio.create_task(Distiller(log, steps, model, has_work).serve(stopping)))
-    await _sweep(log, waker, lanes.values(), stopping)
+    courier = Courier(log, webhook_networks, stopping) if MAINTAIN in queues else None
+    await _sweep(log, waker, lanes.values(), courier, stopping)
     has_work.set()
+    if courier:
+        running |= courier.running
     if running:
         await asyncio.wait(running, timeout=DRAIN_SECONDS)
 
 
-async def _sweep(log: Log, waker: Waker, lanes: Collection[LaneWorker], stopping: asyncio.Event) -> None:
+async def _sweep(
+    log: Log, waker: Waker, lanes: Collection[LaneWorker], courier: Courier | None, stopping: asyncio.Event
+) -> None:
     next_maintenance = 0.0
     while not stopping.is_set():
         if time.monotonic() >= next_maintenance:
@@ -83,8 +91,11 @@ async def _sweep(log: Log, waker: Waker, lanes: Collection[LaneWorker], stopping
             for lane in lanes:
                 await lane.resume()
             async with log.db.connection() as conn:
-                waker(await pending.due_lanes(conn))
+                due_lanes, webhooks_are_due = await pending.due(conn)
+                waker(due_lanes)
                 if await replay_task.is_wanted(conn):
                     waker([REPLAY])
+                if courier and webhooks_are_due:
+                    await courier.start_due(conn)
         with suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), SWEEP_SECONDS)

@@ -12,7 +12,7 @@ from events import faults
 from events.domain.access import Caller
 from events.errors import MemfoldError, NeedsSession, Unavailable
 from events.identity.operators import require_operator
-from events.store import tasks
+from events.store import outbox, tasks
 from events.store.database import Connection, Database, rows
 from events.store.log import Log
 from projections import versions
@@ -113,8 +113,12 @@ async def _run(log: Log, configured_model: str) -> None:
 
 
 async def _end(guard: Connection, *, error: str | None = None, degraded: bool = False) -> None:
-    await guard.execute(
+    ended = await rows(
+        guard,
         f"""WITH r AS (DELETE FROM replay_request RETURNING *)
-        UPDATE tasks t SET status = %s, error = %s, degraded = %s, finished_at = now() FROM r WHERE {ITS_TASK}""",
+        UPDATE tasks t SET status = %s, error = %s, degraded = %s, finished_at = now() FROM r WHERE {ITS_TASK}
+        RETURNING t.workspace, t.id""",
         ("failed" if error else "succeeded", error, degraded),
     )
+    for workspace, task in ended if error else ():
+        await outbox.tasks_failed(guard, workspace, [task])

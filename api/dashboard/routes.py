@@ -21,11 +21,13 @@ from api.dashboard import (
     subjects,
     tasks,
     transfer,
+    webhooks,
     workspace,
 )
 
 ITEMS = (files, editor, file_changes, memories, conversations, procedures, restoring)
-AREAS = (assets, entrance, review, subjects, recall, *ITEMS, search, activity, tasks, keys, people, workspace, transfer)
+OWNERS = (keys, people, webhooks, workspace, transfer)
+AREAS = (assets, entrance, review, subjects, recall, *ITEMS, search, activity, tasks, *OWNERS)
 
 router = APIRouter(include_in_schema=False)
 for area in AREAS:

@@ -32,6 +32,7 @@ from memfold_client.paths import Paths
 from memfold_client.procedures import Procedures
 from memfold_client.search import Hits, SearchedKind
 from memfold_client.tasks import Tasks
+from memfold_client.webhooks import Webhooks
 from memfold_client.workspace import Workspace
 
 DEFAULT_URL = "http://127.0.0.1:8420"
@@ -72,6 +73,10 @@ class BaseMemory(Resource[Mode]):
     @property
     def tasks(self) -> Tasks[Mode]:
         return Tasks(self._session, self._scope)
+
+    @property
+    def webhooks(self) -> Webhooks[Mode]:
+        return Webhooks(self._session, self._scope)
 
     @property
     def workspace(self) -> Workspace[Mode]:

@@ -58,6 +58,13 @@ class MasterKey:
     def generate() -> str:
         return base64.b64encode(os.urandom(KEY_BYTES)).decode()
 
+    def seal(self, plain: bytes, context: bytes) -> bytes:
+        """For a secret that belongs to no stream. It opens only with the same context."""
+        return _seal(self._cipher, plain, context)
+
+    def open(self, sealed: bytes, context: bytes, what: str) -> bytes:
+        return _open(self._cipher, sealed, context, what)
+
     def new_stream_key(self, workspace: UUID, stream: UUID) -> tuple[StreamKey, bytes]:
         """A fresh key, and its wrapped form for the database."""
         secret = os.urandom(KEY_BYTES)

@@ -6,6 +6,7 @@ from uuid import UUID
 from blake3 import blake3
 
 from events.domain.model import Kind, Place
+from events.store import outbox
 from events.store.database import Connection, records, rows
 from events.store.streams import StreamRow
 
@@ -32,12 +33,15 @@ async def publish(conn: Connection, workspace: UUID, streams: Collection[UUID]) 
     """Give positions to the committed events of these streams that have none."""
     last = await lock(conn, workspace)
     await conn.execute(
-        """INSERT INTO feed (workspace, position, stream, seq)
-        SELECT %(workspace)s, %(last)s + row_number() OVER (ORDER BY e.at, s.stream, e.seq), s.stream, e.seq
-        FROM unnest(%(streams)s::uuid[]) AS s (stream), LATERAL (
-            SELECT at, seq FROM events WHERE workspace = %(workspace)s AND stream = s.stream AND seq > (
-                SELECT coalesce(max(seq), 0) FROM feed WHERE workspace = %(workspace)s AND stream = s.stream)
-            OFFSET 0) e""",
+        f"""WITH published AS (
+            INSERT INTO feed (workspace, position, stream, seq)
+            SELECT %(workspace)s, %(last)s + row_number() OVER (ORDER BY e.at, s.stream, e.seq), s.stream, e.seq
+            FROM unnest(%(streams)s::uuid[]) AS s (stream), LATERAL (
+                SELECT at, seq FROM events WHERE workspace = %(workspace)s AND stream = s.stream AND seq > (
+                    SELECT coalesce(max(seq), 0) FROM feed WHERE workspace = %(workspace)s AND stream = s.stream)
+                OFFSET 0) e
+            RETURNING 1
+        ) {outbox.MARK} AND EXISTS (SELECT FROM published)""",
         {"workspace": workspace, "last": last, "streams": list(streams)},
     )
 
@@ -57,7 +61,7 @@ async def bury(conn: Connection, workspace: UUID, erased: Collection[StreamRow])
         for position, row in enumerate(erased, last + 1)
     ]
     await conn.execute(
-        """WITH blanked AS (
+        f"""WITH marked AS ({outbox.MARK}), blanked AS (
             UPDATE feed SET stream = NULL, seq = NULL WHERE workspace = %(workspace)s AND stream = ANY(%(streams)s)
         ), buried AS (
             INSERT INTO tombstones SELECT %(workspace)s, t.* FROM json_to_recordset(%(tombstones)s) AS t (
@@ -85,3 +89,4 @@ async def bury_versions(
         INSERT INTO feed (workspace, position) SELECT * FROM buried""",
         (workspace, position, stream, kind.value, *digests, version),
     )
+    await conn.execute(outbox.MARK, {"workspace": workspace})

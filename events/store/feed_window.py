@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from events.domain.registry import SHARED_KINDS
+from events.domain.registry import REVIEWED_KINDS, SHARED_KINDS
 from events.store import conditions, feed
-from events.store.database import rows
+from events.store.database import Database, rows
 from events.store.past import POINT_COLUMNS, Past
 from events.store.writes import ALL_WRITES, Writes
 
@@ -57,3 +57,15 @@ async def read(past: Past, workspace: UUID, after: int, until: int, limit: int, 
         "shared": [kind.value for kind in SHARED_KINDS],
     }
     return await rows(past.conn, WINDOW.format(readable=readable, wanted=wanted), parameters)
+
+
+async def maybe_waiting(db: Database, workspace: UUID, after: int, until: int) -> list[UUID]:
+    """The streams changed in a stretch that could wait for review. A shared one can while it is still served."""
+    found = await db.rows(
+        """SELECT DISTINCT f.stream FROM feed f, LATERAL (
+            SELECT FROM streams WHERE (workspace, stream) = (f.workspace, f.stream) AND live AND kind = ANY(%s)
+            AND (withheld OR kind = ANY(%s)) OFFSET 0) s
+        WHERE f.workspace = %s AND f.position > %s AND f.position <= %s""",
+        ([kind.value for kind in REVIEWED_KINDS], [kind.value for kind in SHARED_KINDS], workspace, after, until),
+    )
+    return [stream for (stream,) in found]

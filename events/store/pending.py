@@ -8,6 +8,7 @@ from uuid import UUID, uuid4
 
 from events.domain.model import Kind
 from events.domain.registry import TEACHES
+from events.store import outbox
 from events.store.database import Connection, records, rows
 from events.store.head import Head
 
@@ -72,10 +73,12 @@ async def mark_everything(conn: Connection) -> None:
     )
 
 
-async def due_lanes(conn: Connection) -> list[Lane]:
-    query = """SELECT l FROM unnest(%s::text[]) l
-        WHERE EXISTS (SELECT FROM pending WHERE lane = l AND due_at <= now())"""
-    return [Lane(lane) for (lane,) in await rows(conn, query, ([lane.value for lane in Lane],))]
+async def due(conn: Connection) -> tuple[list[Lane], bool]:
+    """The lanes that have work due, and whether any webhook has."""
+    query = f"""SELECT EXISTS (SELECT {outbox.DUE}), ARRAY(
+        SELECT l FROM unnest(%s::text[]) l WHERE EXISTS (SELECT FROM pending WHERE lane = l AND due_at <= now()))"""
+    [(webhooks, lanes)] = await rows(conn, query, ([lane.value for lane in Lane],))
+    return [Lane(lane) for lane in lanes], webhooks
 
 
 async def due_workspaces(conn: Connection, lane: Lane, *, after: UUID, limit: int) -> list[UUID]:

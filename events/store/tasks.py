@@ -13,7 +13,7 @@ from uuid import UUID
 from events.domain.access import Caller, Verb
 from events.domain.model import Kind, Place
 from events.errors import Conflict, NotFound
-from events.store import conditions, model_state, pending, undistilled
+from events.store import conditions, model_state, outbox, pending, undistilled
 from events.store.database import Connection, Database, records, rows
 
 Status = Literal["queued", "processing", "succeeded", "failed"]
@@ -164,7 +164,8 @@ async def end(conn: Connection, workspace: UUID, endings: Collection[Ending], *,
 
     A success also makes good the stream's earlier failures, but not a write that the language model failed on.
     """
-    await conn.execute(
+    ended = await rows(
+        conn,
         """UPDATE tasks t SET degraded = e.degraded, (status, error) = (
                 SELECT CASE WHEN reason IS NULL THEN 'succeeded' ELSE 'failed' END, reason FROM (
                     SELECT coalesce(%(error)s::text, min(u.error)) AS reason FROM undistilled u
@@ -173,7 +174,10 @@ async def end(conn: Connection, workspace: UUID, endings: Collection[Ending], *,
             attempts = t.attempts + e.attempts, finished_at = greatest(now(), t.created_at)
         FROM json_to_recordset(%(ended)s) AS e (stream uuid, seq bigint, attempts integer, degraded boolean)
         WHERE t.workspace = %(workspace)s AND t.stream = ANY(%(streams)s) AND t.status <> 'succeeded'
-          AND t.stream = e.stream AND t.seq <= e.seq""",
+          AND t.stream = e.stream AND t.seq <= e.seq
+        RETURNING t.id, CASE WHEN t.status = 'failed' THEN NOT EXISTS (
+            SELECT FROM tasks was WHERE (was.workspace, was.id) = (t.workspace, t.id) AND was.status = 'failed'
+            OFFSET 0) END""",
         {
             "error": error,
             "ended": records([ending._asdict() for ending in endings]),
@@ -181,6 +185,7 @@ async def end(conn: Connection, workspace: UUID, endings: Collection[Ending], *,
             "streams": [ending.stream for ending in endings],
         },
     )
+    await outbox.tasks_failed(conn, workspace, {task for task, has_just_failed in ended if has_just_failed})
 
 
 async def count_attempt(conn: Connection, workspace: UUID, stream: UUID) -> None:

@@ -14,6 +14,7 @@ from memfold.migrations.runner import migrate, refuse_newer
 from memfold.requirements import installed_in
 from memfold.settings import Settings
 from projections import registry
+from workers.webhooks import endpoints
 
 BACKUP = "This backup"
 
@@ -64,6 +65,7 @@ async def restore(
             if new_key:
                 master_keys.keep(settings, new_key)
             await prepare(conn, settings)
+            await endpoints.pause_restored(conn)
             return sorted(manifest.tables.keys() - order.keys())
     except psycopg.Error as error:
         cause = error.diag.message_primary or str(error).splitlines()[0]

@@ -28,6 +28,7 @@ COMMAND_MODULES = (
     "memfold.cli.memories",
     "memfold.cli.relearn",
     "memfold.cli.tail",
+    "memfold.cli.webhooks",
     "memfold.cli.accounts",
     "memfold.cli.people",
     "memfold.cli.mcp",

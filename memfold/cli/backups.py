@@ -66,6 +66,8 @@ def restore_backup(
             if left_out:
                 warn(f"These tables in the backup are not memfold's, and were left out: {', '.join(left_out)}.")
             say("The API keys of that time work, the old admin.key among them. `memfold keys create` makes another.")
+            if (webhooks := manifest.tables.get("webhooks")) and webhooks.rows:
+                say("Webhooks are paused, so that a copy calls nobody. `memfold webhooks resume` starts each again.")
             if wait:
                 try:
                     run_with_core(settings, lambda core: rebuild(core, None, None))

@@ -86,7 +86,8 @@ async def read(past: Past, cursor: Cursor, limit: int, only: Only) -> Changes:
     await _check(past, cursor, last)
     limit = min(limit, 1 + SPOTS_A_STEP // (1 + len(last)))
     behind = [workspace for workspace, spot in last.items() if cursor.get(workspace, Spot()) != spot]
-    windows = [await _window(past, workspace, cursor.get(workspace, Spot()), limit, only) for workspace in behind]
+    starts = {workspace: cursor.get(workspace, Spot()).position for workspace in behind}
+    windows = [await _window(past, one, after, after + POSITIONS_A_STEP, limit, only) for one, after in starts.items()]
     # Taking turns by time keeps a busy workspace from starving the others of a master key.
     in_order = merge(*windows, key=lambda passed: passed.change.at.timestamp() if passed.change else 0)
     moved, changes, withheld = dict(cursor), list[tuple[Change, Cursor]](), 0
@@ -98,6 +99,12 @@ async def read(past: Past, cursor: Cursor, limit: int, only: Only) -> Changes:
             changes.append((passed.change, dict(moved)))
         withheld += passed.withheld
     return Changes(changes, moved, any(moved.get(workspace) != last[workspace] for workspace in behind), withheld)
+
+
+async def between(past: Past, after: int, until: int) -> tuple[list[Change], int]:
+    """The changes in a short stretch of the caller's one workspace, and how many were withheld."""
+    window = await _window(past, past.caller.workspace, after, until, until - after, EVERYTHING)
+    return [passed.change for passed in window if passed.change], sum(passed.withheld for passed in window)
 
 
 async def _check(past: Past, cursor: Cursor, last: Cursor) -> None:
@@ -127,10 +134,9 @@ def _as_shared(change: Change, caller: Caller, head: Head[Any]) -> Change | None
     return replace(change, version=min(version, served), actor=None, task=None)
 
 
-async def _window(past: Past, workspace: UUID, after: Spot, limit: int, only: Only) -> list[_Passed]:
+async def _window(past: Past, workspace: UUID, after: int, until: int, limit: int, only: Only) -> list[_Passed]:
     caller = past.caller
-    until = after.position + POSITIONS_A_STEP
-    found = await feed_window.read(past, workspace, after.position, until, limit, only)
+    found = await feed_window.read(past, workspace, after, until, limit, only)
     points = {row[0]: Point(*row[11:]) for row in found if row[7] is not None}
     names = await past.names(points.values())
     shared = await past.heads(point for point in points.values() if point.kind in SHARED_KINDS)

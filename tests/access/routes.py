@@ -8,6 +8,7 @@ from events.domain.files.memory_files import doc_id
 from tests.access.callers import CALLERS
 from tests.access.world import PASSWORD, PROCEDURES, partition, subject, tokens_in
 from tests.harness import OWNER
+from tests.receiver import new_address
 
 # Which credentials a route takes.
 V1, KEYS, ANY, PERSON = ("key",), ("key", "master"), ("key", "master", "person"), ("person",)
@@ -99,7 +100,7 @@ class Opens:
     effect: str | None = None  # a query
     undo: str | None = None
     answers: tuple = (200,)
-    for_operators: bool = False
+    unlimited: bool = False  # it takes no key that is limited to a subject or a partition
     callers: tuple = tuple(CALLERS)
     role: str = "viewer"
 
@@ -111,7 +112,7 @@ class Page:
     def role_for(self, route):
         method, path = route.split()
         *_, page = path.removeprefix("/w/{workspace}").split("/")[:2]
-        if page in ("keys", "people", "policy", "relearn", "workspaces", "data", "export", "erase"):
+        if page in ("keys", "people", "webhooks", "policy", "relearn", "workspaces", "data", "export", "erase"):
             return "owner"
         if page in ("review", "conversations", "activity", "undo", "rollback", "new-file"):
             return "reviewer"
@@ -515,10 +516,26 @@ MCP = {
     ]
 }
 
+FOR_WEBHOOKS = {"takes": OF_A_WORKSPACE, "verbs": ("read", "admin"), "unlimited": True, "role": "owner"}
+
+# tests/webhooks aims these at another workspace's webhook.
+WEBHOOKS = {
+    "POST /api/v2/webhooks/create": Opens(
+        **FOR_WEBHOOKS, request=lambda: body(url=new_address()), effect="SELECT count(*) FROM webhooks"
+    ),
+    "POST /api/v2/webhooks/list": Opens(**FOR_WEBHOOKS),
+    **{
+        f"POST /api/v2/webhooks/{action}": Opens(
+            **FOR_WEBHOOKS, request=lambda: body(webhook_id=str(uuid4())), answers=(404,)
+        )
+        for action in ("deliveries", "pause", "resume", "delete")
+    },
+}
+
 OPERATIONS = {
-    "GET /metrics": Opens(KEYS, verbs=ADMIN, for_operators=True),
+    "GET /metrics": Opens(KEYS, verbs=ADMIN, unlimited=True),
     "POST /api/v2/admin/replay": Opens(
-        V1, body, ADMIN, "SELECT count(*) FROM replay_request", "DELETE FROM replay_request", for_operators=True
+        V1, body, ADMIN, "SELECT count(*) FROM replay_request", "DELETE FROM replay_request", unlimited=True
     ),
 }
 
@@ -549,6 +566,7 @@ TABLE = (
     | ACCOUNTS
     | LEAVING
     | MCP
+    | WEBHOOKS
     | OPERATIONS
     | PUBLIC
 )

@@ -16,6 +16,7 @@ from tests.access.callers import CALLERS, ROLES
 from tests.access.routes import BY_MODULE, TABLE, Counts, Opens, Page, Reads, Writes
 from tests.access.world import LEARNED, PROCEDURES, World, places_of, sign_up, tokens_in
 from tests.harness import Deployment
+from tests.receiver import ALLOWED
 
 READ_KINDS = ("memory file", "document", "path file", "note", "key", "pinned memory", *LEARNED, *PROCEDURES)
 SPARES = 30  # of each learned kind in each place
@@ -42,7 +43,7 @@ def worlds(servers, tmp_path_factory, request):
 
     The worker is stopped once all is planted. From then on, whatever changes was changed by a request.
     """
-    deployment = Deployment(servers, tmp_path_factory.mktemp("access"), open_signup=True)
+    deployment = Deployment(servers, tmp_path_factory.mktemp("access"), open_signup=True, **ALLOWED)
     request.addfinalizer(deployment.close)  # even if the planting fails
     worker = deployment.start_worker()
     deployment.start_api()
@@ -204,7 +205,7 @@ def check_writes(worlds, route, row, name, targets):
 def check_opens(worlds, route, row, name):
     world, who = worlds.sweeping, CALLERS[name]
     client, status = world.clients[name], refusal_for(who, row)
-    if row.for_operators and not status and (who.owns.subject or who.owns.partition):
+    if row.unlimited and not status and (who.owns.subject or who.owns.partition):
         status = 403
     if row.effect and who.role and not status:  # whom signing out, for one, uses up
         client = sign_up(world.deployment) if who.role == "owner" else world.member(who.role)

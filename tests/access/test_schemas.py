@@ -17,6 +17,7 @@ from api.downloads import JSON_LINES
 from tests.access.callers import ANN
 from tests.access.world import World, sign_up
 from tests.harness import PATIENCE, Deployment
+from tests.receiver import ALLOWED, new_address
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 6))
 CHECKS = [
@@ -64,7 +65,7 @@ RIVALS = (
 
 @pytest.fixture(scope="module")
 def world(servers, tmp_path_factory, request):
-    deployment = Deployment(servers, tmp_path_factory.mktemp("schemas"), open_signup=True)
+    deployment = Deployment(servers, tmp_path_factory.mktemp("schemas"), open_signup=True, **ALLOWED)
     request.addfinalizer(deployment.close)  # even if the planting fails
     deployment.start_worker()
     deployment.start_api()
@@ -112,6 +113,12 @@ def test_no_request_gets_a_server_error_or_a_reply_outside_the_schema(world, lab
                     make_real(fields, planted)
                 if str(fields.get("wait")).replace(".", "").isdecimal() and float(fields["wait"]) <= 30:
                     fields["wait"] = 0
+        if (
+            label.endswith("/webhooks/create")
+            and isinstance(case.body, dict)
+            and (real or isinstance(case.body.get("url"), str))
+        ):
+            case.body["url"] = new_address()  # never one at random, which the server would look up and call
         sent = {name: client.headers.get(name) for name in ("authorization", "x-csrf-token", "x-workspace-id")}
         if real and label.startswith("PUT /v1/memory/files"):
             sent["If-Match"] = "*"

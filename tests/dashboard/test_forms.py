@@ -18,10 +18,12 @@ from tests.dashboard.support import FORMS, pending_procedure
 from tests.dashboard.test_pages import put_path
 from tests.harness import eventually
 from tests.memories.support import add, verdict
+from tests.receiver import new_address
 
 pytestmark = needs_browser
 
 QUICK_HASH = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1).hash(PASSWORD)
+ADDRESS = new_address()
 LONG_AGO = "2020-01-01T00:00"
 OPEN_TASKS = "SELECT FROM tasks WHERE workspace = %(w)s AND status IN ('queued', 'processing')"
 EFFECTS = """SELECT (SELECT count(*) FROM events WHERE workspace = %(w)s AND principal LIKE 'person:%%'),
@@ -30,6 +32,7 @@ EFFECTS = """SELECT (SELECT count(*) FROM events WHERE workspace = %(w)s AND pri
     (SELECT count(*) FROM tasks WHERE workspace = %(w)s AND status = 'failed'),
     ARRAY(SELECT (id, policy)::text FROM workspaces WHERE account = %(a)s ORDER BY id),
     ARRAY(SELECT (id, role)::text FROM invitations WHERE account = %(a)s ORDER BY id),
+    ARRAY(SELECT (id, paused)::text FROM webhooks WHERE workspace = %(w)s ORDER BY id),
     ARRAY(SELECT password_hash FROM people WHERE account = %(a)s ORDER BY id)"""
 
 
@@ -84,6 +87,13 @@ class Scene:
         self.api.done(self.api.put_file("a.md", "tea", "ann"))
         key = self.person.v2("keys/list")["items"][0]["key_id"]
         return urlencode({"writer": f"key:{key}", "subject": "user:ann", "since": LONG_AGO})
+
+    @cached_property
+    def webhook(self):
+        return self.person.v2("webhooks/create", url=ADDRESS)["webhook_id"]
+
+    def tell_webhook(self, action):
+        return self.person.v2(f"webhooks/{action}", webhook_id=self.webhook)
 
     def rewrite_file(self):
         put_path(self.api, "/a.md", "Net 60\n")
@@ -208,6 +218,24 @@ CASES = [
     ),
     Case("people/{person}/remove", people_page, "Remove ben@example.com", "is withdrawn", overtake=Scene.promote),
     Case(
+        "webhooks", lambda s: "webhooks", "Add the webhook", "whsec_", {"Address": ADDRESS}, None, lambda s: s.webhook
+    ),
+    Case(
+        "webhooks/{webhook}/pause",
+        lambda s: s.webhook and "webhooks",
+        f"Pause {ADDRESS}",
+        "is paused",
+        overtake=lambda s: s.tell_webhook("pause"),
+    ),
+    Case(
+        "webhooks/{webhook}/resume",
+        lambda s: s.tell_webhook("pause") and f"webhooks/{s.webhook}",
+        f"Resume {ADDRESS}",
+        "is resumed",
+        overtake=lambda s: s.tell_webhook("resume"),
+    ),
+    Case("webhooks/{webhook}/delete", lambda s: f"webhooks/{s.webhook}", f"Delete {ADDRESS}", "is deleted"),
+    Case(
         "password",
         lambda s: "password",
         "Change the password",
@@ -245,7 +273,9 @@ ELSEWHERE = {"export", "relearn", "upload", "/sign-out"}
 
 def cases(wanted=lambda case: True):
     chosen = [case for case in CASES if wanted(case)]
-    return pytest.mark.parametrize("case", chosen, ids=[f"{case.route} {case.button}" for case in chosen])
+    return pytest.mark.parametrize(
+        "case", chosen, ids=[f"{case.route} {case.button}".removesuffix(f" {ADDRESS}") for case in chosen]
+    )
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""Telling other programs of changes, of items that wait for review, and of failed tasks."""
