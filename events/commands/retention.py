@@ -27,6 +27,8 @@ async def rebase(tx: Transaction, head: Head[Any], seq: int) -> None:
 
 async def prunable(log: Log) -> list[tuple[ById, int]]:
     kept, kinds = log.retention, set(kinds_that(lambda rules: rules.pruned))
+    while kept.versions and await log.db.transact(lambda conn: bases.sort_out(conn, kept, kinds)):
+        pass
     async with log.db.connection() as conn:
         if kept.versions != 1:
             return await bases.due(conn, kept, kinds, STREAMS_A_PASS)

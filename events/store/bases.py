@@ -22,10 +22,31 @@ SELECT s.workspace, s.stream, s.kind, edge.seq FROM streams s, LATERAL (
     SELECT seq FROM events WHERE workspace = s.workspace AND stream = s.stream
       AND seq >= old.version AND version >= old.version ORDER BY seq LIMIT 1
 ) edge
-WHERE s.kind = ANY(%(kinds)s) AND s.version - greatest(s.base_version, 1) >= %(versions)s
+WHERE s.may_prune AND s.kind = ANY(%(kinds)s) AND s.version - greatest(s.base_version, 1) >= %(versions)s
   AND old.version > greatest(s.base_version, 1)
 ORDER BY random() LIMIT %(limit)s
 """
+STREAMS_A_SORTING = 2000
+_PRUNE_FROM = "greatest(base_version, 1) + %(versions)s"
+_SORT = f"""UPDATE streams SET prune_from = {_PRUNE_FROM} WHERE (workspace, stream) IN (
+    SELECT workspace, stream FROM streams WHERE {{}} LIMIT {STREAMS_A_SORTING} FOR NO KEY UPDATE {{}})"""
+_PASS_OVER = _SORT.format(f"may_prune AND kind = ANY(%(kinds)s) AND version < {_PRUNE_FROM}", "SKIP LOCKED")
+_TAKE_BACK = _SORT.format(f"prune_from > {_PRUNE_FROM}", "")
+
+
+async def sort_out(conn: Connection, kept: Retention, kinds: Collection[Kind]) -> bool:
+    """In a transaction: keep some streams out of `due`'s sight until they have grown. Returns whether more are left."""
+    parameters = {"versions": kept.versions, "kinds": [kind.value for kind in kinds]}
+
+    async def has_more(statement: str) -> bool:
+        return (await conn.execute(statement, parameters, prepare=False)).rowcount == STREAMS_A_SORTING
+
+    [(before,)] = await rows(conn, "SELECT retained_versions FROM installation FOR UPDATE")
+    if before != kept.versions:
+        if before and before > kept.versions and await has_more(_TAKE_BACK):
+            return True
+        await conn.execute("UPDATE installation SET retained_versions = %(versions)s", parameters)
+    return await has_more(_PASS_OVER)
 
 
 async def due(conn: Connection, kept: Retention, kinds: Collection[Kind], limit: int) -> list[tuple[ById, int]]:

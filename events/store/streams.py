@@ -28,7 +28,7 @@ _TESTS = {
     "number": "number = %(number)s",
     "live": "live = %(live)s",
     "withheld": "withheld = %(withheld)s",
-    "idle_seconds": "at <= now() - %(idle_seconds)s * interval '1s'",
+    "idle_seconds": "unserved_at <= now() - %(idle_seconds)s * interval '1s'",
 }
 
 
@@ -63,7 +63,7 @@ class Selection:
     live: bool | None = None
     withheld: bool | None = None
     holds_name: bool | None = None
-    idle_seconds: float | None = None  # since its last event, at least
+    idle_seconds: float | None = None  # since the last event of a stream that is withheld or has ended, at least
 
     @classmethod
     def writable(cls, caller: Caller, *, subject: str | None = None, partition: str | None = None, **more: Any) -> Self:
@@ -132,7 +132,7 @@ async def unserved(conn: Connection, selection: Selection, limit: int, *, unless
     """The last changed of a subject's withheld streams, and as many of its ended ones."""
     condition, parameters = selection.condition()
     some = f"SELECT stream FROM streams WHERE {condition} AND NOT starts_with(name, %(unless)s)"
-    last = f"ORDER BY at DESC LIMIT {limit:d}"
+    last = f"ORDER BY unserved_at DESC LIMIT {limit:d}"
     query = f"({some} AND withheld {last}) UNION ({some} AND NOT holds_name AND NOT live {last})"
     return [stream for (stream,) in await rows(conn, query, parameters | {"unless": unless_prefix})]
 

@@ -20,6 +20,7 @@ Status = Literal["queued", "processing", "succeeded", "failed"]
 
 REPLAY = "replay"  # the one kind of task that is not a write
 KEPT_SECONDS = 7 * 86400
+EXPIRED_A_STATEMENT = 5000
 MAX_WAIT_SECONDS = 30
 FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.005, 0.1
 
@@ -194,7 +195,11 @@ async def count_attempt(conn: Connection, workspace: UUID, stream: UUID) -> None
 
 
 async def expire(conn: Connection) -> None:
-    await conn.execute("DELETE FROM tasks WHERE finished_at < now() - %s * interval '1s'", (KEPT_SECONDS,))
+    query = f"""DELETE FROM tasks WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM tasks WHERE finished_at < now() - interval '{KEPT_SECONDS}s'
+        ORDER BY finished_at LIMIT {EXPIRED_A_STATEMENT} FOR UPDATE SKIP LOCKED))"""
+    while (await conn.execute(query)).rowcount == EXPIRED_A_STATEMENT:
+        pass
 
 
 async def forget(conn: Connection, caller: Caller, subject: str) -> None:
