@@ -102,11 +102,11 @@ async def run_api(core: Core, listener: socket.socket) -> None:
 
     async def stop() -> None:
         await stopping.wait()
-        server.should_exit = core.log.db.closing = True
+        server.should_exit = True
+        core.log.news.close()
 
-    background = list(
-        map(asyncio.create_task, (warm_up(), stop(), core.log.backlog.enforce(core.settings.max_backlog)))
-    )
+    chores = warm_up(), stop(), core.log.backlog.enforce(core.settings.max_backlog), core.waker.relay(core.log.news)
+    background = list(map(asyncio.create_task, chores))
     drained = asyncio.Event()
     metering = asyncio.create_task(services.meter.run(drained))
     await server.serve([listener])

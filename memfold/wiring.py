@@ -10,6 +10,7 @@ import uvloop
 
 from events.store.database import Database
 from events.store.log import Log, Retention
+from events.store.news import News
 from memfold.bootstrap import bootstrap
 from memfold.embedded import embedded_servers
 from memfold.requirements import check_redis
@@ -61,7 +62,7 @@ async def open_core(settings: Settings, on: Servers) -> AsyncIterator[Core]:
     retention = Retention(settings.retain_versions, settings.prune_grace_seconds, settings.purge_deleted_seconds)
     await db.open()
     try:
-        yield Core(settings, Log(db, installation.master_key, retention, waker), waker)
+        yield Core(settings, Log(db, installation.master_key, retention, waker, News(waker.announce)), waker)
     finally:
         await db.close()
         waker.close()

@@ -52,13 +52,13 @@ async def finish(log: Log, workspace: UUID, lane: Lane, result: Result, attempts
         for head in result.done
     ]
 
-    async def end(conn: Connection) -> None:
+    async def end(conn: Connection) -> set[UUID]:
         # In this order, a task that is added meanwhile is either ended here or keeps its stream marked.
         await pending.clear(conn, workspace, lane, result.done)
-        await tasks.end(conn, workspace, endings)
+        return await tasks.end(conn, workspace, endings)
 
     if endings and lane is not Lane.PROJECT:
-        await log.db.transact(end)
+        log.news.announce(await log.db.transact(end))
 
 
 class LaneWorker:
@@ -156,16 +156,18 @@ class LaneWorker:
     async def _settle_error(self, lease: Lease, attempt: Attempt, error: Exception) -> None:
         stream, attempts = attempt.stream, attempt.number
 
-        async def settle(conn: Connection) -> None:
+        async def settle(conn: Connection) -> set[UUID]:
+            ended = set[UUID]()
             if _is_outage(error):  # it is waited out, not counted
                 await pending.release(conn, lease, [stream], seconds=error.context.get("retry_after") or OUTAGE_SECONDS)
             elif (attempts < MAX_FAILURES and not isinstance(error, NotText)) or self._lane is Lane.PROJECT:
                 await pending.back_off(conn, lease, stream, seconds=0.1 * 2 ** min(attempts, 13))
             else:
-                await tasks.end(
+                ended = await tasks.end(
                     conn, lease.workspace, [tasks.Ending(stream, attempt.seq, attempts)], error=faults.reason(error)
                 )
                 await pending.clear_at(conn, lease.workspace, self._lane, [(stream, attempt.seq, attempt.base_seq)])
+            return ended
 
         logger.warning(
             "step failed",
@@ -175,4 +177,4 @@ class LaneWorker:
             reason=faults.reason(error),
             **faults.log_fields(error),
         )
-        await self._log.db.transact(settle)
+        self._log.news.announce(await self._log.db.transact(settle))

@@ -110,6 +110,7 @@ async def _run(log: Log, configured_model: str) -> None:
             for stream, reason in report.skipped.items():
                 logger.warning("searchable by keywords only", task_id=str(task), stream=str(stream), reason=reason)
             await _end(guard, degraded=bool(report.skipped or report.without_vectors))
+        log.news.announce([task])
 
 
 async def _end(guard: Connection, *, error: str | None = None, degraded: bool = False) -> None:

@@ -215,7 +215,7 @@ async def _awaited(call: Context, change: Change, wait: float) -> Head[File]:
     """The document, with the text of its upload if that is ready in time."""
     if wait:
         with suppress(NotFound):  # a replayed write's task may have expired
-            await tasks.get(call.log.db, call.caller, change.task, wait=wait)
+            await tasks.wait(call.log.db, call.log.news, call.caller, change.task, wait)
     now = await call.log.head(change.head.address) if change.head.state.upload else None
     if now and now.state.refusal:
         if now.state.version == 1:  # it never had a text

@@ -92,6 +92,6 @@ async def get_task(
     include_assistant: Annotated[bool, Query(description="List the assistant's replies in `memory_ids` too.")] = False,
 ) -> Reply[Task]:
     """A task has succeeded once all that follows from its write is searchable. `wait` holds the reply until it ends."""
-    found = await tasks.get(call.log.db, call.caller, parse_id(task_id), wait=wait)
+    found = await tasks.wait(call.log.db, call.log.news, call.caller, parse_id(task_id), wait)
     [task] = await _shown(call, [found], include_assistant=include_assistant)
     return Reply(request_id=call.request_id, data=task)

@@ -61,7 +61,6 @@ class Database:
 
         self.server, self.configure = server, configure
         self._pooled_settings = f"; {connection_settings(server.schemas, 'LOCAL')}" if server.pooled else ""
-        self.closing = False  # the process is draining, so a long poll should answer with what it has
         # Why writes were refused lately, until one is taken. No probe can tell: a full disk has room for some.
         self.refusals: TTLCache[str, None] = TTLCache(len(REFUSALS), REFUSAL_SECONDS)
         self._wait: float = CONNECTION_WAIT_SECONDS

@@ -18,6 +18,7 @@ from events.store.crypto import MasterKey
 from events.store.database import Connection, Database, rows
 from events.store.head import Head, S
 from events.store.idempotency import Idempotency
+from events.store.news import News
 from events.store.pending import Lane, last_lane
 from events.store.reader import Reader
 from events.store.streams import Selection, StreamRow, count, find
@@ -47,11 +48,13 @@ class Log:
         master_key: MasterKey,
         retention: Retention,
         wake: Callable[[Collection[Lane]], None],
+        news: News,
     ) -> None:
         self.db = db
         self.reader = Reader(master_key)
         self.retention = retention
         self.wake = wake
+        self.news = news
         self.backlog = Backlog(db)
         self.expiries = expiries.Expiries(db)
         self._writer = Writer(db, self.reader, self.transact, self._committed)
@@ -60,7 +63,7 @@ class Log:
     async def twin(self) -> AsyncIterator["Log"]:
         """The same log, for another thread's event loop."""
         db = Database(self.db.server, size=2, configure=self.db.configure)
-        twin = Log(db, self.reader.master_key, self.retention, self.wake)
+        twin = Log(db, self.reader.master_key, self.retention, self.wake, self.news)
         twin.backlog = self.backlog
         await db.open()
         try:
@@ -182,6 +185,7 @@ class Log:
             self.reader.cache.drop(workspace, stream)
         if tx.erased:
             self.wake(list(Lane))
+            self.news.announce([workspace, *tx.erased, *tx.ended_tasks])
         await expiries.until_known(tx.appended)
         return tx, result
 
@@ -192,6 +196,7 @@ class Log:
             if self.db.refusals:
                 self.db.refusals.clear()
             self.wake({last_lane(head.kind) for head in heads})
+            self.news.announce([head.workspace for head in heads])
 
 
 async def first_seq(conn: Connection, head: Head[Any], version: int) -> int:

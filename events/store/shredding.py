@@ -17,13 +17,16 @@ async def shred(tx: Transaction, doomed: Collection[StreamRow]) -> None:
     chosen = "workspace = %(workspace)s AND stream = ANY(%(streams)s)"
     # Waits for any worker or replay that is committing these streams; the delete then takes its rows too.
     await tx.conn.execute(f"SELECT FROM stream_keys WHERE {chosen} ORDER BY stream FOR UPDATE", parameters)
-    await tx.conn.execute(
+    ended = await rows(
+        tx.conn,
         f"""UPDATE tasks SET stream = NULL, seq = NULL, status = 'succeeded', error = NULL,
             finished_at = coalesce(finished_at, now())
         WHERE {chosen}
-          AND (status <> 'succeeded' OR id = ANY (ARRAY(SELECT DISTINCT task FROM events WHERE {chosen})))""",
+          AND (status <> 'succeeded' OR id = ANY (ARRAY(SELECT DISTINCT task FROM events WHERE {chosen})))
+        RETURNING id, finished_at = now()""",
         parameters,
     )
+    tx.ended_tasks += [task for task, just_now in ended if just_now]
     await tx.conn.execute(f"DELETE FROM streams WHERE {chosen}", parameters)
     await feed.bury(tx.conn, tx.workspace, doomed)  # last, as it holds up the whole workspace's feed until commit
     tx.erased += parameters["streams"]

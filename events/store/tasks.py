@@ -1,6 +1,5 @@
 """Tasks: what became of a write. They hold no content."""
 
-import asyncio
 import os
 import time
 from collections.abc import Collection
@@ -15,6 +14,7 @@ from events.domain.model import Kind, Place
 from events.errors import Conflict, NotFound
 from events.store import conditions, model_state, outbox, pending, undistilled
 from events.store.database import Connection, Database, records, rows
+from events.store.news import News
 
 Status = Literal["queued", "processing", "succeeded", "failed"]
 
@@ -22,7 +22,6 @@ REPLAY = "replay"  # the one kind of task that is not a write
 KEPT_SECONDS = 7 * 86400
 EXPIRED_A_STATEMENT = 5000
 MAX_WAIT_SECONDS = 30
-FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.005, 0.1
 
 SUMMARY = """
 SELECT t.id, t.workspace, CASE WHEN min(t.kind) = max(t.kind) THEN min(t.kind) ELSE 'mixed' END, CASE
@@ -81,20 +80,21 @@ def new_id() -> UUID:
     return UUID(int=high << 64 | 1 << 63 | int.from_bytes(os.urandom(8)) >> 2)
 
 
-async def get(db: Database, caller: Caller, task_id: UUID, *, wait: float = 0) -> Task:
-    """The task, as soon as it ends or `wait` runs out. Any verb will do: a writer may follow its writes."""
+async def get(db: Database, caller: Caller, task_id: UUID) -> Task:
+    """Any verb will do: a writer may follow its writes."""
     scope, parameters = conditions.readable(caller, "t")
     query = SUMMARY.format(where=f"t.id = %(id)s AND {scope}")
-    deadline, pause = time.monotonic() + wait, FIRST_POLL_SECONDS
-    while True:
-        found = await db.rows(query, {**parameters, "id": task_id})
-        if not found:
-            raise NotFound("There is no such task.")
-        task, left = Task(*found[0]), deadline - time.monotonic()
-        if task.ended or left <= 0 or db.closing:
-            return task
-        await asyncio.sleep(min(pause, left))
-        pause = min(pause * 1.2, LAST_POLL_SECONDS)
+    if not (found := await db.rows(query, {**parameters, "id": task_id})):
+        raise NotFound("There is no such task.")
+    return Task(*found[0])
+
+
+async def wait(db: Database, news: News, caller: Caller, task_id: UUID, seconds: float) -> Task:
+    """The task, as soon as it ends or the time runs out."""
+    with news.watch([task_id], seconds) as watch:
+        while not ((task := await get(db, caller, task_id)).ended or watch.is_over):
+            await watch.wait()
+    return task
 
 
 async def recent(db: Database, caller: Caller, *, status: Status | None, before: UUID | None, limit: int) -> list[Task]:
@@ -160,8 +160,8 @@ async def record_finished(conn: Connection, workspace: UUID, task: UUID, kind: K
     )
 
 
-async def end(conn: Connection, workspace: UUID, endings: Collection[Ending], *, error: str | None = None) -> None:
-    """End each stream's tasks up to a seq.
+async def end(conn: Connection, workspace: UUID, endings: Collection[Ending], *, error: str | None = None) -> set[UUID]:
+    """End each stream's tasks up to a seq. Returns the news: those tasks and streams.
 
     A success also makes good the stream's earlier failures, but not a write that the language model failed on.
     """
@@ -187,6 +187,7 @@ async def end(conn: Connection, workspace: UUID, endings: Collection[Ending], *,
         },
     )
     await outbox.tasks_failed(conn, workspace, {task for task, has_just_failed in ended if has_just_failed})
+    return {*(task for task, _ in ended), *(ending.stream for ending in endings)}
 
 
 async def count_attempt(conn: Connection, workspace: UUID, stream: UUID) -> None:

@@ -47,6 +47,7 @@ class Transaction:
         self.task = tasks.new_id()
         self.appended: list[Head[Any]] = []
         self.erased: list[UUID] = []
+        self.ended_tasks: list[UUID] = []  # by an erasure
         self.sequels: list[Callable[[Transaction], Awaitable[None]]] = []  # each is given a transaction after this one
         self.is_urgent = False  # a full backlog does not refuse it
         self._drafts: dict[UUID, Draft] = {}

@@ -135,7 +135,7 @@ def import_export(path: Path, *, wait: bool, workspace: str | None, data_dir: Pa
         waits = wait and bool(core.settings.database_url or core.settings.folder.server_url())
         report(imported.counts, waits)
         while waits:
-            task = await tasks.get(core.log.db, caller, imported.task, wait=tasks.MAX_WAIT_SECONDS)
+            task = await tasks.wait(core.log.db, core.log.news, caller, imported.task, tasks.MAX_WAIT_SECONDS)
             if task.status == "failed":
                 raise MemfoldError(f"Task {task.id} failed: {task.error}")
             waits = not task.ended

@@ -1,7 +1,5 @@
 """Listing sources and spaces, and how far learning from a source has come."""
 
-import asyncio
-import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -15,7 +13,7 @@ from events.domain.access import Caller, Verb
 from events.domain.memories.model import BACKGROUND
 from events.domain.model import Kind
 from events.errors import Invalid, NotFound
-from events.store import census, links, streams, tasks
+from events.store import census, links, streams
 from events.store.log import Log
 from projections.current.offset_pages import Page, page_of
 from projections.queried import tables_for
@@ -101,13 +99,12 @@ async def list_sources(
 async def get(space: Space, stream: UUID, *, wait: float = 0) -> Tracked:
     """The source, as soon as it is no longer being read or `wait` runs out."""
     space.require(Verb.READ)
-    deadline, pause = time.monotonic() + wait, tasks.FIRST_POLL_SECONDS
-    while found := await among(space, [stream]):
-        [source] = await tracked(space, [found[stream]])
-        if source.progress.status != "reading" or (left := deadline - time.monotonic()) <= 0 or space.log.db.closing:
-            return source
-        await asyncio.sleep(min(pause, left))
-        pause = min(pause * 1.5, tasks.LAST_POLL_SECONDS)
+    with space.log.news.watch([stream], wait) as watch:
+        while found := await among(space, [stream]):
+            [source] = await tracked(space, [found[stream]])
+            if source.progress.status != "reading" or watch.is_over:
+                return source
+            await watch.wait()
     raise NotFound(NO_SUCH_SOURCE)
 
 

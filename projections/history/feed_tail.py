@@ -1,7 +1,5 @@
 """Waiting on the feed. Lagging streams are published first, so it is complete with no worker running."""
 
-import asyncio
-import time
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,7 +13,6 @@ from projections.history.feed import EVERYTHING, Changes, Cursor
 from projections.runner import catch_up
 
 MAX_WAIT_SECONDS = 30
-FIRST_POLL_SECONDS, LAST_POLL_SECONDS = 0.02, 0.25
 
 
 async def now(log: Log, caller: Caller) -> Cursor:
@@ -31,15 +28,15 @@ async def changes(
 ) -> Changes:
     """What follows a cursor (`{}` is the beginning), as soon as there is any, `wait` runs out or the server stops."""
     caller.require(Verb.READ)
-    deadline, pause, withheld = time.monotonic() + wait, FIRST_POLL_SECONDS, 0
-    while True:
-        with suppress(Busy, WritesRefused):  # what has no position yet comes after the cursor, in a later read
-            await catch_up(log, caller.workspaces)
-        async with looking_back(log, caller) as past:
-            step = await feed.read(past, cursor, limit, only)
-        cursor, withheld, left = step.cursor, withheld + step.withheld_count, deadline - time.monotonic()
-        if step.changes or left <= 0 or log.db.closing:
-            return replace(step, withheld_count=withheld)
-        if not step.has_more:
-            await asyncio.sleep(min(pause, left))
-            pause = min(pause * 1.5, LAST_POLL_SECONDS)
+    withheld = 0
+    with log.news.watch(caller.workspaces, wait) as watch:
+        while True:
+            with suppress(Busy, WritesRefused):  # what has no position yet comes after the cursor, in a later read
+                await catch_up(log, caller.workspaces)
+            async with looking_back(log, caller) as past:
+                step = await feed.read(past, cursor, limit, only)
+            cursor, withheld = step.cursor, withheld + step.withheld_count
+            if step.changes or watch.is_over:
+                return replace(step, withheld_count=withheld)
+            if not step.has_more:
+                await watch.wait()

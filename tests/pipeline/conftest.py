@@ -13,7 +13,8 @@ class InProcess:
     def __init__(self, deployment):
         self._runner, self._stack = asyncio.Runner(), AsyncExitStack()
         on = Servers(deployment.database_url, deployment.redis_url)
-        self.log = self.run(self._stack.enter_async_context(open_core(Settings(**deployment.settings), on))).log
+        core = self.run(self._stack.enter_async_context(open_core(Settings(**deployment.settings), on)))
+        self.log, self.waker = core.log, core.waker
 
     def run(self, coroutine):
         return self._runner.run(coroutine)
