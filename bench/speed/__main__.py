@@ -21,6 +21,7 @@ def main() -> None:
 
     parts: dict[str, Callable[[Stack, int], Iterator[Row]]] = {
         "appends": appends.without_indexing,
+        "processes": appends.two_processes,
         "storage": growth.storage,
         "conversations": chats,
         "store": growth.large_store,

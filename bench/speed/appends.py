@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import median
 
 from bench.speed import conventional, load, text
@@ -34,7 +34,7 @@ class Memfold:
         for name, content in self.contents.items():
             self.api.put_file(name, content, version=self.api.read_file(name, outline=True).json().get("version"))
 
-    def rate(self) -> float:
+    def rate(self, clients: int = CLIENTS, also: Sequence[str] = ()) -> float:
         names, count, spent = list(self.contents), 0, 0.0
         messages = [append(self.api.key, names[n % len(names)], n) for n in range(max(ROUND_APPENDS, len(names) * 10))]
         most = ROUND_APPENDS * len(names)
@@ -42,7 +42,12 @@ class Memfold:
         while spent < SECONDS and time.monotonic() < deadline:
             self.reset()
             done, taken = load.throughput(
-                self.url, lambda n: messages[n % len(messages)], clients=CLIENTS, seconds=SECONDS - spent, most=most
+                self.url,
+                lambda n: messages[n % len(messages)],
+                clients=clients,
+                seconds=SECONDS - spent,
+                most=most,
+                also=also,
             )
             count, spent = count + done, spent + taken
         return count / spent
@@ -86,6 +91,20 @@ def without_indexing(stack: Stack, runs: int) -> Iterator[Row]:
                     taken.append(side.rate())
         work = f"Section appends, {_files(files, size)}"
         yield Row(work, median(rates[ours]), "/s", "conventional", median(rates[theirs]), at_least=target)
+
+
+def two_processes(stack: Stack, runs: int) -> Iterator[Row]:
+    """Each process finds that the other has moved the file on. With one client, that is so at every append."""
+    with stack.deployment() as deployment:
+        other = deployment.start_api().url
+        deployment.start_api()
+        deployment.start_worker("--queue", "project")
+        side = Memfold(deployment, 1, 4 * KIB)
+        for clients in (CLIENTS, 1):
+            turns = [(side.rate(clients, [other]), side.rate(clients)) for _ in range(runs * TURNS_A_RUN)]
+            two, one = map(median, zip(*turns, strict=True))
+            work = f"Section appends to 1 file through two API processes, {clients} client{'s' * (clients > 1)}"
+            yield Row(work, two, "/s", "through one", one, at_least=0.7)
 
 
 def with_indexing(stack: Stack, runs: int) -> Iterator[Row]:

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -39,19 +39,25 @@ class Connection:
         self._writer.close()
 
 
-def throughput(url: str, nth: Callable[[int], bytes], *, clients: int, seconds: float, most: int) -> tuple[int, float]:
-    """Send numbered requests from several clients, until time or requests run out. Returns their count and time."""
+def throughput(
+    url: str, nth: Callable[[int], bytes], *, clients: int, seconds: float, most: int, also: Sequence[str] = ()
+) -> tuple[int, float]:
+    """Send numbered requests from several clients, until time or requests run out. Returns their count and time.
+
+    With `also`, the requests go to those servers and the first in turn.
+    """
 
     async def run() -> tuple[int, float]:
-        connections = [await Connection().open(url) for _ in range(clients)]
+        connections = [[await Connection().open(one) for one in (url, *also)] for _ in range(clients)]
         numbers, answered, started = itertools.count(), 0, time.perf_counter()
 
-        async def client(connection: Connection) -> None:
+        async def client(own: list[Connection]) -> None:
             nonlocal answered
             while time.perf_counter() - started < seconds and (number := next(numbers)) < most:
-                await connection.send(nth(number))
+                await own[number % len(own)].send(nth(number))
                 answered += 1
-            connection.close()
+            for connection in own:
+                connection.close()
 
         await asyncio.gather(*map(client, connections))
         return answered, time.perf_counter() - started

@@ -93,6 +93,13 @@ class Reader:
         query = f"SELECT {HEAD_COLUMNS} FROM streams WHERE workspace = %s AND stream = ANY(%s) ORDER BY stream {lock}"
         return await self._catch_up(conn, workspace, await rows(conn, query, (workspace, list(streams))))
 
+    async def refresh(self, conn: Connection, cached: Head[Any]) -> Head[Any] | None:
+        """In one query, for a cached head that has most likely moved."""
+        workspace, stream = cached.workspace, cached.stream
+        if head := (await self._fold(conn, workspace, {stream: None}, {stream: cached}, True)).get(stream):
+            self.cache.put(head)
+        return head
+
     async def at(
         self, conn: Connection, workspace: UUID, seqs: Mapping[UUID, int | None], *, snapshots: bool = True
     ) -> dict[UUID, Head[Any]]:

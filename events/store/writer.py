@@ -3,29 +3,36 @@
 Writes that arrive while a commit is under way are decided on cached heads and go out in the next
 statement, whichever streams they are for. A stream with no cached head, or whose head turns out
 to have moved, is decided again under its row lock, so a contended write cannot starve.
+
+Where another process has just been writing too, the cached head is not tried as it is. A lone write
+refreshes it first, and several go straight under the lock, whose cost they share.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
 
+from cachetools import TTLCache
+
 from events.domain.model import MEMFOLD, Actor, Address, ById, Event
-from events.errors import Busy, MemfoldError, NotFound
+from events.errors import Busy, DamagedLog, MemfoldError, NotFound
 from events.store import tasks
 from events.store.append import append
 from events.store.database import LOST_RACE, Database
 from events.store.draft import Draft
 from events.store.head import Head
 from events.store.idempotency import Idempotency
-from events.store.reader import Reader
+from events.store.reader import Reader, StaleCache
 from events.store.transaction import Outcome, Transaction
 from events.store.turns import Party, acting_for
 
 MAX_WAITING_A_STREAM = 1000
 MAX_BATCH_A_STREAM = 64
 THREAD_FROM_BYTES = 32 * 1024  # deciding on a larger body would hold up the event loop
+SHARED_SECONDS = 0.5  # for so long after another process wrote to a stream, it is expected to do so again
 
 Decide = Callable[[Any], Sequence[Event]]
 Transact = Callable[[UUID, Actor, Callable[[Transaction], Awaitable[Any]]], Awaitable[Any]]
@@ -40,6 +47,7 @@ class Write:
     party: Party | None
     reply: asyncio.Future[Outcome[Any]]
     result: Outcome[Any] | Exception | None = None  # told to the caller only once its head is confirmed
+    refreshed: bool = False
 
 
 class Writer:
@@ -56,6 +64,7 @@ class Writer:
         self._committed = committed
         self._waiting: dict[Address, list[Write]] = {}
         self._locking: set[Address] = set()
+        self._shared: TTLCache[Address, None] = TTLCache(10_000, SHARED_SECONDS)
         self._running: set[asyncio.Task[None]] = set()
         self._pumping = False
 
@@ -106,6 +115,9 @@ class Writer:
     async def _commit_cached(self, batches: dict[Address, list[Write]]) -> None:
         drafts: dict[tuple[UUID, UUID], tuple[Address, Draft]] = {}
         for address, batch in batches.items():
+            if address in self._shared and not batch[0].refreshed:
+                (self._refresh if len(batch) == 1 else self._commit_under_lock)(address, batch)
+                continue
             draft = self._draft_on_cached_head(address, batch)
             if draft is None or (address.workspace, draft.address.stream) in drafts:
                 self._commit_under_lock(address, batch)
@@ -143,9 +155,25 @@ class Writer:
             return None
         return draft
 
+    def _note_others(self, address: Address, cached: Head[Any] | None, found: Head[Any] | None) -> None:
+        if cached and found and cached.hash != found.hash:
+            self._shared[address] = None
+
+    def _refresh(self, address: Address, batch: list[Write]) -> None:
+        async def refresh() -> None:
+            batch[0].refreshed = True
+            if cached := self._reader.cache.find(address):
+                with suppress(DamagedLog, StaleCache):  # the append checks the head anyway
+                    async with self._db.connection() as conn:
+                        self._note_others(address, cached, await self._reader.refresh(conn, cached))
+
+        self._apart(address, batch, refresh)
+
     def _commit_under_lock(self, address: Address, batch: list[Write]) -> None:
         async def decide_locked(tx: Transaction) -> None:
+            cached = self._reader.cache.find(address)
             head = await tx.lock(address)
+            self._note_others(address, cached, head)
             fresh = []
             for write in batch:
                 try:
@@ -165,10 +193,18 @@ class Writer:
                     await tx.unchanged(write.result.head, write.idempotency)
 
         async def commit() -> None:
+            await self._transact(address.workspace, MEMFOLD, decide_locked)
+            _answer(batch)
+
+        self._apart(address, batch, commit)
+
+    def _apart(self, address: Address, batch: list[Write], work: Callable[[], Awaitable[None]]) -> None:
+        """While other streams go on. The writes that `work` leaves unanswered are next in line again."""
+
+        async def run() -> None:
             acting_for.set(batch[0].party)
             try:
-                await self._transact(address.workspace, MEMFOLD, decide_locked)
-                _answer(batch)
+                await work()
             except Exception as error:
                 _answer(batch, error)
             finally:
@@ -178,7 +214,7 @@ class Writer:
                 self._start_pump()
 
         self._locking.add(address)
-        self._spawn(commit())
+        self._spawn(run())
 
 
 def _is_large(batch: list[Write]) -> bool:

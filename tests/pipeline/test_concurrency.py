@@ -86,3 +86,20 @@ def test_an_event_holds_the_change_and_not_the_file(server, api, whole_file):
     assert len(payload) < 300
     assert b"secret" not in payload
     api.delete("/v1/memory/files/big.md?entity_id=acme&hard=true")
+
+
+def test_a_file_that_two_processes_take_turns_on_is_decided_on_its_present_state(deploy):
+    deployment = deploy()
+    one, other = (deployment.client(url=deployment.start_api().url) for _ in range(2))
+
+    def append(client, line, **headers):
+        return client.patch_file("a.md", op="append", content=line, headers=headers)
+
+    assert [append((one, other)[n % 2], f"{n}").json()["version"] for n in range(8)] == list(range(1, 9))
+    assert append(one, "stale", **{"If-Match": '"7"'}).status_code == 412
+    assert append(other, "8").is_success and append(one, "9", **{"If-Match": '"9"'}).is_success
+    assert other.read_file("a.md").json()["content"].split() == list("0123456789")
+    assert append(other, "10").is_success
+    assert one.delete("/v1/memory/files/a.md?entity_id=acme&hard=true").is_success
+    assert append(other, "anew").json()["version"] == 1
+    assert one.read_file("a.md").json()["content"].split() == ["anew"]
