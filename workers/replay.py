@@ -3,35 +3,39 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from uuid import UUID
 
+import structlog
 from psycopg import errors, sql
 
-from events.errors import Busy, DamagedLog, Invalid, Unavailable
+from events.errors import Busy, Invalid, Unavailable
 from events.store import census, lag
 from events.store.database import Connection, rows
 from events.store.log import Log
-from projections import progress, registry, runner, versions
+from projections import progress, registry, versions
 from projections.search import indexer, store
 from projections.search.embedding import load_embedder
+from workers import replay_step
+from workers.machine import Machine
 
 STREAMS_A_STEP = 256
 STEPS_AT_ONCE = 3  # this process prepares some while Postgres writes another
-EMBEDDING_SECONDS = 5  # between commits, and so the most that an interruption loses or a stop waits for
+STEPS_WORTH_A_PROCESS = 16  # which takes seconds to start
 CATCH_UP_PASSES = 3
 LOCK_ATTEMPTS = 100
 
 OnProgress = Callable[[int, int], Awaitable[None]]
 
+logger = structlog.get_logger()
+
 
 @dataclass
-class Replayed:
+class Replayed(replay_step.Shortfalls):
     streams: int = 0
     model: str | None = None
-    skipped: dict[UUID, str] = field(default_factory=dict)  # indexed by keywords only, and why
-    without_vectors: int = 0  # for want of the model; workers add them once it loads
 
 
 def chosen(names: Collection[str] | None, *, new_model: bool) -> list[str]:
@@ -52,6 +56,7 @@ async def replay(
     model: str | None,
     default_model: str,
     on_progress: OnProgress,
+    processes: int | None = None,
 ) -> Replayed:
     """Rebuild read models, in the `sole_turn`, while they go on serving. With `model`, the search index moves to it.
 
@@ -65,20 +70,19 @@ async def replay(
         if dimension > store.MAX_DIMENSION:
             raise Invalid(f"{model} has {dimension} dimensions, and pgvector indexes at most {store.MAX_DIMENSION}.")
     model = model or await progress.model_of(guard, registry.embedded().name) or default_model
-    return await _Replay(log, guard, names, model, on_progress).run()
-
-
-def _plain(schemas: Mapping[str, str]) -> dict[str, str]:
-    return {name: schema for name, schema in schemas.items() if name in registry.plain()}
+    return await _Replay(log, guard, names, model, on_progress, processes or Machine.here().replay_processes).run()
 
 
 class _Replay:
-    def __init__(self, log: Log, guard: Connection, names: Sequence[str], model: str, on_progress: OnProgress) -> None:
+    def __init__(
+        self, log: Log, guard: Connection, names: Sequence[str], model: str, on_progress: OnProgress, processes: int
+    ) -> None:
         self._log = log
         self._guard = guard
         self._model = model
         self._schemas = {name: f"{name}_next" for name in names}
         self._on_progress = on_progress
+        self._processes = processes
         self._index = registry.embedded()
         self._report = Replayed(model=model if self._index.name in names else None)
         self._can_embed = False
@@ -140,63 +144,59 @@ class _Replay:
     async def _pass(self, schemas: Mapping[str, str]) -> int:
         """Apply every stream that these new read models are behind on, and count them."""
         counts = f"p.shortfall IS DISTINCT FROM '{indexer.WAITING}'" if self._can_embed else "true"
-        lagging = await lag.behind(self._log.db, [f"{schema}.progress" for schema in schemas.values()], counts)
-        left = found = sum(map(len, lagging.values()))
-        steps = (
-            (workspace, streams[start : start + STREAMS_A_STEP])
-            for workspace, streams in lagging.items()
-            for start in range(0, len(streams), STREAMS_A_STEP)
-        )
+        tables = [f"{schema}.progress" for schema in schemas.values()]
+        async with lag.behind(self._log.db, tables, counts, STREAMS_A_STEP) as steps:
+            await self._take_all(schemas, steps)
+        return steps.streams
 
-        crowded_out: list[tuple[UUID, list[UUID]]] = []
+    async def _take_all(self, schemas: Mapping[str, str], steps: lag.Steps) -> None:
+        here, left = partial(replay_step.apply, self._log, schemas), steps.streams
+        handed_back: list[tuple[UUID, list[UUID]]] = []
 
-        async def take(workspace: UUID, streams: list[UUID]) -> None:
+        async def take(apply: replay_step.Step, workspace: UUID, streams: list[UUID]) -> None:
             nonlocal left
             await self._guard.execute("SELECT")  # it fails if the turn has passed to another replay
-            await self._apply(schemas, workspace, streams)
+            shortfalls = await apply(workspace, streams)
+            self._report.skipped |= shortfalls.skipped
+            self._report.without_vectors += shortfalls.without_vectors
             left -= len(streams)
             await self._on_progress(max(0, self._report.streams - left), self._report.streams)
 
-        async def take_steps() -> None:
-            for step in steps:
-                try:
-                    await take(*step)
-                except Busy:  # large steps time out on each other's locks, so go on with fewer at once
-                    crowded_out.append(step)
-                    return
+        async def take_steps(apply: replay_step.Step) -> None:
+            async for step in steps:
+                handed_back.append(step)
+                await take(apply, *step)
+                handed_back.remove(step)
+
+        async def take_here() -> None:
+            with suppress(Busy):  # large steps time out on each other's locks, so go on with fewer at once
+                await take_steps(here)
+
+        async def take_elsewhere() -> None:
+            model = self._model if self._can_embed and self._index.name in schemas else None
+            try:
+                async with replay_step.helper(self._log, schemas, model) as apply:
+                    await take_steps(apply)
+            except (replay_step.HelperFailed, Busy) as error:  # if the step is at fault, it fails here too
+                logger.warning("the replay goes on with one process fewer", reason=error.message)
 
         try:
             async with asyncio.TaskGroup() as group:
                 for _ in range(STEPS_AT_ONCE):
-                    group.create_task(take_steps())
+                    group.create_task(take_here())
+                for _ in range(min(self._processes - 1, steps.count // STEPS_WORTH_A_PROCESS)):
+                    group.create_task(take_elsewhere())
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
-        for step in (*crowded_out, *steps):
-            await take(*step)
-        return found
-
-    async def _apply(self, schemas: Mapping[str, str], workspace: UUID, streams: Collection[UUID]) -> None:
-        cheap = _plain(schemas)
-        while streams:
-            heads, damaged = await self._log.sound_heads(workspace, streams, from_log_alone=True)
-            if damaged:
-                raise DamagedLog(f"{next(iter(damaged.values())).message} The live read models were left as they are.")
-            applied = await runner.apply(self._log, cheap, workspace, heads.values()) if cheap else heads.values()
-            done = {head.stream for head in applied}
-            if self._index.name in schemas:
-                indexed = await self._index.apply(
-                    self._log.db, schemas[self._index.name], workspace, heads.values(), seconds=EMBEDDING_SECONDS
-                )
-                self._report.skipped |= indexed.failed
-                self._report.without_vectors += len(indexed.degraded)
-                done &= {head.stream for head in indexed.done} | indexed.failed.keys()
-            streams = heads.keys() - done  # pruned or erased meanwhile, or not yet embedded
+        for step in tuple(handed_back):
+            await take(here, *step)
+        await take_steps(here)
 
     async def _swap(self) -> None:
         guard = self._guard
         # Only workers write to the index, and they can wait while it embeds. Lists and greps write to
         # the others, so those are held last, and only for a pass with next to nothing in it.
-        cheap = _plain(self._schemas)
+        cheap = replay_step.plain(self._schemas)
         index = {name: schema for name, schema in self._schemas.items() if name not in cheap}
         await self._catch_up(self._schemas)
         async with guard.transaction():

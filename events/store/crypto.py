@@ -51,8 +51,13 @@ class MasterKey:
             secret = b""
         if len(secret) != KEY_BYTES:
             raise Invalid(f"The master key must be {KEY_BYTES} bytes in base64.")
+        self._encoded = encoded
         self._cipher = AESGCM(secret)
         self.name = blake3(secret, derive_key_context="memfold master key name").hexdigest(8)
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        """For a process that this one starts."""
+        return MasterKey, (self._encoded,)
 
     @staticmethod
     def generate() -> str:

@@ -1,9 +1,12 @@
 """Which streams a read model is behind on. It keeps its place in a table of workspace, stream, seq and base_seq."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from typing import Any
-from uuid import UUID
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, Self
+from uuid import UUID, uuid4
+
+from psycopg import AsyncServerCursor
 
 from events.domain.model import Kind
 from events.store.database import Connection, Database, rows
@@ -49,17 +52,43 @@ async def unprojected(
     return lagging
 
 
-async def behind(db: Database, tables: Collection[str], counts: str = "true") -> dict[UUID, list[UUID]]:
-    """By workspace, the streams that any of these tables is behind on. Only a row `p` that `counts` is believed."""
+class Steps:
+    """Lagging streams, some of one workspace at a time. Postgres holds the list, and any number may take from it."""
+
+    def __init__(self, cursor: AsyncServerCursor[Any], first: Any) -> None:
+        self._cursor = cursor
+        self._first = [first] if first else []
+        self.count: int = first[2] if first else 0
+        self.streams: int = first[3] if first else 0
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> tuple[UUID, list[UUID]]:
+        if step := self._first.pop() if self._first else await self._cursor.fetchone():
+            return step[0], step[1]
+        raise StopAsyncIteration
+
+
+@asynccontextmanager
+async def behind(db: Database, tables: Collection[str], counts: str, streams_a_step: int) -> AsyncIterator[Steps]:
+    """The streams that any of these tables is behind on. Only a row `p` that `counts` is believed."""
     lacking = " OR ".join(
         f"""NOT EXISTS (SELECT FROM {table} p WHERE (p.workspace, p.stream) = (s.workspace, s.stream)
         AND p.seq >= s.seq AND p.base_seq >= s.base_seq AND {counts} OFFSET 0)"""
         for table in tables
     )
     # A subject's streams go together: a step then updates fewer statistics, and their rows share pages.
-    query = f"""SELECT workspace, array_agg(stream ORDER BY subject, kind, at, stream) FROM streams s
-        WHERE {lacking} GROUP BY 1 ORDER BY 1"""
-    return dict(await db.rows(query))
+    query = f"""SELECT workspace, array_agg(stream ORDER BY place), count(*) OVER (), (sum(count(*)) OVER ())::bigint
+        FROM (
+            SELECT workspace, stream,
+                row_number() OVER (PARTITION BY workspace ORDER BY subject, kind, at, stream) - 1 AS place
+            FROM streams s WHERE {lacking}
+        ) s GROUP BY workspace, place / {streams_a_step:d} ORDER BY workspace, place / {streams_a_step:d}"""
+    # A held cursor keeps no snapshot and no lock.
+    async with db.session() as conn, conn.cursor(f"behind_{uuid4().hex}", withhold=True) as cursor:
+        await cursor.execute(query)
+        yield Steps(cursor, await cursor.fetchone())
 
 
 async def short_of(db: Database, table: str, shortfall: str) -> list[tuple[UUID, UUID, Kind]]:

@@ -93,14 +93,15 @@ def replay(
     data_dir: DataDirOption = None,
     projection: Annotated[list[Projection] | None, typer.Option(help="Rebuild only this one; repeatable.")] = None,
     model: Annotated[str | None, typer.Option(help="Move the search index to this embedding model.")] = None,
+    processes: Annotated[int | None, typer.Option(min=1, help="At most so many. Default: to suit the machine.")] = None,
 ) -> None:
     """Rebuild the read models from the log, while the server goes on answering."""
     if model and (folder := Path(model).expanduser()).is_dir():
         model = str(folder.absolute())  # every process loads it by this name, from a working folder of its own
-    run_locally(data_dir, lambda core: rebuild(core, [name.value for name in projection or ()], model))
+    run_locally(data_dir, lambda core: rebuild(core, [name.value for name in projection or ()], model, processes))
 
 
-async def rebuild(core: "Core", wanted: list[str] | None, model: str | None) -> None:
+async def rebuild(core: "Core", wanted: list[str] | None, model: str | None, processes: int | None = None) -> None:
     from workers.replay import chosen, replay
     from workers.turn import sole_turn
 
@@ -113,7 +114,13 @@ async def rebuild(core: "Core", wanted: list[str] | None, model: str | None) -> 
                 bar.update(task, completed=done, total=total)
 
             report = await replay(
-                core.log, guard, names, model=model, default_model=core.settings.embedding_model, on_progress=show
+                core.log,
+                guard,
+                names,
+                model=model,
+                default_model=core.settings.embedding_model,
+                on_progress=show,
+                processes=processes,
             )
     for stream, reason in report.skipped.items():
         warn(f"stream {stream} is searchable by keywords only: {reason}")

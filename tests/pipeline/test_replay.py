@@ -1,10 +1,13 @@
 """Replay, pruning, erasure and `verify`."""
 
+import psutil
+import psycopg
 import pytest
 import redis
 
 from tests import hooked
-from tests.harness import eventually
+from tests.harness import MEMFOLD, eventually
+from workers.replay import STEPS_AT_ONCE, STEPS_WORTH_A_PROCESS
 
 QUERIES = ("when are invoices due", "allergy", "INV-2026-0042", "成语接龙")
 
@@ -119,4 +122,32 @@ def test_verify_names_each_damaged_stream_and_replay_will_not_swap(deploy):
     for name in DAMAGE:
         assert api.delete(f"/v1/memory/files/{name}?entity_id=acme&hard=true").status_code == 200
     deployment.cli("replay")
+    deployment.cli("verify")
+
+
+def test_a_replay_in_several_processes_gives_the_same_rows_though_one_is_killed(deploy):
+    deployment = deploy()
+    worker = deployment.start_worker()
+    deployment.start_api()
+    # A step holds one workspace, so these are enough for two more processes.
+    clients = [deployment.workspace() for _ in range(2 * STEPS_WORTH_A_PROCESS)]
+    writes = [api.put_file("a.md", f"Note {number} on otters.\n") for number, api in enumerate(clients)]
+    for api, write in zip(clients, writes, strict=True):
+        api.done(write)
+    eventually(lambda: not deployment.sql("SELECT FROM pending"), "workers")
+    worker.stop()
+    before = all_rows(deployment)
+    deployment.sql("TRUNCATE current.progress, history.progress CASCADE")
+
+    with psycopg.connect(deployment.database_url) as holder:
+        holder.execute("LOCK snapshots")
+        replay = deployment.spawn([*MEMFOLD, "replay", "--processes", "3"])
+        waiting = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'"
+        eventually(lambda: len(deployment.sql(waiting)) == STEPS_AT_ONCE + 2, "every process to take a step")
+        helpers = psutil.Process(replay.popen.pid).children()
+        assert len(helpers) == 2
+        helpers[0].kill()
+    assert replay.popen.wait() == 0, replay.output
+    assert replay.output.count("one process fewer") == 1
+    assert all_rows(deployment) == before
     deployment.cli("verify")
