@@ -79,9 +79,9 @@ CREATE TABLE terms (
 ) WITH (fillfactor = 70);
 
 -- Writers of one subject share rows of statistics, so they take turns, in one order.
--- A workspace has 256 turns for all its subjects, which bounds the locks that one transaction can take.
+-- Each turn is a lock, and a step or an erasure writes at most a few hundred streams in one transaction.
 CREATE FUNCTION turn_of(workspace uuid, subject text) RETURNS uuid LANGUAGE sql IMMUTABLE
-    RETURN md5(workspace::text || (hashtext(subject) & 255)::text)::uuid;
+    RETURN md5(workspace::text || subject)::uuid;
 CREATE FUNCTION take_turn(passages regclass, wanted uuid[]) RETURNS void LANGUAGE sql AS $$
     SELECT pg_advisory_xact_lock(passages::oid::integer, turn)
     FROM (SELECT DISTINCT uuid_hash(one) AS turn FROM unnest(wanted) one ORDER BY 1) turns

@@ -17,7 +17,7 @@ PETS = "Our puppy chews slippers."
 TABLES = {
     "current": (2, "6a01a28de3fb"),
     "history": (1, "20962a701deb"),
-    "search": (2, "52bf7e15bd8b"),
+    "search": (2, "d0e45ea0640f"),
 }
 
 

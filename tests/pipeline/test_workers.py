@@ -2,6 +2,7 @@
 
 import json
 
+import psycopg
 import pytest
 import redis
 
@@ -175,3 +176,10 @@ def test_a_crowded_subject_takes_no_places_from_another(api):
         api.put_file(f"tea-{note}.md", f"Tea number {note} was brewed.\n", entity="b")
     api.settle()
     assert [hit["entity_id"] for hit in api.search("coffee", entity_id="b", k=10)] == ["b"] * 10
+
+
+def test_other_subjects_index_writes_hold_up_nobody(server, api):
+    turns = "ARRAY(SELECT search.turn_of(%s, 'user:' || n) FROM generate_series(1, 2000) n)"
+    with psycopg.connect(server.database_url) as holder:
+        holder.execute(f"SELECT search.take_turn('search.passages', {turns})", (api.workspace,))
+        api.done(api.put_file("a.md", "Otters hold hands.\n"))
