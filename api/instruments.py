@@ -1,12 +1,20 @@
-"""What this process counts as it serves. No label holds anything that a caller chose."""
+"""What this process counts as it serves. No label holds anything that a caller chose.
 
-from functools import cache
+Where `serve` runs several API processes, they keep their counts in files of one folder, and any can add them up.
+"""
+
+import os
+from contextlib import suppress
+from functools import cache, partial
 from http import HTTPMethod
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+import psutil
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
+from prometheus_client.multiprocess import MultiProcessCollector
 
 from events.errors import Busy, Conflict, MemfoldError
 
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # the library's own setting
 REGISTRY = CollectorRegistry()
 METHODS = frozenset(HTTPMethod)
 
@@ -31,3 +39,22 @@ def count_request(method: str, route: str | None, status: int, seconds: float) -
 def count_refusal(error: MemfoldError) -> None:
     if isinstance(error, Conflict | Busy):
         _conflicts.labels(type(error).__name__).inc()
+
+
+def collect() -> list[Metric]:
+    if SHARED_FOLDER not in os.environ:
+        return list(REGISTRY.collect())
+    return [*MultiProcessCollector(None).collect(), *_of_processes()]  # type: ignore[no-untyped-call]
+
+
+def _of_processes() -> list[Metric]:
+    """The usual `process_` metrics, for each process that runs the same command as this one."""
+    own, families = psutil.Process(), dict[str, Metric]()
+    for process in psutil.Process(own.ppid()).children():
+        with suppress(psutil.Error):
+            if process.cmdline() != own.cmdline():
+                continue
+            for metric in ProcessCollector(pid=partial(str, process.pid), registry=None).collect():
+                family = families.setdefault(metric.name, Metric(metric.name, metric.documentation, metric.type))
+                family.samples += [sample._replace(labels={"pid": str(process.pid)}) for sample in metric.samples]
+    return list(families.values())

@@ -21,6 +21,7 @@ from events.errors import Invalid
 from memfold.datadir import DataDir, default_data_dir
 from workers.language_model.provider import MIN_REQUEST_TOKENS, Provider, default_reply_tokens
 
+SMALLEST_POOL = 4
 ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/?#@*]+")
 
 
@@ -33,7 +34,7 @@ class Settings(BaseSettings):
     redis_url: str | None = Field(None, repr=False)
     master_key: SecretStr | None = None
     open_signup: bool = False
-    pool_size: int = Field(16, ge=4)
+    pool_size: int = Field(16, ge=SMALLEST_POOL)
     max_backlog: NonNegativeInt = 100_000
     metrics_token: SecretStr | None = None
     mcp_origins: Annotated[tuple[str, ...], NoDecode] = ()

@@ -5,14 +5,16 @@ import shlex
 import socket
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from events.errors import Invalid
 from memfold.cli.options import DataDirOption
-from memfold.cli.terminal import say
+from memfold.cli.terminal import say, warn
 from memfold.supervisor import exit_with_supervisor, is_supervised, supervise
 
 if TYPE_CHECKING:
@@ -33,11 +35,16 @@ def serve(
     data_dir: DataDirOption = None,
     host: Host = "127.0.0.1",
     port: Port = DEFAULT_PORT,
-    workers: Annotated[int, typer.Option(min=0, help="Worker processes. With 0, only search and extraction wait.")] = 1,
+    api_processes: Annotated[int | None, typer.Option(min=1, help="Default: to suit the machine.")] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=0, help="Worker processes. Default: to suit the machine. With 0, search and extraction wait."),
+    ] = None,
 ) -> None:
     """Run everything: Postgres, Redis, the API and workers."""
     import asyncio
 
+    from memfold import sizing
     from memfold.bootstrap import bootstrap
     from memfold.logs import configure_logs
     from memfold.processes import listen, url_of
@@ -50,7 +57,10 @@ def serve(
     folder = settings.folder
     with folder.serving(), listen(host, port) as listener, servers(settings) as on:
         check_redis(on.redis_url)
-        asyncio.run(bootstrap(settings, on.database_url))
+        server = asyncio.run(bootstrap(settings, on.database_url)).server
+        plan = asyncio.run(sizing.plan_here(server, settings, api_processes, workers))
+        if plan.warning:
+            warn(plan.warning)
         setup_token = asyncio.run(_setup_token(on.database_url))
         url, announced, next_revival = url_of(listener), False, 0.0
 
@@ -67,15 +77,30 @@ def serve(
 
         # -P keeps the working folder off the path: it may well hold another package called `api`.
         memfold = [sys.executable, "-P", "-m", "memfold"]
-        children = {"api": [*memfold, "api", "--fd", str(listener.fileno())]}
-        children |= {f"worker {number}": [*memfold, "worker"] for number in range(1, workers + 1)}
+        one_api = [*memfold, "api", "--fd", str(listener.fileno())]
+        children = {f"api {number}": one_api for number in range(1, plan.api_processes + 1)}
+        children |= {f"worker {number}": [*memfold, "worker"] for number in range(1, plan.workers + 1)}
         env = {
             **os.environ,
             "MEMFOLD_DATA_DIR": str(folder.path),
             "MEMFOLD_DATABASE_URL": on.database_url,
             "MEMFOLD_REDIS_URL": on.redis_url,
+            "MEMFOLD_POOL_SIZE": str(plan.pool_size),
         }
-        supervise(children, env=env, on_tick=on_tick, pass_fds=[listener.fileno()])
+        with _shared_metrics(plan.api_processes) as shared:
+            supervise(children, env=env | shared, on_tick=on_tick, pass_fds=[listener.fileno()])
+
+
+@contextmanager
+def _shared_metrics(api_processes: int) -> Iterator[dict[str, str]]:
+    """The setting by which several processes keep their counts in one folder."""
+    if api_processes == 1:
+        yield {}
+        return
+    # In memory if it can be: the files are mapped, and on a full disk that would kill the process.
+    place = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with TemporaryDirectory(prefix="memfold-metrics-", dir=place, ignore_cleanup_errors=True) as folder:
+        yield {"PROMETHEUS_MULTIPROC_DIR": folder}
 
 
 def _is_ready(url: str) -> bool:

@@ -51,7 +51,7 @@ def running(process):
 
 def test_from_first_start_through_kill_9_to_a_clean_stop(folder):
     assert "Run `memfold serve` first" in folder.cli("status").stderr
-    serving = folder.serve()
+    serving = folder.serve("--workers", "1")
     curl = serving.expect(r"curl .*\n")[0]
     assert serving.url.startswith("http://127.0.0.1:")
     eventually(lambda: json.loads(folder.cli("status", "--json").stdout)["workers"], "the worker to start")
