@@ -9,7 +9,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from bench import locomo
-from bench.speed import appends, conversations, footprint, growth, turns
+from bench.speed import appends, conversations, footprint, growth, large, turns
 from bench.speed.report import HEADINGS, Row, line
 from bench.stack import Stack, stack
 
@@ -24,7 +24,7 @@ def main() -> None:
         "processes": appends.two_processes,
         "storage": growth.storage,
         "conversations": chats,
-        "store": growth.large_store,
+        "store": lambda servers, runs: large.measure(servers, runs, options.passages),
         "history": growth.long_history,
         "turns": turns.measure,
         "indexing": appends.with_indexing,
@@ -34,6 +34,7 @@ def main() -> None:
     parser.add_argument("--locomo", type=Path, help="a folder of LoCoMo conversations, for the part `conversations`")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--runs", type=int, default=3, help="each figure is the median of this many (default 3)")
+    parser.add_argument("--passages", type=int, default=200_000, help="in the part `store` (default 200000)")
     parser.add_argument("--peers", type=Path, default=user_cache_path("memfold-peers"), help="the peers' environment")
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()

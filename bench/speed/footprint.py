@@ -27,9 +27,9 @@ def measure(stack: Stack, runs: int) -> Iterator[Row]:
                 api.search("note")
             root = psutil.Process(serving.popen.pid)
             family = [root, *root.children(recursive=True)]
-            before = _cpu_seconds(family)
+            before = cpu_seconds(family)
             time.sleep(IDLE_SECONDS)
-            cpu.append(100 * (_cpu_seconds(family) - before) / IDLE_SECONDS)
+            cpu.append(100 * (cpu_seconds(family) - before) / IDLE_SECONDS)
             memory.append(sum(process.memory_full_info().pss for process in family if process.is_running()) / 1e6)
         finally:
             serving.stop()
@@ -39,6 +39,6 @@ def measure(stack: Stack, runs: int) -> Iterator[Row]:
     yield Row("Idle CPU of all of `serve`", median(cpu), "% of a core")
 
 
-def _cpu_seconds(processes: list[psutil.Process]) -> float:
+def cpu_seconds(processes: list[psutil.Process]) -> float:
     # With its ended children's time, as Postgres starts and ends processes by itself.
     return sum(sum(process.cpu_times()[:4]) for process in processes if process.is_running())

@@ -1,21 +1,18 @@
-"""What a long history and a large store cost."""
+"""What a long history costs."""
 
-import random
 from collections.abc import Callable, Iterator
 from statistics import median
 
-from bench.speed import load, synthetic, text
+from bench.speed import load, text
 from bench.speed.appends import KIB, append
 from bench.speed.report import Row
 from bench.stack import Stack
-from tests.harness import Api, Deployment, eventually
+from tests.harness import Deployment, eventually
 
 REQUESTS = 100
-PASSAGES_A_SUBJECT = 500
-STORE_SIZES = (20_000, 200_000)
 
 
-def _kib_stored(deployment: Deployment) -> dict[str, float]:
+def kib_stored(deployment: Deployment) -> dict[str, float]:
     """For each schema, every table with its indexes and TOAST, without dead rows."""
     eventually(lambda: not deployment.sql("SELECT FROM pending LIMIT 1"), "the worker")
     deployment.sql("VACUUM FULL")
@@ -29,11 +26,11 @@ def storage(stack: Stack, runs: int) -> Iterator[Row]:
         deployment.start_api()
         api = deployment.client()
         api.done(api.put_file("warm-up.md", "Hello."))
-        before = _kib_stored(deployment)
+        before = kib_stored(deployment)
         api.put_file("big.md", text.markdown(256 * KIB))
         load.latencies(api.url, [append(api.key, "big.md", number) for number in range(1000)])
         api.settle()
-        grown = {schema: size - before[schema] for schema, size in _kib_stored(deployment).items()}
+        grown = {schema: size - before[schema] for schema, size in kib_stored(deployment).items()}
     everything = sum(grown.values())
     for work, stored in (
         ("Stored after 1,000 appends to 256 KiB, search index aside", everything - grown["search"]),
@@ -42,14 +39,14 @@ def storage(stack: Stack, runs: int) -> Iterator[Row]:
         yield Row(work, stored, "KiB", "100 full copies", 100 * 256, at_most=0.1)
 
 
-def _alternately(runs: int, *sides: Callable[[], list[float]]) -> list[float]:
+def alternately(runs: int, *sides: Callable[[], list[float]]) -> list[float]:
     """Each side's median latency, taken in turns so that a noisy moment hits both."""
     taken = [[median(side()) for side in sides] for _ in range(runs + 1)][1:]
     return [median(column) for column in zip(*taken, strict=True)]
 
 
-def _read(api: Api, name: str, entity: str = "acme") -> bytes:
-    return load.request("GET", f"/v1/memory/files/{name}?entity_id={entity}", api.key)
+def read(key: str, name: str, entity: str = "acme") -> bytes:
+    return load.request("GET", f"/v1/memory/files/{name}?entity_id={entity}", key)
 
 
 def long_history(stack: Stack, runs: int) -> Iterator[Row]:
@@ -65,10 +62,10 @@ def long_history(stack: Stack, runs: int) -> Iterator[Row]:
                 return load.request("PATCH", target, api.key, edit).replace(b"\r\n", b"\r\nIf-Match: *\r\n", 1)
 
             load.throughput(api.url, replace, clients=16, seconds=600, most=events - 1)
-        long, short = _alternately(
+        long, short = alternately(
             runs,
             *(
-                lambda name=name: load.latencies(api.url, [_read(api, name)] * REQUESTS)
+                lambda name=name: load.latencies(api.url, [read(api.key, name)] * REQUESTS)
                 for name in ("long.md", "short.md")
             ),
         )
@@ -78,46 +75,8 @@ def long_history(stack: Stack, runs: int) -> Iterator[Row]:
         for _ in range(3 * runs):
             process = deployment.start_api()
             deployment.client().search("hello")  # so that the model has finished loading
-            reads = [_read(api, name) for name in ["warm-up.md"] * 5 + ["long.md", "short.md"]]
+            reads = [read(api.key, name) for name in ["warm-up.md"] * 5 + ["long.md", "short.md"]]
             firsts.append(load.latencies(process.url, reads)[-2:])
             process.stop()
         long, short = map(median, zip(*firsts, strict=True))
         yield Row("The same, as a process's first read of it", long, "ms", "with 10", short, at_most=1.5)
-
-
-def _fill(deployment: Deployment, passages: int) -> Api:
-    deployment.start_api()
-    api, chance = deployment.client(), random.Random(0)
-    for subject in range(passages // PASSAGES_A_SUBJECT):
-        for file in range(10):
-            notes = "".join(f"# {n}\n{text.sentence(chance, 12)}\n" for n in range(PASSAGES_A_SUBJECT // 10))
-            api.put_file(f"{file}.md", notes, entity=f"user-{subject}")
-    if deployment.spawn([*synthetic.COMMAND, "replay"]).popen.wait():
-        raise SystemExit(deployment.processes[-1].output)
-    deployment.sql("VACUUM ANALYZE")
-    assert deployment.sql("SELECT count(*) FROM search.passages") == [(passages,)]
-    return api
-
-
-def large_store(stack: Stack, runs: int) -> Iterator[Row]:
-    with stack.deployment() as one, stack.deployment() as other:
-        small, large = _fill(one, STORE_SIZES[0]), _fill(other, STORE_SIZES[1])
-
-        def search(api: Api, number: int) -> bytes:
-            words = text.sentence(random.Random(number), 5).replace(" ", "+")
-            return load.request("GET", f"/v1/search?entity_id=user-1&q={words}", api.key)
-
-        works: dict[str, Callable[[Api, int], bytes]] = {
-            "Read": lambda api, number: _read(api, f"{number % 10}.md", f"user-{number % 37}"),
-            "Append": lambda api, number: append(api.key, f"{number % 10}.md", number, "user-39"),
-            "One subject's search": search,
-        }
-        for work, nth in works.items():
-            big, little = _alternately(
-                runs,
-                *(
-                    lambda api=api, nth=nth: load.latencies(api.url, [nth(api, n) for n in range(REQUESTS)])
-                    for api in (large, small)
-                ),
-            )
-            yield Row(f"{work} at 200,000 passages", big, "ms", "at 20,000", little, at_most=1.5)

@@ -14,7 +14,7 @@ class Row:
     at_most: float | None = None
 
     def cells(self) -> list[str]:
-        ours = f"{_figure(self.ours)} {self.unit}"
+        ours = f"{figure(self.ours)} {self.unit}"
         if self.theirs is None:
             return [self.work, ours, self.beside, "", ""]
         ratio, target = self.ours / self.theirs, ""
@@ -22,13 +22,13 @@ class Row:
             target = f"≥ {self.at_least:g}×: {'met' if ratio >= self.at_least else 'missed'}"
         if self.at_most:
             target = f"≤ {self.at_most:g}×: {'met' if ratio <= self.at_most else 'missed'}"
-        return [self.work, ours, f"{self.beside}: {_figure(self.theirs)}", f"{ratio:.2f}×", target]
+        return [self.work, ours, f"{self.beside}: {figure(self.theirs)}", f"{ratio:.2f}×", target]
 
 
 HEADINGS = ["Work", "memfold", "Beside", "Ratio", "Target"]
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
