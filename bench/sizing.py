@@ -16,7 +16,7 @@ from bench.stack import stack
 from projections.search.store import OUTSIDE_GRAPH
 
 CLIENTS = 4
-HEADINGS = ["Operation", "API, ms", "Worker, ms", "Postgres, ms", "Disk, KiB", "WAL, KiB", "API, MB", "Worker, MB"]
+HEADINGS = ["Operation", "API, ms", "Worker, ms", "Postgres, ms", "Disk, KiB", "API, MB", "Worker, MB"]
 
 
 def operations(key: str, files: int) -> list[tuple[str, int, Callable[[int], bytes]]]:
@@ -41,7 +41,7 @@ def operations(key: str, files: int) -> list[tuple[str, int, Callable[[int], byt
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.sizing", description=__doc__)
-    parser.add_argument("--files", type=int, default=100, help="the other counts follow from it (default 100)")
+    parser.add_argument("--files", type=int, default=50, help="the other counts follow from it (default 50)")
     files = max(10, parser.parse_args().files)
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     print(line(HEADINGS), line(["---"] * len(HEADINGS)), sep="\n")
@@ -54,9 +54,8 @@ def main() -> None:
         postgres = psutil.Process(deployment.sql("SELECT pg_backend_pid()")[0][0]).parent()
 
         def spent() -> list[float]:
-            [(wal,)] = deployment.sql("SELECT (pg_current_wal_insert_lsn() - '0/0')::float")
             groups = [ours[0]], [ours[1]], [postgres, *postgres.children()]
-            return [*(1000 * cpu_seconds(group) for group in groups), wal / KIB]
+            return [1000 * cpu_seconds(group) for group in groups]
 
         stored = sum(kib_stored(deployment).values())
         for name, count, nth in operations(api.key, files):
@@ -65,11 +64,11 @@ def main() -> None:
             before = spent()
             large.send(api, count, nth, CLIENTS)
             large.drain(deployment, worker)
-            *cpu, wal = ((end - start) / count for start, end in zip(before, spent(), strict=True))
+            cpu = [(end - start) / count for start, end in zip(before, spent(), strict=True)]
             memory = [process.memory_full_info().pss / 1e6 for process in ours]
             grown = sum(kib_stored(deployment).values()) - stored
             stored += grown
-            figures = (*cpu, grown / count, wal, *memory)
+            figures = (*cpu, grown / count, *memory)
             print(line([name, *(figure(round(value, 1)) for value in figures)]), flush=True)
 
 
