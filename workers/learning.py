@@ -123,17 +123,18 @@ class Learner:
         if not new:
             return Lesson(gone=gone)
         batch, earlier = source.state, await batches_before(self._log, source)
+        with_model = self._with_model and not batch.verbatim
 
         def read() -> tuple[Transcript, list[Finding]]:
             transcript = Transcript(source, earlier, new)
-            own = transcript.behind_facts() if self._with_model else transcript.in_own_words()
+            own = transcript.behind_facts() if with_model else transcript.in_own_words()
             return transcript, [*own, *transcript.replies()]
 
         transcript, findings = await asyncio.to_thread(read)
         needed = other_sources(findings)
         if not await self._are_learned(source.workspace, needed):
             return None
-        for_model = {number: str(number) for number in transcript.to_distil()} if self._with_model else {}
+        for_model = {number: str(number) for number in transcript.to_distil()} if with_model else {}
         placed = (((one.support.position or 0) - batch.first_position, one) for one in in_order(findings))
         context = [one for one in earlier if one.stream in needed]
         return Lesson(pieces=pieces_of(placed, for_model), gone=gone, context=context)

@@ -47,6 +47,8 @@ class Transcript:
 
     def in_own_words(self) -> list[Finding]:
         spoken = [turn for turn in self.turns if turn.role not in SILENT_ROLES]
+        if self._batch.verbatim:
+            return self.findings([verbatim.whole(turn) for turn in spoken if turn.role in self._batch.roles])
         return self.findings(verbatim.from_turns(spoken, roles=self._batch.roles))
 
     def behind_facts(self) -> list[Finding]:
@@ -121,6 +123,7 @@ class Transcript:
             position=batch.first_position + slots[0].number,
             zone=self._zone,
             metadata=batch.metadata,
+            expires_at=batch.memories_expire_at,
         )
         finding = replace(statement.finding(support, self.flag(main)), speaker=message.speaker, role=message.role)
         if statement.lender:

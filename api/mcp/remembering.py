@@ -51,7 +51,7 @@ class Remember(Tool):
         except MemfoldError:  # whatever kept the task from us, the text is stored and must not be sent again
             return "Stored. It will be searchable shortly." + " It is not pinned: send it again then." * self.pin
         if not task.memory_ids:
-            unserved = "it states no fact, or it is withheld until a person reviews it"
+            unserved = "it is withheld until a person reviews it" if task.withheld_count else "it states no fact"
             return f"Stored, but search will not show it: {unserved}." + " The old memory stays." * bool(self.replaces)
         for id_ in task.memory_ids if self.pin else ():
             await memory.memories.pin(id_)

@@ -20,7 +20,7 @@ from api.v2.shapes import (
     having,
     refusing,
 )
-from events.domain.memories.model import MAX_MEMORY_CHARACTERS
+from events.domain.memories.model import MAX_MEMORY_CHARACTERS, MAX_METADATA_BYTES
 from events.domain.memories.rules import NOTHING_TO_SUPERSEDE
 from events.domain.messages.model import Message, Mode
 from events.domain.messages.rules import Add
@@ -30,7 +30,6 @@ from projections.current.memories import MemoryType, Whose
 
 MAX_MESSAGES = 500
 MAX_MESSAGE_CHARACTERS = 100_000
-MAX_METADATA_BYTES = 4096
 MAX_SUPERSEDED = 20
 
 STORED_ROLES = {role: role for role in ("user", "assistant", "system", "tool")} | {"function": "tool"}

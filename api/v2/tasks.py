@@ -37,6 +37,7 @@ class Task(BaseModel):
     memory_ids: list[UUID] | None = Field(
         description="For `memory/add`: the served memories that it taught or repeated."
     )
+    withheld_count: int | None = Field(description="For `memory/add`: how many more it has, which are withheld.")
 
 
 class TaskId(Body):
@@ -44,7 +45,7 @@ class TaskId(Body):
 
 
 async def _shown(call: Context, found: list[tasks.Task], *, include_assistant: bool = False) -> list[Task]:
-    taught = await batches.memory_ids(call.log.db, found, background=include_assistant)
+    taught = await batches.taught(call.log.db, found, background=include_assistant)
     return [
         Task(
             task_id=task.id,
@@ -56,7 +57,8 @@ async def _shown(call: Context, found: list[tasks.Task], *, include_assistant: b
             progress=None if task.total is None else Progress(done=task.done or 0, total=task.total),
             created_at=milliseconds(task.created_at),
             finished_at=milliseconds(task.finished_at) if task.finished_at else None,
-            memory_ids=taught.get(task.id),
+            memory_ids=taught[task.id].served if task.id in taught else None,
+            withheld_count=taught[task.id].withheld_count if task.id in taught else None,
         )
         for task in found
     ]

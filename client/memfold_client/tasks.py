@@ -28,6 +28,7 @@ class Task:
     created_at: datetime
     finished_at: datetime | None
     memory_ids: list[str] | None = None
+    withheld_count: int | None = None  # of the memories that it taught, which `memory_ids` leaves out
 
 
 @dataclass(frozen=True, kw_only=True)

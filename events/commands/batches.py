@@ -34,6 +34,12 @@ class Stored:
     replayed: bool = False
 
 
+@dataclass(frozen=True)
+class Taught:
+    served: list[UUID]  # the memories that rest on a batch, in the order of its messages
+    withheld_count: int
+
+
 async def add(log: Log, caller: Caller, subject: str, command: Add, *, idempotency_key: str | None = None) -> Stored:
     place = Place(caller.own_partition, subject, command.session or "")
     caller.require_write(Verb.WRITE, place)
@@ -97,12 +103,12 @@ async def _older_marks(tx: Transaction, place: Place) -> list[UUID]:
     return [mark for one in older if rules.is_unmarked(one.state) for mark in rules.marks_of(place, one.state.messages)]
 
 
-async def memory_ids(
-    db: Database, found: Collection[tasks.Task], *, background: bool = False
-) -> dict[UUID, list[UUID]]:
-    """For each task that stored a batch: the served memories that rest on it, in the order of its messages."""
+async def taught(db: Database, found: Collection[tasks.Task], *, background: bool = False) -> dict[UUID, Taught]:
+    """For each task that stored a batch."""
     batches = {task.id: (task.workspace, task.stream) for task in found if task.kind == Kind.BATCH}
     if not batches:
         return {}
     async with db.connection() as conn:
-        return await links.served(conn, batches, unless_prefix=None if background else BACKGROUND)
+        served = await links.served(conn, batches, unless_prefix=None if background else BACKGROUND)
+        withheld = await links.withheld(conn, batches, unless_prefix=BACKGROUND)
+    return {task: Taught(served[task], withheld[task]) for task in batches}

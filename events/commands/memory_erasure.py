@@ -1,7 +1,7 @@
 """Erasing a memory: with the messages that it was taken from, and whatever else holds its words."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from uuid import UUID
@@ -25,7 +25,16 @@ def sources_of(memories: Iterable[Memory]) -> set[UUID]:
 
 async def erase_memory(tx: Transaction, head: Head[Memory]) -> None:
     """The memory is locked, after its subject's turn for ties was taken."""
-    own, spared = await _with_copies(tx, head)
+    await erase_memories(tx, [head])
+
+
+async def erase_memories(tx: Transaction, heads: Sequence[Head[Memory]]) -> None:
+    """Of one subject and partition, and locked likewise."""
+    head = heads[0]
+    own, spared = dict[UUID, Memory](), set[str]()
+    for one in heads:
+        copies, names = await _with_copies(tx, one)
+        own, spared = own | copies, spared | names
     memories, _ = await _with_followers(tx, own)
     saying = {stream: memory for stream, memory in memories.items() if stream in own or not memory.is_reply}
     if worded := [memory for memory in saying.values() if memory.is_own_words and not memory.is_reply]:
@@ -37,9 +46,10 @@ async def erase_memory(tx: Transaction, head: Head[Memory]) -> None:
 
     repeats = await _repeats(tx, list(saying.values()), spared, untraced)
     said = _as_first_said(saying, repeats)
-    restating = {} if head.state.is_reply else await _in_background(tx, head, partial(_restates, said))
+    only_replies = all(one.state.is_reply for one in heads)
+    restating = {} if only_replies else await _in_background(tx, head, partial(_restates, said))
     memories, borrowers = await _with_followers(tx, [*saying, *questions, *restating])
-    if distilled := await _distilled_from_replies(tx, head, memories.values()):
+    if distilled := await _distilled_from_replies(tx, heads, memories.values()):
         memories, borrowers = await _with_followers(tx, [*memories, *distilled])
     messages = await message_erasure.behind(tx, memories.values())
     messages += await message_erasure.replying_to(tx, [*messages, *(repeat.slot for repeat in repeats)])
@@ -101,11 +111,12 @@ async def _in_background(tx: Transaction, head: Head[Memory], wanted: Callable[[
     return found
 
 
-async def _distilled_from_replies(tx: Transaction, head: Head[Memory], doomed: Iterable[Memory]) -> list[UUID]:
+async def _distilled_from_replies(
+    tx: Transaction, heads: Iterable[Head[Memory]], doomed: Iterable[Memory]
+) -> list[UUID]:
     """What a language model took from the assistant's messages that go. Erasing one such fact spares the others."""
     said = {support.said for one in doomed if one.is_reply and one.is_own_words for support in one.supports}
-    if head.state.gist:
-        said -= {support.said for support in head.state.supports}
+    said -= {support.said for head in heads if head.state.gist for support in head.state.supports}
     resting = await tx.lock_all({link.stream for link in await links.to_parts(tx.conn, tx.workspace, said)})
     return [stream for stream, one in resting.items() if one.state.is_reply and one.state.gist]
 

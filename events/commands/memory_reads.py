@@ -39,6 +39,16 @@ async def predecessors(log: Log, caller: Caller, head: Head[Memory]) -> list[UUI
     return [s for s, one in older.items() if one.state.superseded_by == head.stream and may_see(caller, one.state)]
 
 
+async def lineage(log: Log, caller: Caller, stream: UUID) -> list[UUID]:
+    """Its predecessors, and theirs in turn."""
+    found, newest = [stream], [stream]
+    while newest:
+        heads = (head for head in (await log.heads(caller.workspace, newest)).values() if head.kind is Kind.MEMORY)
+        newest = [older for head in heads for older in await predecessors(log, caller, head) if older not in found]
+        found += newest
+    return found[1:]
+
+
 async def _visible(log: Log, caller: Caller, kind: Kind, stream: UUID) -> Head[Memory]:
     caller.require(Verb.READ)
     head = await log.by_id(caller, [kind], stream)

@@ -83,7 +83,7 @@ def _choose(sources: list[Head[Messages]], memories: list[Memory]) -> list[tuple
         numbers, skipped = [], 0
         for number, message in enumerate(source.state.messages if source.state.live else ()):
             own = taught[Said(source.stream, message_part(number, message))] if message else []
-            if message is None or not may_learn_again(own):
+            if message is None or source.state.verbatim or not may_learn_again(own):
                 skipped += 1
             elif own or message.role in source.state.roles:
                 numbers.append(number)

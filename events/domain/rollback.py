@@ -13,7 +13,7 @@ from events.domain.access import Caller, Verb
 from events.domain.decisions import Decision, Ledger
 from events.domain.expiry import ExpirySet, is_due
 from events.domain.files.model import Deleted, Described, File, Moved, Undeleted, UploadRefused
-from events.domain.memories.events import Pinned, RolledBack, Unpinned, evolve
+from events.domain.memories.events import Pinned, Relabelled, RolledBack, Unpinned, evolve
 from events.domain.memories.model import Memory
 from events.domain.memories.rules import Namesake, place_of
 from events.domain.messages.model import Messages, MessagesDeleted, MessagesStored
@@ -62,7 +62,7 @@ class Step:
             "rewrite": now.messages != then.messages if isinstance(now, Messages) else now.content != then.content,
             "cancel": isinstance(now, File) and bool(now.upload) and now.upload != then.upload,
             "move": isinstance(now, File) and now.place != then.place,
-            "relabel": (now.pinned != then.pinned if isinstance(now, Memory) else now.attributes != then.attributes)
+            "relabel": (bool(_labels(now, then)) if isinstance(now, Memory) else now.attributes != then.attributes)
             or (now.live and now.expires_at != then.expires_at),
             "resupport": isinstance(now, Memory) and now.live and now.supports != then.supports,
         }
@@ -172,11 +172,16 @@ def _memories(steps: list[Step], command: RollBack, caller: Caller) -> list[Deci
             scrutiny = command.scrutiny[step.kind, step.now.place.partition]
             name, rewording = reworded(step.now, then, namesake(step), scrutiny, caller)
         event = RolledBack(name=name, supports=then.supports, ending=then.ending, superseded_by=then.superseded_by)
-        pin = [Pinned() if then.pinned else Unpinned()] if step.stood and then.pinned != step.now.pinned else []
-        ledger.add(step.stream, event, *rewording, *pin, *_expiry(step, command.now))
+        labels = _labels(step.now, then) if step.stood else []
+        ledger.add(step.stream, event, *rewording, *labels, *_expiry(step, command.now))
         if (after := ledger.states[step.stream]).holds_name(step.kind):
             holders[step.kind, after.place] = step.stream
     return ledger.decisions
+
+
+def _labels(now: Memory, then: Memory) -> list[Event]:
+    events: list[Event] = [Pinned() if then.pinned else Unpinned()] if then.pinned != now.pinned else []
+    return events if then.own_metadata == now.own_metadata else [*events, Relabelled(own_metadata=then.own_metadata)]
 
 
 def _file(step: Step) -> list[Event]:

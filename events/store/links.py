@@ -116,7 +116,6 @@ async def served(
     conn: Connection, sources: Mapping[UUID, tuple[UUID, UUID | None]], *, unless_prefix: str | None
 ) -> dict[UUID, list[UUID]]:
     """For each (workspace, source), the served streams that rest on it, by the number that their parts start with."""
-    listed = [{"id": id_, "workspace": workspace, "source": source} for id_, (workspace, source) in sources.items()]
     query = """SELECT b.id, ARRAY(
             SELECT l.stream FROM links l, LATERAL (
                 SELECT at FROM streams WHERE (workspace, stream) = (l.workspace, l.stream)
@@ -124,7 +123,24 @@ async def served(
             WHERE l.workspace = b.workspace AND l.source = b.source AND l.active
             GROUP BY l.stream ORDER BY min(split_part(l.part, ':', 1)::integer), min(s.at)
         ) FROM json_to_recordset(%s) AS b (id uuid, workspace uuid, source uuid)"""
-    return dict(await rows(conn, query, (unless_prefix, records(listed))))
+    return dict(await rows(conn, query, (unless_prefix, _listed(sources))))
+
+
+async def withheld(
+    conn: Connection, sources: Mapping[UUID, tuple[UUID, UUID | None]], *, unless_prefix: str
+) -> dict[UUID, int]:
+    """For each (workspace, source), how many live streams that rest on it are withheld."""
+    query = """SELECT b.id, (
+            SELECT count(DISTINCT l.stream) FROM links l, LATERAL (
+                SELECT FROM streams WHERE (workspace, stream) = (l.workspace, l.stream)
+                AND live AND withheld AND NOT starts_with(name, %s) OFFSET 0) s
+            WHERE l.workspace = b.workspace AND l.source = b.source AND l.active
+        ) FROM json_to_recordset(%s) AS b (id uuid, workspace uuid, source uuid)"""
+    return dict(await rows(conn, query, (unless_prefix, _listed(sources))))
+
+
+def _listed(sources: Mapping[UUID, tuple[UUID, UUID | None]]) -> str:
+    return records([{"id": id_, "workspace": at, "source": source} for id_, (at, source) in sources.items()])
 
 
 async def learned_seq(conn: Connection, source: Head[Any]) -> int:

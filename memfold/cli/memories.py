@@ -36,10 +36,12 @@ def remember(
         added = memory.add(
             " ".join(text), session_id=session, time_zone=time_zone, metadata=_pairs(metadata), supersedes=supersedes
         )
-        taught = added.wait().memory_ids or []
-    print_lines([id_] for id_ in taught)
-    if not taught:
-        note("Stored, but no memory is served from it: it states no fact, or it is withheld.")
+        task = added.wait()
+    print_lines([id_] for id_ in task.memory_ids or [])
+    if task.withheld_count:
+        note(f"Stored. Memories that are withheld until a person reviews them: {task.withheld_count}.")
+    elif not task.memory_ids:
+        note("Stored, but no memory is served from it: it states no fact.")
 
 
 @commands.command()

@@ -127,7 +127,7 @@ def _wait_for_index(memory: Memory, report: Report, bar: Progress) -> None:
     keywords_only = 0
     for relative, task_id in bar.track(report.tasks.items(), description="Indexing"):
         try:
-            keywords_only += _wait_while_workers_run(memory, task_id)
+            keywords_only += wait_while_workers_run(memory, task_id)
         except TaskFailedError as error:
             report.complete = False
             is_markdown = relative.lower().endswith(SUFFIXES)
@@ -139,7 +139,7 @@ def _wait_for_index(memory: Memory, report: Report, bar: Progress) -> None:
         warn(f"{keywords_only} files are searchable by keywords only for now. `memfold status` says why.")
 
 
-def _wait_while_workers_run(memory: Memory, task_id: str) -> bool:
+def wait_while_workers_run(memory: Memory, task_id: str) -> bool:
     """Whether the task succeeded without vectors."""
     idle_rounds = 0
     while True:

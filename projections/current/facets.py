@@ -22,15 +22,15 @@ def facets_of(head: Head[Any]) -> dict[str, Any]:
     return VIEWS[head.kind].facets(head)
 
 
-class _Terms:
+class Terms:
     """The parts of a condition, and their parameters."""
 
     def __init__(self) -> None:
         self.terms: list[str] = []
-        self._parameters: dict[str, Any] = {}
+        self.parameters: dict[str, Any] = {}
 
     def bound(self, value: Any) -> str:
-        self._parameters[name := f"facet_{len(self._parameters)}"] = value
+        self.parameters[name := f"facet_{len(self.parameters)}"] = value
         return f"%({name})s"
 
     def as_json(self, value: Any) -> str:
@@ -56,7 +56,7 @@ class _Terms:
 
     @property
     def condition(self) -> Condition | None:
-        return (" AND ".join(self.terms), self._parameters) if self.terms else None
+        return (" AND ".join(self.terms), self.parameters) if self.terms else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +71,7 @@ class DocumentFilter:
     metadata: dict[str, Any] = field(default_factory=dict)  # name to a value, or to operators and values
 
     def condition(self) -> Condition | None:
-        where = _Terms()
+        where = Terms()
         where.terms += [
             f"{test} {where.bound(values)}::text[]"
             for test, values in (
@@ -102,7 +102,7 @@ class MemoryFilter:
     metadata: dict[str, Any] = field(default_factory=dict)  # as a document's; of any one time that it was said
 
     def condition(self, time: str = "coalesce(facets->'said', facets->'created')") -> Condition | None:
-        where = _Terms()
+        where = Terms()
         if self.session is not None:
             where.terms.append(f"facets->'sessions' ? {where.bound(self.session)}")
         if self.category is not None:

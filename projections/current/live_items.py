@@ -12,7 +12,13 @@ from projections.queried import tables_for
 
 
 async def selection(
-    log: Log, caller: Caller, kinds: Sequence[Kind], subject: str | None = None, prefix: str = ""
+    log: Log,
+    caller: Caller,
+    kinds: Sequence[Kind],
+    subject: str | None = None,
+    prefix: str = "",
+    *,
+    ended: bool = False,
 ) -> Condition:
     """`FROM ... WHERE ...` for those that a read covers."""
     caller.require(Verb.READ)
@@ -25,7 +31,8 @@ async def selection(
     of_kind = "%(kind)s" if len(kinds) == 1 else "ANY(%(kinds)s)"  # an equality keeps the index's order
     parameters |= {"kind": kinds[0].value, "kinds": [kind.value for kind in kinds], "prefix": prefix}
     table, parameters = tables[f"current.{view.table}"], parameters | tables.parameters
-    return f"FROM {table} t WHERE {condition} AND live AND {view.kind_sql} = {of_kind}", parameters
+    condition += "" if ended else " AND live"
+    return f"FROM {table} t WHERE {condition} AND {view.kind_sql} = {of_kind}", parameters
 
 
 async def count_withheld(

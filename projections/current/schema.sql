@@ -46,6 +46,10 @@ CREATE TABLE memories (
     facets jsonb NOT NULL,
     background boolean NOT NULL,
     hidden boolean NOT NULL, -- withheld only because another memory is
+    first_said_at timestamptz, -- this and the next are null only in bridged rows
+    changed_at timestamptz,
+    expires_at timestamptz,
+    sayings jsonb NOT NULL, -- each session and metadata that it was said with
     PRIMARY KEY (workspace, stream),
     FOREIGN KEY (workspace, stream) REFERENCES progress ON DELETE CASCADE
 );

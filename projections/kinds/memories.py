@@ -27,16 +27,21 @@ class Memories(ReviewedView[Memory]):
             "facets": self.facets(head),
             "background": memory.background,
             "hidden": self.is_hidden(memory),
+            "first_said_at": memory.first_said_at,
+            "changed_at": memory.changed_at,
+            "expires_at": memory.expires_at,
+            "sayings": [saying._asdict() for saying in memory.sayings],
         }
 
     def facets(self, head: Head[Memory]) -> dict[str, Any]:
         memory = head.state
+        said_with = [support.metadata for support in memory.supports] or [{}] * bool(memory.own_metadata)
         return {
             "category": memory.category,
             "sources": sorted({support.source.hex for support in memory.supports}),
             "sessions": sorted({support.session for support in memory.supports if support.session}),
             "said": memory.said_at.timestamp(),
-            "said_with": list({repr(support.metadata): support.metadata for support in memory.supports}.values()),
+            "said_with": list({repr(one): one | memory.own_metadata for one in said_with}.values()),
             **({"own_words": True} if memory.is_own_words else {}),
         }
 

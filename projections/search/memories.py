@@ -7,8 +7,10 @@ from events.domain.access import Caller
 from events.domain.memories.model import Memory
 from events.domain.model import Kind
 from events.store.head import Head
+from projections.current import memory_conditions
 from projections.current.facets import MemoryFilter
 from projections.current.memories import Whose
+from projections.current.memory_conditions import Matched, Wanted, is_only_subject, sole_subject
 from projections.search.finder import MAX_QUERY_CHARACTERS, Finder, Found, Method, Profiled
 from projections.search.query import PLAINLY, Asking
 from projections.search.retrieval import retrieve, scopes
@@ -41,6 +43,22 @@ async def search(finder: Finder, caller: Caller, wanted: Search, *, partition: s
         where=wanted.filter.condition(),
         asking=wanted.asking,
     )
+
+
+async def search_among(
+    finder: Finder, caller: Caller, query: str, wanted: Wanted, *, limit: int, asking: Asking = PLAINLY
+) -> list[tuple[Found, Matched]]:
+    """Among the memories that meet a condition, whichever subjects they have."""
+    subject, where, places = sole_subject(wanted), None, None
+    if not is_only_subject(wanted):
+        places = await memory_conditions.matching(finder.log, caller, wanted)
+        if not places:
+            return []
+        where = "stream::uuid IN (SELECT unnest(%(among)s::uuid[]))", {"among": list(places)}
+    found = await retrieve(
+        finder, caller, [Kind.MEMORY], query, limit=limit, subject=subject, where=where, asking=asking
+    )
+    return [(one, Matched.of(one.head, places[one.head.stream] if places else ())) for one in found]
 
 
 async def near(finder: Finder, caller: Caller, head: Head[Memory]) -> list[Found]:

@@ -539,6 +539,41 @@ OPERATIONS = {
     ),
 }
 
+MEM0 = {
+    "GET /mem0/v1/ping/": Opens(V1),
+    "POST /mem0/v3/memories/add/": Writes(
+        V1, WRITE, PLACE, lambda i: body(**subject(i.place), messages=turn()), own_partition
+    ),
+    "GET /mem0/v1/event/{event_id}/": Reads(V1, MEMORY, by_task, verbs=(), sign=with_task),
+    "POST /mem0/v3/memories/": [
+        Reads(V1, MEMORY, lambda i: body(filters=subject(i.place)), sign=with_text),
+        Reads(V1, MEMORY, lambda i: body(filters={f"{i.place.type}_id": "*"}), sign=with_text),
+    ],
+    "POST /mem0/v3/memories/search/": [
+        Reads(V1, MEMORY, lambda i: body(filters=subject(i.place), **BOAT), sign=with_text),
+        Reads(V1, MEMORY, lambda i: body(filters={f"{i.place.type}_id": "*"}, **BOAT), sign=with_text),
+    ],
+    "GET /mem0/v1/memories/{memory_id}/": Reads(V1, MEMORY, document, sign=with_text),
+    "GET /mem0/v1/memories/{memory_id}/history/": Reads(V1, MEMORY, document, sign=with_text),
+    "PUT /mem0/v1/memories/{memory_id}/": [
+        Writes(V1, WRITE, MEMORY, lambda i: document(i) | body(text=new_text())),
+        Writes(V1, WRITE, MEMORY, lambda i: document(i) | body(metadata={"sails": new_text()})),
+    ],
+    "PUT /mem0/v1/batch/": Writes(
+        V1, WRITE, MEMORY, lambda i: body(memories=[{"memory_id": i.id, "text": new_text()}])
+    ),
+    "DELETE /mem0/v1/memories/{memory_id}/": Writes(V1, DELETE, MEMORY, lambda i: document(i, delete_linked=True)),
+    "DELETE /mem0/v1/batch/": Writes(V1, DELETE, MEMORY, lambda i: body(memories=[{"memory_id": i.id}])),
+    "DELETE /mem0/v1/memories/": Writes(V1, DELETE, ("messages",), lambda i: query(**subject(i.place)), sweeps=True),
+    "GET /mem0/v1/entities/": Counts(
+        V1, (*MEMORY, "pinned memory"), lambda reply: sum(one["total_memories"] for one in reply["results"])
+    ),
+    "DELETE /mem0/v2/entities/{entity_type}/{name}/": [
+        Writes(V1, DELETE, FILE, lambda i: {"path": (i.place.type, i.place.id)}, sweeps=True),
+        Writes(V1, DELETE, ("messages",), lambda i: {"path": ("run", i.name)}, sweeps=True),
+    ],
+}
+
 PUBLIC = {
     **dict.fromkeys(("GET /healthz", "GET /readyz", "GET /openapi.json"), Opens(None, callers=FEW)),
     **dict.fromkeys(("GET /setup", "GET /sign-in", "GET /sign-up"), Opens(None, answers=(200, 303), callers=FEW)),
@@ -567,6 +602,7 @@ TABLE = (
     | LEAVING
     | MCP
     | WEBHOOKS
+    | MEM0
     | OPERATIONS
     | PUBLIC
 )
@@ -575,6 +611,7 @@ TABLE = (
 BY_MODULE = {
     "fastapi_swagger.main": Opens(None, callers=FEW),
     "api.dashboard": Page(),
+    "api.mem0.absent": Opens(V1, answers=(400,), callers=FEW),
     "api.path_files.absent": Opens(V1, answers=(400, 404), callers=FEW),
     "api.memory_files.unsupported": Opens(KEYS, answers=(400, 404), callers=FEW),
 }

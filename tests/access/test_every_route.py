@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from functools import partial
+from itertools import repeat
 from types import SimpleNamespace
 
 import psycopg
@@ -68,7 +69,8 @@ def worlds(servers, tmp_path_factory, request):
 
 def send(client, route, path=None, **request):
     method, pattern = route.split()
-    return client.request(method, re.sub(r"\{\w+\}", str(path or "x"), pattern), **request)
+    parts = iter(path) if isinstance(path, tuple) else repeat(path or "x")
+    return client.request(method, re.sub(r"\{\w+\}", lambda _: str(next(parts)), pattern), **request)
 
 
 def lacks_role(who, role):

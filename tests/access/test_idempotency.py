@@ -45,6 +45,11 @@ REPLACING = {
 }
 ADDING = {
     "messages": batch,
+    "mem0's messages": posted(
+        "POST",
+        "/mem0/v3/memories/add/",
+        lambda text: {"user_id": "ann", "messages": [{"role": "user", "content": text}]},
+    ),
     "document": document("/v1/documents?wait=0"),
     "async document": document("/v1/documents/async"),
 }

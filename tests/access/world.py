@@ -243,6 +243,9 @@ class World:
             case "note":
                 body = {"text": item.text, "external_id": item.name, "labels": {"boat": item.name}}
                 item.id = resident.post("/v1/memories", json=body).raise_for_status().json()["source"]["id"]
+            case "messages":
+                turns = [{"role": "user", "content": item.text}]
+                resident.v2("memory/add", mode="chat", **subject(place), session_id=item.name, messages=turns)
             case "team procedure" | "private procedure":
                 made = resident.v2("procedures/create", name=item.name, content=item.text, visibility=kind.split()[0])
                 item.id = made["procedure"]["procedure_id"]

@@ -15,7 +15,7 @@ from tests.pipeline.next_release import COMMAND
 PETS = "Our puppy chews slippers."
 # Each read model's version, and a digest of its tables at that version.
 TABLES = {
-    "current": (2, "6a01a28de3fb"),
+    "current": (2, "35e4563aff34"),
     "history": (1, "20962a701deb"),
     "search": (2, "d0e45ea0640f"),
 }

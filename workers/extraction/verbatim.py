@@ -29,6 +29,10 @@ def from_turns(turns: Sequence[Turn], *, roles: Collection[str]) -> list[Stateme
     return statements
 
 
+def whole(turn: Turn) -> Statement:
+    return _statement(turn.text, turn.text, turn.key)
+
+
 def from_reply(turn: Turn) -> list[Statement]:
     """An assistant's reply stays whole, as far as a memory can hold it. The index cuts it into passages."""
     text = worth_learning(turn.text).strip()

@@ -1,7 +1,7 @@
 """A memory's events, and their fold."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, assert_never
+from typing import Any, ClassVar, assert_never
 from uuid import UUID
 
 from events.domain.expiry import ExpirySet
@@ -90,6 +90,13 @@ class Unpinned(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Relabelled(Event):
+    type: ClassVar[str] = "relabelled"
+
+    own_metadata: dict[str, Any]  # all of it
+
+
+@dataclass(frozen=True, kw_only=True)
 class Retracted(Event):
     """These parts of a source (None: all) no longer say it. A memory ends with its last support."""
 
@@ -164,6 +171,7 @@ MemoryEvent = (
     | GaveWay
     | Pinned
     | Unpinned
+    | Relabelled
     | ExpirySet
 )
 
@@ -209,6 +217,8 @@ def evolve(memory: Memory | None, event: MemoryEvent, stamp: Stamp) -> Memory:
             return replace(memory, live=False, ending="retracted")
         case Pinned() | Unpinned():
             return replace(memory, pinned=isinstance(event, Pinned))
+        case Relabelled():
+            return replace(memory, own_metadata=event.own_metadata, relabelled_at=stamp.at)
         case Retracted():
             kept = tuple(
                 support

@@ -1,6 +1,7 @@
 """Screening what comes with a message and is served with its memory: its session, its ids and its metadata."""
 
 from dataclasses import replace
+from typing import Any
 
 import orjson
 
@@ -15,11 +16,15 @@ def flag_of(support: Support) -> str | None:
         return f"its session id {ADDRESSES_MODEL}"
     if any(map(instructs, support.message_ids)):
         return f"its message id {ADDRESSES_MODEL}"
-    if support.metadata and (flag := screen(orjson.dumps(support.metadata).decode().replace("\\n", " "))):
+    if flag := metadata_flag(support.metadata):
         return f"its metadata {flag}"
     if support.gist and (flag := screen(support.gist.wording)):
         return f"what the language model says of it {flag}"
     return None
+
+
+def metadata_flag(metadata: dict[str, Any]) -> str | None:
+    return screen(orjson.dumps(metadata).decode().replace("\\n", " ")) if metadata else None
 
 
 def screened(support: Support) -> Support:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from events.domain.decisions import Decision, Ledger
+from events.domain.expiry import ExpirySet
 from events.domain.memories import labels
 from events.domain.memories.events import Learned, Retracted, Superseded, Supported, Tied, evolve
 from events.domain.memories.gist import Gist
@@ -126,6 +127,8 @@ class _Lesson:
             held_back = assess(flag, policy).withheld
             if held_back and support.gist and not states[stream].withheld:  # it must not move it into the profile
                 support = replace(support, gist=states[stream].gist or Gist())
+            if not held_back or states[stream].withheld:
+                self.ledger.add(stream, *_prolonged(states[stream], support))
             self.ledger.add(stream, Supported(support=support, replaces=() if held_back else tuple(rivals)))
             tied = {stream, *(tie.anchor for tie in states[stream].ties)}
             self.ledger.add(stream, *(Tied(tie=tie) for tie in self._ties(finding) if tie.anchor not in tied))
@@ -149,6 +152,8 @@ class _Lesson:
                 asks_to_forget=finding.asks_to_forget,
             )
             self.ledger.add(stream, learned)
+            if finding.support.expires_at:
+                self.ledger.add(stream, ExpirySet(expires_at=finding.support.expires_at))
             self._holders[place] = stream
             if (later := finding.outdated_by) and later in states and not states[stream].withheld:
                 self.ledger.add(stream, Superseded(by=later, on=states[later].begins))
@@ -188,6 +193,14 @@ class _Lesson:
         lenders = self._by_message[finding.lender] if finding.lender else []
         ties = {stream: tie_to(stream, states[stream], lends=True) for stream in lenders}
         return tuple((ties | {stream: tie_to(stream, states[stream]) for stream in anchors}).values())
+
+
+def _prolonged(memory: Memory, repeat: Support) -> list[ExpirySet]:
+    """A memory that got its expiry when it was said lasts as long as a repeat asks, if that is longer."""
+    if memory.expires_at is None or all(one.expires_at != memory.expires_at for one in memory.supports):
+        return []
+    is_longer = repeat.expires_at is None or repeat.expires_at > memory.expires_at
+    return [ExpirySet(expires_at=repeat.expires_at)] if is_longer else []
 
 
 def _is_served(memory: Memory) -> bool:

@@ -21,6 +21,7 @@ Effect = Literal["none", "outdated", "hidden"]
 
 KEPT_REVISIONS = 100
 MAX_MEMORY_CHARACTERS = 8000
+MAX_METADATA_BYTES = 4096
 BACKGROUND = "~"  # starts the name of a background memory, so that the log can tell them without folding them
 
 
@@ -32,6 +33,13 @@ def name_of(speaker: str, text: str) -> str:
 def shelved_role(role: str) -> str:
     """Of words that go behind facts. An agent's own notes must not pass for replies to a user there."""
     return "" if role == "assistant" else role
+
+
+class Saying(NamedTuple):
+    """The labels that came with a memory, one or more of the times that it was said."""
+
+    session: str | None
+    metadata: dict[str, Any]
 
 
 class Said(NamedTuple):
@@ -55,6 +63,7 @@ class Support:
     zone: str = ""  # the speaker's time zone, if it is known
     metadata: dict[str, Any] = field(default_factory=dict)
     gist: Gist | None = field(default=None, repr=False)  # if a language model distilled the memory from it
+    expires_at: datetime | None = None  # how long the memory was to last, by this saying
 
     @property
     def said(self) -> Said:
@@ -104,6 +113,8 @@ class Memory(State):
     pinned: bool = False
     shelved: bool = False  # a language model has read these words, and its facts now speak for them
     asks_to_forget: bool = False  # it is a request, and approving it deletes what it `replaces`
+    own_metadata: dict[str, Any] = field(default_factory=dict)  # set on it directly, over what it was said with
+    relabelled_at: datetime | None = None
 
     @property
     def is_reply(self) -> bool:
@@ -148,8 +159,23 @@ class Memory(State):
     @property
     def metadata(self) -> dict[str, Any]:
         """Of every time that it was said; a later value stands."""
+        return {name: value for saying in self.sayings for name, value in saying.metadata.items()}
+
+    @property
+    def sayings(self) -> list[Saying]:
+        """The different ones, the latest last. There is always one."""
         in_order = sorted(self.supports, key=lambda support: support.said_at)
-        return {name: value for support in in_order for name, value in support.metadata.items()}
+        every = [Saying(one.session, one.metadata | self.own_metadata) for one in in_order]
+        return list({repr(one): one for one in reversed(every)}.values())[::-1] or [Saying(None, self.own_metadata)]
+
+    @property
+    def first_said_at(self) -> datetime:
+        return min((support.said_at for support in self.supports), default=self.said_at)
+
+    @property
+    def changed_at(self) -> datetime:
+        """When it was last said, corrected or given metadata."""
+        return max(filter(None, (self.said_at, self.updated_at if self.earlier else None, self.relabelled_at)))
 
     @property
     def said_on(self) -> date:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
-from events.domain.memories.events import Learned, RolledBack, Superseded, Supported, Updated
+from events.domain.memories.events import Learned, Relabelled, RolledBack, Superseded, Supported, Updated
 from events.domain.memories.gist import Gist
-from events.domain.memories.labels import flag_of, screened
+from events.domain.memories.labels import flag_of, metadata_flag, screened
 from events.domain.memories.model import Memory, Support
 from events.domain.model import Event
 from events.domain.portability import LEFT_OUT, NO_TRUST, Portability, Redaction, Rescreen, among
@@ -91,6 +91,8 @@ class MemoryPortability(Portability[Memory]):
             return replace(event, trust=rescreen(1, trust, [event.content, event.speaker, event.own_words or ""]))
         if isinstance(event, Supported):
             return replace(event, support=screened(event.support))
+        if isinstance(event, Relabelled) and metadata_flag(event.own_metadata):
+            return replace(event, own_metadata={})
         if isinstance(event, RolledBack) and before:
             kept = (support if support in before.supports else screened(support) for support in event.supports)
             return replace(event, supports=tuple(kept))
@@ -102,7 +104,8 @@ class MemoryPortability(Portability[Memory]):
         earlier = (replace(old, trust=rescreen(old.version, old.trust, [old.content])) for old in state.earlier)
         texts = [state.content, state.speaker, state.own_words or ""]
         trust = rescreen(state.version, _with_labels(state.trust, state.supports), texts)
-        return replace(state, trust=trust, earlier=tuple(earlier))
+        own_metadata = {} if metadata_flag(state.own_metadata) else state.own_metadata
+        return replace(state, trust=trust, earlier=tuple(earlier), own_metadata=own_metadata)
 
 
 def _with_labels(trust: Trust, supports: Sequence[Support]) -> Trust:

@@ -1,15 +1,18 @@
 """What a correction, a deletion or a verdict does to a memory."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, assert_never
+from typing import Any, NamedTuple, assert_never
+
+import orjson
 
 from events.domain.access import Caller
 from events.domain.decisions import Decision
-from events.domain.memories.events import Forgotten, Pinned, Revived, Superseded, Unpinned, Updated
-from events.domain.memories.model import BACKGROUND, Memory, name_of
+from events.domain.memories.events import Forgotten, Pinned, Relabelled, Revived, Superseded, Unpinned, Updated
+from events.domain.memories.labels import metadata_flag
+from events.domain.memories.model import BACKGROUND, MAX_METADATA_BYTES, Memory, name_of
 from events.domain.model import Event, Place
 from events.domain.review import Case, Reviewed, Ruling, Scrutiny, Trust, assess, check_version
-from events.errors import Conflict, NotFound
+from events.errors import Conflict, Invalid, NotFound
 from events.text.screen import screen
 
 NO_SUCH_MEMORY = "There is no such memory."
@@ -41,7 +44,12 @@ class Pin:
     pinned: bool
 
 
-Command = Correct | Forget | Pin
+@dataclass(frozen=True)
+class Relabel:
+    metadata: dict[str, Any]  # names that it lacks keep their values
+
+
+Command = Correct | Forget | Pin | Relabel
 
 
 def may_see(caller: Caller, memory: Memory) -> bool:
@@ -71,8 +79,21 @@ def decide(memory: Memory, command: Command, caller: Caller) -> list[Event]:
             if command.pinned and not memory.live:
                 raise Conflict("This memory is superseded. Pin the one that took its place.")
             return [] if memory.pinned == command.pinned else [Pinned() if command.pinned else Unpinned()]
+        case Relabel():
+            if not may_see(caller, memory) or memory.is_gone:
+                raise NotFound(NO_SUCH_MEMORY)
+            return _relabelled(memory, memory.own_metadata | command.metadata)
         case _:
             assert_never(command)
+
+
+def _relabelled(memory: Memory, own: dict[str, Any]) -> list[Event]:
+    """Metadata has no versions to review, so what the screen flags is refused."""
+    if len(orjson.dumps(own)) > MAX_METADATA_BYTES:
+        raise Invalid(f"metadata: with what was set before, it must be at most {MAX_METADATA_BYTES:,} bytes of JSON.")
+    if flag := metadata_flag(own):
+        raise Invalid(f"metadata: it {flag}.")
+    return [] if own == memory.own_metadata else [Relabelled(own_metadata=own)]
 
 
 def check_supersedable(caller: Caller, place: Place, memory: Memory | None) -> None:

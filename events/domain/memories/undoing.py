@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from events.domain.memories.events import Learned, Retracted, Superseded, Supported, Updated
@@ -29,15 +30,15 @@ class _Kept:
     superseded_by: UUID | None
     pinned: bool
     expires_at: datetime | None
+    own_metadata: dict[str, Any]
     was_corrected: bool = False  # by someone else
     is_tangled: bool = False  # who corrected the writer's own correction
 
     @classmethod
     def of(cls, memory: Memory) -> "_Kept":
         deleted = memory.ending == "deleted"
-        return cls(
-            memory.version, list(memory.supports), deleted, memory.superseded_by, memory.pinned, memory.expires_at
-        )
+        labels = memory.pinned, memory.expires_at, memory.own_metadata
+        return cls(memory.version, list(memory.supports), deleted, memory.superseded_by, *labels)
 
     def carry(self, before: Memory, after: Memory) -> None:
         self.supports = [one for one in self.supports if one in after.supports or one not in before.supports]
@@ -46,6 +47,9 @@ class _Kept:
         self.superseded_by = carried(self.superseded_by, before.superseded_by, after.superseded_by)
         self.pinned = carried(self.pinned, before.pinned, after.pinned)
         self.expires_at = carried(self.expires_at, before.expires_at, after.expires_at)
+        old, new = before.own_metadata, after.own_metadata
+        self.own_metadata = {name: value for name, value in self.own_metadata.items() if name in new or name not in old}
+        self.own_metadata |= {name: value for name, value in new.items() if name not in old or old[name] != value}
 
 
 def without(
@@ -83,9 +87,8 @@ def _alone(trail: Trail[Memory], sources: Sources, needs_support: bool) -> tuple
     left = [Left("edited")] if (outlives or kept.is_tangled) and ending is None else []
     if revision.version != kept.version:
         left = [Left("pruned")]
-    memory = replace(
-        now, supports=supports, superseded_by=kept.superseded_by, pinned=kept.pinned, expires_at=kept.expires_at
-    )
+    memory = replace(now, supports=supports, superseded_by=kept.superseded_by, expires_at=kept.expires_at)
+    memory = replace(memory, pinned=kept.pinned, own_metadata=kept.own_metadata)
     if revision.content != now.content:
         memory = replace(memory, version=revision.version, content=revision.content, trust=revision.trust)
     return _ended(memory, ending), left

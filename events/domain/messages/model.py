@@ -11,6 +11,7 @@ from blake3 import blake3
 from events.domain.model import Event, Kind, Link, Place, Stamp, State
 
 Mode = Literal["chat", "agent"]
+SPEAKING_ROLES = ("user", "assistant")
 
 LEARNED_ROLES: dict[Mode, tuple[str, ...]] = {"chat": ("user",), "agent": ("assistant",)}
 
@@ -52,6 +53,8 @@ class MessagesStored(Event):
     supersedes: tuple[UUID, ...] = ()  # the memories that its last message is said to replace
     marks: tuple[UUID, ...] = ()
     expires_at: datetime | None = None
+    memories_expire_at: datetime | None = None
+    verbatim: bool = False
 
     @classmethod
     def of(cls, batch: "Messages") -> Self:
@@ -91,6 +94,8 @@ class Messages(State):
     metadata: dict[str, Any] = field(default_factory=dict)
     supersedes: tuple[UUID, ...] = ()
     marks: tuple[UUID, ...] = ()
+    memories_expire_at: datetime | None = None  # it becomes their own expiry, which can then be changed one by one
+    verbatim: bool = False  # each message is one memory, whole, and no language model reads it
     erased_replies: tuple[int, ...] = ()  # the gaps that the assistant's messages left
 
     @property
@@ -126,6 +131,8 @@ def evolve(batch: Messages | None, event: MessagesEvent, stamp: Stamp) -> Messag
             supersedes=event.supersedes,
             marks=event.marks,
             expires_at=event.expires_at,
+            memories_expire_at=event.memories_expire_at,
+            verbatim=event.verbatim,
         )
     assert batch is not None
     match event:

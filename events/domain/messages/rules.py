@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from events.domain.messages.model import LEARNED_ROLES, Message, Messages, MessagesStored, Mode, mark_of
+from events.domain.messages.model import LEARNED_ROLES, SPEAKING_ROLES, Message, Messages, MessagesStored, Mode, mark_of
 from events.domain.model import Place
 from events.text.recalled import without_recalled
 from events.text.screen import strip_marker
@@ -21,12 +21,17 @@ class Add:
     metadata: dict[str, Any] = field(default_factory=dict)
     supersedes: tuple[UUID, ...] = ()
     expires_at: datetime | None = None
+    memories_expire_at: datetime | None = None
+    both_sides: bool = False  # it learns from the user's turns and the assistant's alike, whatever the mode
+    verbatim: bool = False
 
     @property
     def request(self) -> list[Any]:
         """What an idempotency key is held to."""
         unmarked = [replace(message, content=strip_marker(message.content)) for message in self.messages]
         more = [self.zone, self.metadata, self.supersedes, *filter(None, [self.expires_at])]
+        if any(newer := [self.memories_expire_at, self.both_sides, self.verbatim]):
+            more.append(newer)
         return [self.mode, self.session, unmarked, *(more if any(more) else ())]
 
 
@@ -53,13 +58,15 @@ def decide(
     return MessagesStored(
         place=place if messages else replace(place, name=""),  # an empty batch takes no place in its session
         messages=messages,
-        roles=LEARNED_ROLES[command.mode],
+        roles=SPEAKING_ROLES if command.both_sides else LEARNED_ROLES[command.mode],
         session=command.session if messages else None,
         first_position=last.first_position + len(last.messages) if last else 0,
         zone=command.zone,
         metadata=command.metadata,
         supersedes=command.supersedes,
         expires_at=command.expires_at,
+        memories_expire_at=command.memories_expire_at,
+        verbatim=command.verbatim,
         marks=(*marks_of(place, messages), *inherited) if messages else (),
     )
 

@@ -1,0 +1,1 @@
+"""`memfold import --from mem0`."""
