@@ -15,11 +15,15 @@ class Recipe(NamedTuple):
     code: str
     output: str | None  # the `text` block right after it, if there is one
 
-    def run(self, api, **variables):
+    def run(self, api, *arguments, **variables):
         """Run it against `api`'s workspace, check what it prints against the page, and return that."""
         env = environment(url=api.url, api_key=api.key) | variables
         result = subprocess.run(
-            [sys.executable, "-P", "-c", self.code], env=env, capture_output=True, text=True, timeout=PATIENCE
+            [sys.executable, "-P", "-c", self.code, *arguments],
+            env=env,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
         )
         assert result.returncode == 0, result.stderr
         assert self.output in (None, result.stdout), result.stdout

@@ -27,6 +27,7 @@ HAPPENINGS = {
     "section_appended": "Added to a section",
     "section_replaced": "Section rewritten",
     "described": "Labels changed",
+    "relabelled": "Metadata changed",
     "undeleted": "Brought back",
     "supported": "Said again",
     "retracted": "No longer said by a source",

@@ -101,7 +101,7 @@ def read(path: Path) -> Contents:
     except (ValueError, RecursionError) as error:
         raise Invalid(f"{path} is not JSON ({error}). Write it with json.dump or JSON.stringify.") from None
     found, lacking = list[Any](), 0
-    for one in (one for value in values for one in (value if isinstance(value, list) else [value])):
+    for one in _unlisted(_unlisted(values)):
         is_page = isinstance(one, dict) and isinstance(one.get("results"), list)
         if is_page and isinstance(one.get("count"), int) and not one.get("previous"):
             lacking += one["count"]  # a listing's first page
@@ -116,6 +116,10 @@ def _values(text: str) -> Iterator[Any]:
     while following := NOT_SPACE.search(text, end):
         value, end = decoder.raw_decode(text, following.start())
         yield value
+
+
+def _unlisted(values: list[Any]) -> list[Any]:
+    return [one for value in values for one in (value if isinstance(value, list) else [value])]
 
 
 def _entry(number: int, fields: Any) -> Entry:

@@ -40,14 +40,14 @@ def refused(status, words):
     assert caught.value.debug_info["status_code"] == status
 
 
-def run_typescript(code, api, folder, **variables):
+def run_typescript(code, api, folder, *arguments, **variables):
     """What it prints, run beside npm's packages."""
     packages = clients.npm_folder()
     with NamedTemporaryFile("w", suffix=".ts", dir=packages) as file:
         file.write(code)
         file.flush()
         result = subprocess.run(
-            ["node", "--import", "tsx", file.name],
+            ["node", "--import", "tsx", file.name, *arguments],
             cwd=packages,
             env=environment(url=api.url, api_key=api.key) | clients.offline(folder) | variables,
             capture_output=True,
