@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from events.errors import Invalid
+from events.errors import Invalid, Unavailable
 from memfold.cli.options import DataDirOption
 from memfold.cli.terminal import say, warn
 from memfold.supervisor import exit_with_supervisor, is_supervised, supervise
@@ -61,6 +61,7 @@ def serve(
         plan = asyncio.run(sizing.plan_here(server, settings, api_processes, workers))
         if plan.warning:
             warn(plan.warning)
+        _install_for_index(on.database_url)
         setup_token = asyncio.run(_setup_token(on.database_url))
         url, announced, next_revival = url_of(listener), False, 0.0
 
@@ -101,6 +102,26 @@ def _shared_metrics(api_processes: int) -> Iterator[dict[str, str]]:
     place = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     with TemporaryDirectory(prefix="memfold-metrics-", dir=place, ignore_cleanup_errors=True) as folder:
         yield {"PROMETHEUS_MULTIPROC_DIR": folder}
+
+
+def _install_for_index(database_url: str) -> None:
+    """The first search would have it installed too, but would go by keywords meanwhile."""
+    import asyncio
+
+    from memfold import bootstrap
+    from projections import progress, registry
+    from projections.search import embedding, light_install
+
+    async def index_model() -> str | None:
+        async with bootstrap.connect(database_url, "the start") as conn:
+            await bootstrap.begin(conn)
+            return await progress.model_of(conn, registry.embedded().name)
+
+    if light_install.is_light() and (model := asyncio.run(index_model())):
+        try:
+            embedding.install_for(model)
+        except Unavailable as error:
+            warn(f"Search is on keywords alone for now: {error.message}")
 
 
 def _is_ready(url: str) -> bool:

@@ -8,12 +8,15 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from events.errors import Unavailable
+from projections.search import light_install
 from projections.search.loading import Loader, cache_first
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -129,7 +132,8 @@ def _unit(vectors: Floats) -> Floats:
 
 
 def _has_gpu() -> bool:
-    if shutil.which("nvidia-smi") is None:  # spares a machine without one the import of torch
+    # Spares a machine without one the import of torch.
+    if light_install.is_light() or shutil.which("nvidia-smi") is None:
         return False
     import torch
 
@@ -151,8 +155,18 @@ def _quieten_libraries() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
 
+def install_for(name: str) -> None:
+    """Install what this model needs here, if `./run` has left it out. Raises Unavailable if that fails."""
+    if name != DEFAULT_MODEL:
+        light_install.complete()
+    elif light_install.is_light() and light_install.driver_lists_a_gpu():
+        with suppress(Unavailable):  # the CPU will do
+            light_install.complete()
+
+
 def _open(name: str) -> Embedder:
     _quieten_libraries()
+    install_for(name)
     return _Int8MiniLM() if name == DEFAULT_MODEL and not _has_gpu() else _SentenceTransformer(name)
 
 

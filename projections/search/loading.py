@@ -29,13 +29,18 @@ class _Attempt:
 _attempt: ContextVar[_Attempt] = ContextVar("attempt")
 
 
+def downloading() -> None:
+    """The load under way needs the network from here on, so `at_hand` stops waiting for it."""
+    if attempt := _attempt.get(None):
+        attempt.asked_hub_at = min(attempt.asked_hub_at, time.monotonic())
+
+
 def cache_first(load: Callable[[bool], T]) -> T:
     """The hub's clients ask the network even about cached files, unless told to use only those."""
     try:
         return load(True)
     except (OSError, ValueError):
-        if attempt := _attempt.get(None):
-            attempt.asked_hub_at = min(attempt.asked_hub_at, time.monotonic())
+        downloading()
         return load(False)
 
 

@@ -5,6 +5,7 @@ import pytest
 from tests.harness import eventually
 from tests.own_servers.programs import PGBOUNCER, pgbouncer
 from tests.own_servers.support import TEXT, as_managed, finds_by_meaning, refusal
+from tests.receiver import ALLOWED, Receiver
 
 pytestmark = pytest.mark.skipif(PGBOUNCER is None, reason="pgbouncer is not installed")
 
@@ -12,14 +13,15 @@ SETTING = "MEMFOLD_DATABASE_SESSION_URL"
 
 
 def test_transaction_mode_serves_and_a_replay_says_what_it_needs(deploy):
-    deployment = deploy()
+    deployment = deploy(**ALLOWED)
     role = as_managed(deployment)
     direct = deployment.settings["database_url"]
-    with pgbouncer(direct, "transaction") as pooled:
+    with pgbouncer(direct, "transaction") as pooled, Receiver() as receiver:
         deployment.settings["database_url"] = pooled
         deployment.start_worker()
         deployment.start_api()
         api = deployment.client()
+        secret = api.v2("webhooks/create", url=receiver.url)["secret"]
         api.done(api.put_file("notes.md", TEXT))
         with ThreadPoolExecutor(6) as threads:
             writes = list(threads.map(lambda number: api.put_file(f"{number}.md", f"Line {number}."), range(60)))
@@ -38,6 +40,8 @@ def test_transaction_mode_serves_and_a_replay_says_what_it_needs(deploy):
         assert SETTING in deployment.cli("status").stdout
         task = api.task(api.post("/api/v2/admin/replay", json={}))
         assert task["status"] == "failed" and SETTING in task["error"]
+        [told] = eventually(lambda: receiver.messages(secret, "task.failed"), "the webhook to be told")
+        assert told["data"]["task_id"] == task["task_id"] and len(receiver.changes(secret)) == 61
 
         deployment.cli("replay", database_session_url=direct)
         assert finds_by_meaning(api)
