@@ -176,7 +176,7 @@ async def mem0_add(request: Request, call: Call, body: Mem0Add, response: Respon
     response.headers.update(replay_header(stored.replayed))
     outcome = Outcome(status=STATUSES[stored.status], error=None, results=[], withheld_count=0)
     if command.verbatim if body.async_mode is None else not body.async_mode:
-        task = await tasks.get(call.log.db, call.caller, stored.task, wait=tasks.MAX_WAIT_SECONDS)
+        task = await tasks.wait(call.log.db, call.log.news, call.caller, stored.task, tasks.MAX_WAIT_SECONDS)
         outcome = await _outcome(call, task)
     message = "The messages are stored. " + {
         "SUCCEEDED": "What they taught is searchable.",
@@ -190,7 +190,7 @@ async def mem0_event(
     call: Call, event_id: str, wait: Annotated[float, Query(ge=0, le=tasks.MAX_WAIT_SECONDS)] = 0
 ) -> Mem0Event:
     """An event is a task. `wait` holds the reply until it ends."""
-    task = await tasks.get(call.log.db, call.caller, parse_id(event_id, "There is no such task."), wait=wait)
+    task = await tasks.wait(call.log.db, call.log.news, call.caller, parse_id(event_id, "There is no such task."), wait)
     return Mem0Event(
         **dict(await _outcome(call, task)),
         id=task.id,
