@@ -5,11 +5,11 @@ from typing import Annotated, Any
 from uuid import UUID
 
 from fastapi import Query, Response
-from pydantic import AfterValidator, BaseModel, BeforeValidator
+from pydantic import BaseModel
 
 from api import metering
 from api.dashboard import diffs, timelines
-from api.dashboard.forms import Fields
+from api.dashboard.forms import Blank, Fields, Moment
 from api.dashboard.routing import ReviewerRoute, new_router
 from api.dashboard.visits import Subject, Visit, Visiting
 from api.dashboard.wording import counted
@@ -27,8 +27,6 @@ DIFF_ROWS = 40
 CHANGES_SHOWN = 200
 OVERTAKEN = "More was written after you saw these changes, so nothing was done. This is what would change now."
 
-Blank = BeforeValidator(lambda text: text.strip() or None if isinstance(text, str) else text)
-Moment = Annotated[datetime | None, Blank, AfterValidator(lambda at: at and at.replace(tzinfo=at.tzinfo or UTC))]
 
 router = new_router(ReviewerRoute)
 

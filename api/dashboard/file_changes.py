@@ -1,4 +1,4 @@
-"""Creating, uploading, moving and deleting files."""
+"""Creating, uploading, moving, expiring and deleting files."""
 
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 
 from api import metering
 from api.bodies import utf8
+from api.dashboard import expiring
 from api.dashboard.editor import EditRoute
 from api.dashboard.forms import Fields, Trimmed, Typed
 from api.dashboard.routing import ReviewerRoute, new_router
@@ -194,6 +195,16 @@ async def move_file(visit: Visiting, file: str) -> Response:
     except (*REFUSALS, NotFound) as error:
         return await _refused(visit, file, error)
     return visit.go("files", head.stream, done="Moved, with its history.")
+
+
+@writing.post("/files/{file}/expire")
+@metering.writes
+async def expire_file(visit: Visiting, file: str) -> Response:
+    head = await visit.find(FILE_KINDS, file)
+    try:
+        return visit.go("files", head.stream, done=await expiring.apply(visit, head))
+    except (*REFUSALS, NotFound) as error:
+        return await _refused(visit, file, error)
 
 
 @writing.post("/files/{file}/delete")

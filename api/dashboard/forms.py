@@ -3,6 +3,7 @@
 import hmac
 import secrets
 from collections.abc import AsyncGenerator, Sequence
+from datetime import UTC, datetime
 from typing import Annotated, ClassVar, NamedTuple, TypeVar, get_origin
 from urllib.parse import parse_qs
 
@@ -10,7 +11,7 @@ import orjson
 from blake3 import blake3
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, BeforeValidator, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from api.bodies import media_type, read_body, utf8
@@ -32,10 +33,13 @@ PLAIN_WORDS = {
     "int_parsing": "it must be a whole number",
     "greater_than_equal": "it must be at least {ge}",
     "less_than_equal": "it must be at most {le}",
+    "datetime_from_date_parsing": "it must be a date and a time",
     "enum": "choose one of those that are offered",
     "literal_error": "choose one of those that are offered",
 }
 
+Blank = BeforeValidator(lambda text: text.strip() or None if isinstance(text, str) else text)
+Moment = Annotated[datetime | None, Blank, AfterValidator(lambda at: at and at.replace(tzinfo=at.tzinfo or UTC))]
 Trimmed = BeforeValidator(str.strip)
 Typed = Annotated[str, BeforeValidator(lambda text: text.replace("\r\n", "\n"))]  # in a text area
 

@@ -1,4 +1,4 @@
-"""A memory's page: where it came from and what became of it. Correcting, pinning and deleting it."""
+"""A memory's page: where it came from and what became of it. Correcting, pinning, expiring and deleting it."""
 
 from typing import Annotated, Any, ClassVar, NamedTuple
 
@@ -6,7 +6,7 @@ from fastapi import Response
 from pydantic import Field
 
 from api import metering
-from api.dashboard import flagged, timelines
+from api.dashboard import expiring, flagged, timelines
 from api.dashboard.consequences import STILL_IN_FILE, is_still_in_a_file, what_keys_get
 from api.dashboard.forms import Fields, Typed
 from api.dashboard.routing import PageRoute, new_router
@@ -137,6 +137,20 @@ async def correct_memory(visit: Visiting, memory: str) -> Response:
         raise NotFound("It was deleted or superseded after you saw it, so nothing was saved.") from None
     done = f"Saved as version {head.state.version}. {await what_keys_get(visit.log, head)}"
     return visit.go_back("memories", head.stream, done=done)
+
+
+@router.post("/memories/{memory}/expire")
+@metering.writes
+async def expire_memory(visit: Visiting, memory: str) -> Response:
+    head = await visit.find(MEMORY_KINDS, memory)
+    try:
+        return visit.go("memories", head.stream, done=await expiring.apply(visit, head))
+    except VersionConflict:
+        return await _page(visit, memory, Conflict(OVERTAKEN))
+    except Invalid as error:
+        return await _page(visit, memory, error)
+    except NotFound:
+        raise NotFound("It was deleted after you saw it, so nothing was changed.") from None
 
 
 @router.post("/memories/{memory}/delete")

@@ -28,6 +28,7 @@ HAPPENINGS = {
     "section_replaced": "Section rewritten",
     "described": "Labels changed",
     "relabelled": "Metadata changed",
+    "expiry_set": "Expiry changed",
     "undeleted": "Brought back",
     "supported": "Said again",
     "retracted": "No longer said by a source",

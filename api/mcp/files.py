@@ -5,9 +5,21 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from api.mcp.tool import PAGE, ROWS, Offset, Tool, continuation, fitting, in_partition, line, page_of_text
+from api.mcp.tool import (
+    PAGE,
+    ROWS,
+    Days,
+    Offset,
+    Tool,
+    after_days,
+    continuation,
+    fitting,
+    in_partition,
+    line,
+    page_of_text,
+)
 from events.domain.access import Verb
-from memfold_client import AsyncMemory, NotFoundError
+from memfold_client import AsyncMemory, InvalidRequestError, NotFoundError
 from memfold_client._drivers import Async
 from memfold_client.file_results import FileWrite, GrepMatch, Section
 
@@ -125,10 +137,15 @@ class Write(FileTool):
     name: Name
     text: str
     version: int = Field(0, ge=0, description="The file's version when you read it. Leave out for a new file.")
+    expires_in_days: Days = Field(0, description="For a new scratch file.")
 
     async def run(self, memory: AsyncMemory) -> str:
         if not self.version:
-            return _written(await memory.files.write(self.name, self.text, create=True, author=self._author))
+            end = after_days(self.expires_in_days)
+            made = await memory.files.write(self.name, self.text, create=True, author=self._author, expires_at=end)
+            return _written(made) + (f" It expires at {end:%Y-%m-%d %H:%M} UTC." if end else "")
+        if self.expires_in_days:
+            raise InvalidRequestError("Only a new file takes expires_in_days. Nothing was written.")
         file = await memory.files.read(self.name, max_bytes=1)
         done = await memory.files.merge(file.file_id, self.text, base_version=self.version, author=self._author)
         merged = ", merged with what others wrote since" * done.merged

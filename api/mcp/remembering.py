@@ -1,14 +1,13 @@
 """Storing, correcting and forgetting a memory."""
 
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from pydantic import Field
 
 from api.fields import NotBlank
 from api.mcp.memories import memory_row
-from api.mcp.tool import Tool
+from api.mcp.tool import Days, Tool, after_days
 from events.domain.access import Verb
 from memfold_client import AsyncMemory, MemfoldError, NotFoundError, TaskFailedError
 
@@ -32,10 +31,10 @@ class Remember(Tool):
     text: Annotated[str, NotBlank] = Field(description="Full sentences that make sense without this conversation.")
     replaces: str = Field("", description="The id of the memory that this corrects.")
     pin: bool = Field(False, description="It applies to every conversation, as an allergy does.")
-    expires_in_days: float = Field(0, ge=0, le=36_500, description="If it is only true for a while.")
+    expires_in_days: Days = Field(0, description="If it is only true for a while.")
 
     async def run(self, memory: AsyncMemory) -> str:
-        expires_at = datetime.now(UTC) + timedelta(days=self.expires_in_days) if self.expires_in_days else None
+        expires_at = after_days(self.expires_in_days)
         if _is_fact(self.replaces):
             await memory.paths.correct_fact(self.replaces, self.text)
             if expires_at:

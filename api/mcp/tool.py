@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterable
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -16,6 +17,7 @@ PAGE = 6000
 LINE = 240
 ROWS = 20
 
+Days = Annotated[float, Field(ge=0, le=36_500)]
 Offset = Annotated[int, Field(ge=0, description="Only to continue: the offset that the last answer gave.")]
 
 
@@ -79,3 +81,7 @@ def in_partition(partition: str | None) -> str:
 
 def withheld(count: int) -> str:
     return f"\n[{count} stored item(s) are withheld: only a person can see them.]" if count else ""
+
+
+def after_days(days: float) -> datetime | None:
+    return datetime.now(UTC) + timedelta(days=days) if days else None

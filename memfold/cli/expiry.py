@@ -7,7 +7,7 @@ import typer
 
 from events.errors import Invalid
 from memfold.cli.formats import when
-from memfold.cli.item_names import ItemArgument, named, parse_time
+from memfold.cli.item_names import AHEAD_HELP, ItemArgument, named, time_ahead
 from memfold.cli.options import DataDirOption, JsonOption
 from memfold.cli.remote import AgentOption, EntityOption, PartitionOption, UrlOption, connect
 from memfold.cli.terminal import print_json, say
@@ -15,16 +15,12 @@ from memfold.cli.terminal import print_json, say
 commands = typer.Typer()
 
 
-def _time_ahead(text: str) -> datetime:
-    return parse_time(text, ahead=True)
-
-
 @commands.command()
 def expire(
     item: ItemArgument,
     at: Annotated[
         datetime | None,
-        typer.Option(parser=_time_ahead, metavar="TIME", help="Such as '2027-05-08 14:30', or 3d for in 3 days."),
+        typer.Option(parser=time_ahead, metavar="TIME", help=AHEAD_HELP),
     ] = None,
     never: Annotated[bool, typer.Option("--never", help="Take its expiry away.")] = False,
     entity: EntityOption = None,

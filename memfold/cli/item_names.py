@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypedDict
 import typer
 
 ID = re.compile(r"[0-9]+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+AHEAD_HELP = "When it is deleted, such as '2027-05-08 14:30', or 3d for in 3 days."
 AGO = re.compile(r"([0-9]{1,6}) ?(s|m|h|d|w|(?:sec|second|min|minute|hour|day|week)s?)(?: ago)?")
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -45,6 +46,10 @@ def parse_time(text: str, ahead: bool = False) -> datetime:
         raise typer.BadParameter(
             f"{text!r} is not a time. Write it as '2026-05-08 14:30', 2026-05-08T12:30:00Z, 90m, 2h or 3d."
         ) from None
+
+
+def time_ahead(text: str) -> datetime:
+    return parse_time(text, ahead=True)
 
 
 def _in_range(text: str, since_epoch: timedelta) -> datetime:

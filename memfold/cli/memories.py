@@ -1,11 +1,13 @@
 """`remember`, `recall`, `profile` and `pin`."""
 
+from datetime import datetime
 from typing import Annotated, Any
 
 import typer
 
 from events.errors import Invalid
 from memfold.cli.formats import counted
+from memfold.cli.item_names import AHEAD_HELP, time_ahead
 from memfold.cli.options import DataDirOption, JsonOption
 from memfold.cli.remote import AgentOption, EntityOption, UrlOption, connect
 from memfold.cli.search import Kind
@@ -24,6 +26,7 @@ def remember(
     entity: EntityOption = None,
     agent: AgentOption = None,
     supersedes: Annotated[list[str] | None, typer.Option(metavar="ID", help="A memory that it replaces.")] = None,
+    expires: Annotated[datetime | None, typer.Option(parser=time_ahead, metavar="TIME", help=AHEAD_HELP)] = None,
     session: SessionOption = None,
     metadata: MetadataOption = None,
     time_zone: ZoneOption = None,
@@ -34,7 +37,12 @@ def remember(
     _require_subject(entity, agent)
     with connect(data_dir, url, entity, agent, None) as memory:
         added = memory.add(
-            " ".join(text), session_id=session, time_zone=time_zone, metadata=_pairs(metadata), supersedes=supersedes
+            " ".join(text),
+            session_id=session,
+            time_zone=time_zone,
+            metadata=_pairs(metadata),
+            supersedes=supersedes,
+            expires_at=expires,
         )
         task = added.wait()
     print_lines([id_] for id_ in task.memory_ids or [])

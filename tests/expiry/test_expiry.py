@@ -7,7 +7,9 @@ import pytest
 from events.commands.learning import CHANGES_A_STEP
 from memfold_client import ForbiddenError, InvalidRequestError, Memory, NotFoundError, Writes
 from memfold_client.langgraph import MemfoldStore
+from tests.dashboard.support import Pages, words
 from tests.harness import Deployment, eventually
+from tests.mcp.support import over_http
 from tests.recipes import recipes
 
 NOTES = ("notes",)
@@ -121,6 +123,36 @@ def test_who_may_set_it_and_to_what(server, api, memory):
     assert "m.md expires at" in memfold("--at", "3d")
     assert abs(memory.history.read("m.md").expires_at - ahead(3 * 86400)) < timedelta(minutes=5)
     assert memfold("--never") == "m.md does not expire.\n"
+
+
+def test_a_person_sets_it_and_takes_it_away(server, api, memory):
+    file = memory.files.write("/plan.md", "text", create=True).file_id
+    told = server.cli("remember", "I am in Oslo.", "--entity", "ann", "--expires", "3d", url=api.url, api_key=api.key)
+    id, pages = told.stdout.strip(), Pages(server.person(api.workspace), api.workspace)
+    assert "This source expires" in words(pages.get(f"memories/{id}"))
+    for item, page in ((file, f"files/{file}"), (id, f"memories/{id}")):
+        refused = pages.post(f"{page}/expire", 400, seen=1, expires_at="2020-01-02T03:04")
+        assert "must be in the future" in words(refused) and 'value="2020-01-02T03:04"' in refused.text
+        pages.post(f"{page}/expire", 409, seen=2, expires_at="2099-01-02T03:04")
+        assert (
+            "It expires at 2099-01-02 03:04" in pages.post(f"{page}/expire", seen=1, expires_at="2099-01-02T03:04").text
+        )
+        assert memory.history.read(id=item).expires_at == datetime(2099, 1, 2, 3, 4, tzinfo=UTC)
+        pages.post(f"{page}/expire", seen=1, expires_at="2099-01-02T03:04", never="true")
+        assert memory.history.read(id=item).expires_at is None
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_an_agent_sets_it_over_mcp(api, memory):
+    async with over_http(api, user="ann") as agent:
+        assert "It expires at" in await agent(
+            "write_memory_file", name="/scratch.md", text="Try it.", expires_in_days=2
+        )
+        await agent("remember", text="I am in Oslo today.", expires_in_days=2 / 86400)
+    assert abs(memory.history.read("/scratch.md").expires_at - ahead(2 * 86400)) < timedelta(minutes=5)
+    pass_(ahead(2))
+    assert [one.content for one in memory.memories.list()] == []
 
 
 def test_an_undo_takes_back_an_expiry_and_what_came_of_it(server, api, memory):
