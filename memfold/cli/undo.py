@@ -76,6 +76,7 @@ def undo(
         print_lines([[f"Made {changes}. To take this back: memfold undo --task {done.task_id}"]])
     else:
         print_lines([["Nothing was undone."]])
+        note("`memfold log`, with the same writer and time, shows which writes they pick.")
 
 
 def _warn_of_what_stays(plan: "UndoPlan") -> None:
