@@ -36,13 +36,13 @@ HAPPENINGS = {
     "lender_erased": "Lost the question that it answered, which was erased",
 }
 ACTIONS = {
-    "delete": "Is deleted",
-    "undelete": "Comes back",
-    "rewrite": "Gets this text",
-    "move": "Moves to",
-    "relabel": "Gets its earlier labels or pin",
-    "resupport": "Is said less often",
-    "retire": "Is retired, which is final",
+    "delete": "Would be deleted",
+    "undelete": "Would come back",
+    "rewrite": "Would get this text",
+    "move": "Would move to",
+    "relabel": "Would get its earlier labels or pin",
+    "resupport": "Would count as said less often",
+    "retire": "Would be retired, which is final",
 }
 LEFT = {
     "edited": "Somebody else has changed the same text since",

@@ -32,8 +32,8 @@ SWITCHES = {
     ),
     "audit_access": (
         "Record who reads documents",
-        "Keep a record each time a document or a memory file is read under /v1, or found by a search. "
-        "Listings, history and exports are not recorded.",
+        "Keep a record each time the text of a document or a memory file is shown: by a read, a search, its history, "
+        "an export or this dashboard. Listings show no text, and are not recorded.",
     ),
 }
 
