@@ -1,4 +1,7 @@
-"""A real browser: Chromium or, with TEST_BROWSER=firefox, Firefox."""
+"""A real browser: Chromium or, with TEST_BROWSER=firefox, Firefox.
+
+Debian's Firefox lacks a command that the pinned Playwright sends. Playwright 1.58 drives it.
+"""
 
 import os
 import shutil
@@ -32,7 +35,7 @@ def tab(browser):
     with browser.new_context() as context:
         context.set_default_timeout(PATIENCE * 1000)
         tab, faults = context.new_page(), []
-        tab.on("pageerror", faults.append)
+        tab.on("pageerror", lambda fault: faults.append(fault))
         tab.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
         yield tab
         assert faults == []
@@ -61,6 +64,7 @@ def type_keys(tab, *keys):
 def click_twice(tab, button, between=lambda: None):
     """As on a slow network: the server gets the first click, but its reply is still on the way at the second."""
     posts = []
+    body = button.evaluate("button => String(new URLSearchParams(new FormData(button.form, button)))")
 
     def carry(route):
         if route.request.method != "POST" or posts:
@@ -69,9 +73,9 @@ def click_twice(tab, button, between=lambda: None):
         posts.append(route)
         # From outside the browser, which must not see the reply's cookies.
         cookies = {one["name"]: one["value"] for one in tab.context.cookies()}
-        headers = {"Content-Type": route.request.headers["content-type"]}
+        headers = {"Content-Type": "application/x-www-form-urlencoded"}
         with httpx.Client(cookies=cookies, trust_env=False, verify=False, timeout=PATIENCE) as network:
-            network.post(route.request.url, content=route.request.post_data_buffer, headers=headers)
+            network.post(route.request.url, content=body, headers=headers)
         between()
 
     button.scroll_into_view_if_needed()
