@@ -133,7 +133,7 @@ async def mem0_delete_all(
         name: value for name, value in zip(labels.ENTITY_IDS, (user_id, agent_id, app_id, run_id), strict=True) if value
     }
     more = _object_in(filters, "filters") if filters is not None else {}
-    if all(name in labels.ENTITY_IDS and name not in ids and isinstance(value, str) for name, value in more.items()):
+    if more.keys() <= {*labels.ENTITY_IDS} - ids.keys() and all(one and isinstance(one, str) for one in more.values()):
         ids, more = ids | more, {}
     conditions = [more, {"metadata": _object_in(metadata, "metadata")} if metadata is not None else {}]
     if not (ids or more):

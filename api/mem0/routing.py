@@ -40,7 +40,8 @@ class Body(BaseModel):
         if not isinstance(fields, dict):
             return fields
         for name, value in fields.items():
-            if name not in cls.model_fields and name not in cls.unused and value not in (None, False, "", [], {}):
+            is_empty = value is None or value is False or value in ("", [], {})
+            if not (name in cls.model_fields or name in cls.unused or is_empty):
                 raise NotSupported(f"{shown(name)}: it is not supported by memfold on this route.")
         return {name: value for name, value in fields.items() if name in cls.model_fields}
 

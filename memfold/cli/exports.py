@@ -141,7 +141,11 @@ def import_export(path: Path, *, wait: bool, workspace: str | None, data_dir: Pa
             waits = not task.ended
 
     with file:
-        archive.check(file)  # before an upload, or a database's start
+        try:
+            archive.check(file)  # before an upload, or a database's start
+        except Invalid as error:
+            hint = " For memories from mem0, pass --from mem0." * (path.suffix == ".json")
+            raise Invalid(error.message + hint) from None
         if not _goes_by_key(url, workspace):
             run_locally(data_dir, locally)
             return

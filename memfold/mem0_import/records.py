@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +16,7 @@ from api.mem0.times import INSTANT, End, Start
 from events.errors import Invalid
 
 ID = "mem0_id"  # the metadata name under which a memory keeps the id that it had
+ONE_WRITE = timedelta(seconds=1)  # mem0 reads the clock twice when it creates a memory
 NOT_SPACE = re.compile(r"\S")
 EXPECTED = "what mem0's get_all returns: a list of memories, or an object with `results`"
 
@@ -63,10 +64,12 @@ class Record(BaseModel):
         told = self.role or self.attributed_to
         role = told if told in ("user", "assistant") else "assistant" if "agent_id" in self.subject else "user"
         said = {"role": role, "content": self.memory, "name": self.actor_id}
-        times = sorted({at.isoformat() for at in (self.created_at, self.updated_at) if at})
+        times = sorted(filter(None, (self.created_at, self.updated_at)))
+        if len(times) == 2 and times[1] - times[0] < ONE_WRITE:
+            del times[1]
         ours = {name: value for name, value in ((ID, self.id), (CATEGORIES, self.categories)) if value}
         return {
-            "messages": [said | {"created_at": at} for at in times] or [said],
+            "messages": [said | {"created_at": at.isoformat()} for at in times] or [said],
             **self.model_dump(include={"user_id", "agent_id", "app_id"}),
             "run_id": self.run_id or self.session_id,
             "metadata": (self.metadata or {}) | ours,
@@ -103,8 +106,8 @@ def read(path: Path) -> Contents:
     found, lacking = list[Any](), 0
     for one in _unlisted(_unlisted(values)):
         is_page = isinstance(one, dict) and isinstance(one.get("results"), list)
-        if is_page and isinstance(one.get("count"), int) and not one.get("previous"):
-            lacking += one["count"]  # a listing's first page
+        if is_page and str(one.get("count")).isdecimal() and not one.get("previous"):
+            lacking += int(one["count"])  # a listing's first page
         found += one["results"] if is_page else [one]
     if not values or (found and not any(isinstance(one, dict) and "memory" in one for one in found)):
         raise Invalid(f"{path} does not hold {EXPECTED}.")

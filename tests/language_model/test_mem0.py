@@ -8,7 +8,7 @@ def add(api, text, **fields):
     return [api.get(f"/mem0/v1/memories/{result['id']}/").json() for result in event["results"]]
 
 
-def test_a_fact_gets_the_ids_and_the_expiry_and_text_without_inference_never_reaches_the_model(api, llm):
+def test_a_fact_gets_the_ids_and_the_expiry_and_text_without_inference_is_not_distilled(api, llm):
     [kept] = add(api, "I play the cello.", infer=False)
     assert kept["memory"] == MARKER + "I play the cello." and not llm.requests
     assert api.v2("memory/relearn", user_id="ann", dry_run=True)["messages"] == 0

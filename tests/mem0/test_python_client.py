@@ -188,7 +188,7 @@ def test_the_rest_is_refused_in_words(mem0):
         lambda: mem0.add(CELLO, run_id="one"),
         lambda: mem0.search("train", filters=ANN, show_expired=True),
         lambda: mem0.search("train", filters=ANN, filter_memories=True),
-        lambda: mem0.get_all(filters=ANN, top_k=1),
+        lambda: mem0.get_all(filters=ANN, top_k=0),
         lambda: mem0.update(memory, timestamp=1_700_000_000),
         lambda: mem0.feedback(memory, "POSITIVE"),
         lambda: mem0.get_summary(ANN),

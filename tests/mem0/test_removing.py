@@ -32,6 +32,7 @@ def test_delete_all_by_metadata_or_filters_takes_what_a_listing_shows(mem0):
             mem0.delete_all(**wrong)
     with refused(400, "categories: this route does not support"):
         mem0.delete_all(categories="plan", **ANN)
+    mem0.delete_all(filters={"run_id": ""})
     mem0.delete_all(metadata={"old": True}, **ANN)
     assert listed(mem0) == [B, C]
     mem0.delete_all(filters={"AND": [ANN, {"keywords": {"icontains": "boom"}}]})

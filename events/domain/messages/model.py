@@ -95,7 +95,7 @@ class Messages(State):
     supersedes: tuple[UUID, ...] = ()
     marks: tuple[UUID, ...] = ()
     memories_expire_at: datetime | None = None  # it becomes their own expiry, which can then be changed one by one
-    verbatim: bool = False  # each message is one memory, whole, and no language model reads it
+    verbatim: bool = False  # each message is one memory, whole, and no language model distils it
     erased_replies: tuple[int, ...] = ()  # the gaps that the assistant's messages left
 
     @property
