@@ -43,7 +43,6 @@ class Taught:
 async def add(log: Log, caller: Caller, subject: str, command: Add, *, idempotency_key: str | None = None) -> Stored:
     place = Place(caller.own_partition, subject, command.session or "")
     caller.require_write(Verb.WRITE, place)
-    check_future(command.expires_at, datetime.now(UTC))
     scope = [place.partition, subject, "memory/add"]
     idempotency, pasted = await asyncio.to_thread(
         lambda: (
@@ -63,6 +62,7 @@ async def add(log: Log, caller: Caller, subject: str, command: Add, *, idempoten
             assert first.task is not None
             await tasks.record_finished(tx.conn, tx.workspace, first.task, Kind.BATCH, place)  # it may have expired
             return Stored(first.task, first.at, replayed=True)
+        check_future(command.expires_at, datetime.now(UTC))
         await _check_superseded(tx, caller, place, command.supersedes)
         known = await links.linked(tx.conn, tx.workspace, rules.marks_of(place, cleaned.messages)) if last else ()
         inherited = await _older_marks(tx, place) if last and rules.is_unmarked(last.state) else ()

@@ -143,8 +143,7 @@ class NamedFile:
         self.caller.require_write(Verb.WRITE, address.place)
         decide: Decide = command
         if expires_at:
-            expiry.check_future(expires_at, datetime.now(UTC))
-            decide, request = partial(self._with_expiry, command, expires_at), [*request, expires_at]
+            decide, request = partial(self._with_expiry, command, expires_at, datetime.now(UTC)), [*request, expires_at]
         idempotency = Idempotency.of(
             key,
             [address.kind, address.place],
@@ -161,7 +160,8 @@ class NamedFile:
         await file_reads.parse([outcome.head.state])
         return outcome
 
-    def _with_expiry(self, command: Put | Patch, expires_at: Expiry, file: File | None) -> list[Event]:
+    def _with_expiry(self, command: Put | Patch, expires_at: Expiry, now: datetime, file: File | None) -> list[Event]:
+        expiry.check_future(expires_at, now)  # only here, as a repeat is answered however late it comes
         events = command(file)
         if changes := expiry.decide(file if file and file.live else None, expires_at, self.caller):
             command.precondition.check(file)

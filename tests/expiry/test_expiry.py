@@ -99,6 +99,25 @@ def test_another_process_knows_of_an_expiry_however_near(own):
             assert other.read_file("m.md", "ann").status_code == 404
 
 
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("files/write", {"entity_id": "ann", "name": "m.md", "op": "append", "content": "Gone soon."}),
+        (
+            "memory/add",
+            {"user_id": "ann", "mode": "chat", "messages": [{"role": "user", "content": "I am at gate 4."}]},
+        ),
+    ],
+)
+def test_a_repeat_that_comes_after_its_expiry_gets_the_first_reply(api, route, body):
+    moment = ahead(1)
+    body = body | {"expires_at": int(moment.timestamp() * 1000)}
+    first = api.v2(route, **body, idempotency_key="once")
+    pass_(moment)
+    assert api.v2(route, **body, idempotency_key="once")["task_id"] == first["task_id"]
+    assert api.post(f"/api/v2/{route}", json=body | {"idempotency_key": "another"}).status_code == 400
+
+
 def test_a_worker_deletes_what_nobody_asks_for(own):
     api = own.workspace()
     with memory_of(api) as memory:
