@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from events.commands import originals
 from events.commands.erasure import erase, erase_all, erase_before
 from events.domain.files.document_rules import extracted_at
 from events.domain.model import Actor, ById, Kind
@@ -29,4 +30,4 @@ async def _erase_past(departure: Departure, tx: Transaction) -> None:
             await erase(tx, [head.stream])
             return
     if departure.seq > head.base_seq:
-        await erase_before(tx, head, departure.seq)
+        await erase_before(tx, await originals.keep(tx, head, departure.seq), departure.seq)

@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import aclosing
-from typing import NamedTuple
 
+from events.commands import originals
 from events.commands.documents import lock_family
 from events.commands.erasure import erase
 from events.domain.decisions import Decision
 from events.domain.files.document_rules import Family
-from events.domain.files.model import File, Uploaded
+from events.domain.files.model import File
 from events.domain.files.originals import Original
 from events.domain.model import Actor
 from events.errors import NotFound
@@ -18,16 +17,10 @@ from events.store.log import Log
 from events.store.transaction import Transaction
 
 
-class Upload(NamedTuple):
-    data: bytes
-    sender: Actor
-
-
-async def read(log: Log, head: Head[File], original: Original | None) -> Upload:
-    async with log.db.connection() as conn, aclosing(log.reader.of_type(conn, head, Uploaded.type)) as uploads:
-        async for envelope, event in uploads:
-            if isinstance(event, Uploaded) and Original.named_in(event.attributes) == original:
-                return Upload(event.data, Actor(envelope.principal, envelope.key_id))
+async def read(log: Log, head: Head[File], original: Original | None) -> originals.Upload:
+    async with log.db.connection() as conn:
+        if upload := await originals.find(conn, log.reader, head, original):
+            return upload
     raise NotFound("The file that this text was converted from is no longer retained.")
 
 

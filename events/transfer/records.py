@@ -39,7 +39,7 @@ def dump_envelope(envelope: Envelope) -> Record:
 def dump_event(event: Event, content: bytes | None) -> Record:
     """A write to a file comes with the whole text that it left, if that is given, or else with its change."""
     if isinstance(event, Uploaded):
-        return {"data": b64encode(event.data).decode(), "attributes": event.attributes}
+        return {"data": b64encode(event.data).decode(), "attributes": event.attributes, "again": event.again}
     data: Record = adapter(type(event)).dump_python(event, mode="json", exclude=DERIVED)
     if isinstance(event, Written):
         splice = event.splice

@@ -110,6 +110,27 @@ def test_the_original_outlives_a_wait_pruning_replay_and_export_but_not_erasure(
     assert own.sql("SELECT FROM events") == [] and own.tables_holding("Rinse") == []
 
 
+@pytest.mark.parametrize("leaving", ["subject", "partition"])
+def test_the_original_stays_with_a_document_that_left_what_is_erased(api, server, leaving):
+    scope = {"entity_id": "ann", "partition": "eu", "filename": "m.pdf", "wait": 30}
+    made = api.post("/v1/documents", params=scope, content=MANUAL).json()
+    path = f"/v1/documents/{made['doc_id']}"
+    if leaving == "subject":
+        api.put(path, params=scope | {"entity_id": "bob"}, content=MANUAL).raise_for_status()
+        api.v2("subjects/erase", user_id="ann")
+    else:
+        api.post(f"{path}/move", json={"expect_partition": "eu", "to_partition": None}).raise_for_status()
+        api.delete("/v1/partitions/eu").raise_for_status()
+
+    export, other = io.BytesIO(), server.workspace()
+    memory_of(api, None).workspace.export(export)
+    memory_of(other, None).workspace.import_(export).wait()
+    for one in (api, other):
+        assert one.get(f"{path}/download").content == MANUAL
+        assert memory_of(one, None).documents.read(made["doc_id"]).state == "ready"
+        assert [record["version"] for record in one.get("/v1/documents").json()["documents"]] == [2]
+
+
 def test_a_converter_is_held_to_its_time_and_memory():
     with pytest.raises(NotText, match="more than 1 s"):
         asyncio.run(text_of(HTML, b"<p>word</p>" * 2_000_000, seconds=1))

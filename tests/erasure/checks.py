@@ -1,5 +1,8 @@
 """What must be gone after an erasure, and what must have stayed."""
 
+import re
+from base64 import b64decode
+
 from tests.canaries import canaries_in, stored
 from tests.erasure.model import OF_MESSAGES, SOURCES
 from tests.erasure.world import PLACES
@@ -10,7 +13,8 @@ def check_erasure(world, before):
     model, export = world.model, world.export()
     left = {canary: places for canary, places in stored(world.deployment).items() if canary in model.erased}
     assert not left, f"erased words are stored: {left}"
-    exported = canaries_in(export)
+    uploads = (b64decode(data).decode("latin-1") for data in re.findall(r'"data":"([^"]*)"', export))
+    exported = canaries_in(" ".join([export, *uploads]))
     assert not exported - model.held(), f"erased words are exported: {exported - model.held()}"
     assert not (lost := model.held() - exported), f"lost: {[item for item in model.items if item.canaries & lost]}"
 
@@ -19,6 +23,9 @@ def check_erasure(world, before):
         if item.id:
             assert item.id in after, f"{item} is gone"
             assert _state(after[item.id]) == _state(before[item.id])
+    for item in model.find("document", live=True):
+        for hidden in item.versions[-1].canaries.intersection(model.behind.values()):
+            assert hidden in world.api.get(f"/v1/documents/{item.id}/download").text, f"{item} has lost its file"
     for id_, record in before.items():
         theirs = model.held(model.find(*OF_MESSAGES, place=record["place"]))
         if record["kind"] == "memory" and record["canaries"] and record["canaries"] <= theirs:
@@ -46,7 +53,9 @@ def check_replies(world, place):
             "workspace/export": {},
         }
         replies = [client.post(f"/api/v2/{route}", json=body) for route, body in bodies.items()]
-        if client is not world.person:
+        if client is world.person:
+            replies += [client.post("/api/v2/review/list", json=body) for body in ({}, {"kinds": ["file"]})]
+        else:
             replies += [
                 client.get("/v1/memories", params={"space": place.user}),
                 client.get("/v1/sources", params={"space": place.user}),
@@ -60,6 +69,9 @@ def check_replies(world, place):
 
 def check_at_rest(world):
     """With the worker done: it brought nothing back, and an erasure kept it from learning nothing else."""
+    if world.converting:
+        world.worker.resume()
+        world.follow_conversions()
     before = world.records()
     world.settle()
     assert not world.api.get("/api/v2/tasks", params={"status": "failed"}).json()["data"]["items"]

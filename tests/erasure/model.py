@@ -52,6 +52,7 @@ class Model:
     def __init__(self):
         self.items = []
         self.written = set()
+        self.behind = {}  # for the canary in an uploaded file's text, the one that only the file itself has
 
     def add(self, kind, place, canaries, **fields):
         self.items.append(Item(kind, **fields).write(canaries, place=place))
@@ -79,5 +80,8 @@ class Model:
         for item in chosen:
             inside = [index for index, version in enumerate(item.versions) if covers(version.place)]
             if inside and not covers(item.place):
-                del item.versions[: inside[-1] + 1]
+                left, kept = item.versions[: inside[-1] + 1], item.versions[inside[-1] + 1 :]
+                files = {canary for version in left for canary in version.canaries} & set(self.behind.values())
+                files -= kept[-1].canaries  # of those uploaded before it left, it keeps only its present one
+                item.versions = [version._replace(canaries=version.canaries - files) for version in kept]
         self.erase([item for item in chosen if covers(item.place)])

@@ -40,6 +40,7 @@ def test_what_is_erased_is_nowhere_and_all_else_stays(request, seed):
             continue
         done += 1
         print(done, step.__name__, sorted(world.model.written - written))  # shown if the history fails
+        world.follow_conversions()
         if step.erases:
             check_erasure(world, before)
             if world.chance(0.1):

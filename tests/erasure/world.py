@@ -77,6 +77,7 @@ class World:
         self.retries = []  # each an idempotent request, and the items that must still be there for its key to be
         self.ids = set()  # of all that was ever seen, to ask for once it is erased
         self.unlearned = set()  # the statements that may wait for the worker
+        self.converting = set()  # the documents whose uploaded file waits for the worker
         self.open_workspace()
 
     def open_workspace(self):
@@ -113,6 +114,13 @@ class World:
         self.api.settle()
         self.unlearned.clear()
 
+    def follow_conversions(self):
+        """Nothing but an erasure may change a document between the two looks that check that erasure."""
+        if not self.worker.paused and any(item.live for item in self.converting.intersection(self.model.items)):
+            self.settle()
+            self.converting = {item for item in self.converting if not item.live}
+            self.observe()
+
     def export(self):
         """A complete one."""
         reply = self.person.post("/api/v2/workspace/export")
@@ -144,6 +152,8 @@ class World:
         for item in self.model.find("document"):
             record = records[item.id]
             now = record["canaries"] | canaries_in(record["attributes"]["title"])
+            if "original" in record["attributes"]:
+                now |= {self.model.behind[canary] for canary in now} & item.canaries
             assert now <= item.canaries, f"{item} has words that it never had, or that were erased"
             item.write(now, place=record["place"], number=record["version"])
             item.live, item.notes["text"] = record["live"], record["content"]

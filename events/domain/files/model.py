@@ -72,6 +72,7 @@ class Uploaded(Event):
 
     data: bytes = field(repr=False)  # too large for the state: a download reads it here
     attributes: dict[str, Any]
+    again: bool = False  # it changes nothing, and only outlasts the erasure of the event that first held the file
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -197,7 +198,7 @@ def evolve(file: File | None, event: FileEvent, stamp: Stamp) -> File:
         file = replace(file, refusal=None)
     match event:
         case Uploaded():
-            return replace(file, upload=event.attributes)
+            return file if event.again else replace(file, upload=event.attributes)
         case UploadRefused():
             return replace(file, upload=None, refusal=event.reason)
         case Described():
