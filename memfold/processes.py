@@ -16,6 +16,7 @@ from memfold.wiring import Core
 
 DRAIN_SECONDS = 15
 WARM_UP_EVERY_SECONDS = 5
+TIDY_EVERY_SECONDS = 5
 THREAD_SWITCH_SECONDS = 0.0002
 
 
@@ -71,7 +72,7 @@ async def run_api(core: Core, listener: socket.socket) -> None:
 
     services = Services(
         log=core.log,
-        finder=Finder(core.log),
+        finder=Finder(core.log, core.settings.search_cache_mb * 10**6),
         keys=Authenticator(core.log.db),
         accounts=Accounts(core.log.db, open_signup=core.settings.open_signup),
         meter=Meter(core.log.db, core.waker.redis_url, core.waker.installation),
@@ -100,12 +101,18 @@ async def run_api(core: Core, listener: socket.socket) -> None:
                 await services.finder.warm_up()
             await asyncio.sleep(WARM_UP_EVERY_SECONDS)
 
+    async def tidy() -> None:
+        while True:
+            await asyncio.sleep(TIDY_EVERY_SECONDS)
+            core.log.reader.cache.expire()
+            services.finder.shelves.tidy()
+
     async def stop() -> None:
         await stopping.wait()
         server.should_exit = True
         core.log.news.close()
 
-    chores = warm_up(), stop(), core.log.backlog.enforce(core.settings.max_backlog), core.waker.relay(core.log.news)
+    chores = warm_up(), tidy(), stop(), core.log.backlog.enforce(core.settings.max_backlog), core.waker.relay(core.log.news)
     background = list(map(asyncio.create_task, chores))
     drained = asyncio.Event()
     metering = asyncio.create_task(services.meter.run(drained))

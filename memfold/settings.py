@@ -35,6 +35,7 @@ class Settings(BaseSettings):
     master_key: SecretStr | None = None
     open_signup: bool = False
     pool_size: int = Field(16, ge=SMALLEST_POOL)
+    search_cache_mb: NonNegativeInt = 200
     max_backlog: NonNegativeInt = 100_000
     metrics_token: SecretStr | None = None
     mcp_origins: Annotated[tuple[str, ...], NoDecode] = ()

@@ -1,6 +1,6 @@
 """A stream folded up to some event, and the cache of recent folds."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
@@ -14,7 +14,7 @@ from events.store.crypto import StreamKey
 S = TypeVar("S", bound=State, covariant=True)
 
 CACHE_BYTES = 96 * 2**20
-CACHE_SECONDS = 300  # also how long erased text can linger in another process's memory
+CACHE_SECONDS = 290  # with the time between sweeps, how long erased text can linger in another process's memory
 HEAD_OVERHEAD_BYTES = 4096
 
 
@@ -62,6 +62,7 @@ class HeadCache:
             CACHE_BYTES, CACHE_SECONDS, getsizeof=lambda head: head.state.weight + HEAD_OVERHEAD_BYTES
         )
         self._names: LRUCache[Hashable, UUID] = LRUCache(CACHE_BYTES // HEAD_OVERHEAD_BYTES)
+        self.on_drop: list[Callable[[UUID], None]] = []  # told the workspace, so that other copies of the text go too
 
     def get(self, workspace: UUID, stream: UUID) -> Head[Any] | None:
         try:
@@ -83,6 +84,12 @@ class HeadCache:
 
     def drop(self, workspace: UUID, stream: UUID) -> None:
         self._heads.pop((workspace.int, stream.int), None)
+        for tell in self.on_drop:
+            tell(workspace)
+
+    def expire(self) -> None:
+        """Otherwise what has timed out stays until the next `put`."""
+        self._heads.expire()
 
 
 def _name_key(workspace: UUID, kind: Kind, place: Place) -> Hashable:

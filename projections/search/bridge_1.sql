@@ -10,3 +10,5 @@ ALTER TABLE passages
     ADD notability real NOT NULL DEFAULT 0;
 -- Version 1's triggers take one turn for a whole workspace.
 CREATE FUNCTION turn_of(workspace uuid, subject text) RETURNS uuid LANGUAGE sql IMMUTABLE RETURN workspace;
+-- They leave this null, so no process keeps a copy of these tables' rows.
+ALTER TABLE sizes ADD fingerprint bigint;

@@ -10,13 +10,13 @@ import numpy as np
 
 from projections.search.corrections import Statements
 from projections.search.files import Layout
-from projections.search.ranking import Floats, Integers, Pool, Statistics
+from projections.search.ranking import Floats, Integers, Pool
 from projections.search.store import Connection, Vector
 from projections.search.traits import UNKNOWN_TRAITS
 
 Filter = tuple[str, Mapping[str, Any]]
 
-_COUNTED_TERM = re.compile(r"'([^']+)':(\d+)")
+COUNTED_TERM = re.compile(r"'([^']+)':(\d+)")
 _NO_TRAITS = UNKNOWN_TRAITS.astype("<f2").tobytes()
 
 
@@ -55,6 +55,14 @@ class Row(NamedTuple):
     layer: int = 0
 
 
+class Pooled(list[Row]):
+    """Rows in order, whose pool is already made. What they have of a query is in the pool alone."""
+
+    def __init__(self, rows: Iterable[Row], pool: Pool) -> None:
+        super().__init__(rows)
+        self.pool = pool
+
+
 class Detail(NamedTuple):
     corpus: str
     partition: str
@@ -68,11 +76,12 @@ class Detail(NamedTuple):
 
 DISTANCE = "embedding <#> %(_vector)b::halfvec"
 MATCHED = """ts_filter(setweight(words, 'A', %(_terms)s::text[]), ARRAY['a']::"char"[])"""
-_ROW = f"""
-    uuid_send(stream), key, {MATCHED}::text,
-    length, -({DISTANCE}), asking, tells_time, speaker, date_part('epoch', said_at), thread, position,
-    assistant, told, traits, section, opening, title, 0, layer
+_COLUMNS = """
+    uuid_send(stream), key, {}::text, length, {}, asking, tells_time, speaker, date_part('epoch', said_at), thread,
+    position, assistant, told, traits, section, opening, title, 0, layer
 """
+_ROW = _COLUMNS.format(MATCHED, f"-({DISTANCE})")
+ROW_FOR_NO_QUERY = _COLUMNS.format("''", "NULL::float8")
 # OFFSET 0, here and elsewhere, keeps a lookup by key, whatever the planner believes of a growing table.
 _FILTER = """ AND EXISTS (
     SELECT FROM search.entries WHERE workspace = p.workspace AND stream = p.stream AND ({}) OFFSET 0
@@ -98,7 +107,7 @@ class Reader:
     ) -> None:
         self.scope, self.terms, self.vector = scope, terms, vector
         self._conn = conn
-        self._scope, self._parameters = _condition(scope)
+        self._scope, self._parameters = condition_of(scope)
         self._parameters |= {"_exclude": list(exclude), "_terms": list(terms), "_vector": vector}
         self._visible = self._scope + (" AND stream <> ALL(%(_exclude)b::uuid[])" if exclude else "")
         if not superseded:
@@ -116,42 +125,7 @@ class Reader:
         """`source` is all that follows FROM."""
         return list(map(Row._make, await self.fetch(f"SELECT {_ROW} FROM {source}", **parameters)))
 
-    async def size(self) -> tuple[int, int]:
-        """How many passages the scope has before filters, and their total length."""
-        totals = "coalesce(sum(passages), 0)::bigint, coalesce(sum(length), 0)::bigint"
-        [(passages, length)] = await self.fetch(f"SELECT {totals} FROM search.sizes WHERE {{scope}}")
-        return passages, length
-
-    async def statistics(self, passages: int, length: int) -> Statistics:
-        statement = """
-            SELECT (SELECT coalesce(sum(passages), 0) FROM search.terms WHERE term = wanted AND {scope})
-            FROM unnest(%(_terms)s::text[]) WITH ORDINALITY terms (wanted, place) ORDER BY place"""
-        frequencies = [count for (count,) in await self.fetch(statement)]
-        return Statistics(passages, length / passages, np.array(frequencies, float).clip(max=passages))
-
-    async def present(self, terms: Sequence[str]) -> list[str]:
-        """Those of the terms that a visible passage has. Quick for terms that are common or absent."""
-        statement = """
-            SELECT wanted FROM unnest(%(_wanted)s::text[]) wanted
-            WHERE CASE WHEN EXISTS (SELECT FROM search.terms WHERE term = wanted AND {scope} OFFSET 0)
-            THEN EXISTS (
-                SELECT FROM search.passages p
-                WHERE wanted = ANY(tsvector_to_array(words)) AND {visible} OFFSET 0
-            ) END"""
-        return [term for (term,) in await self.fetch(statement, _wanted=list(terms))]
-
-    async def with_siblings(self, rows: list[Row]) -> list[Row]:
-        """The same rows, with the size of each file."""
-        statement = """
-            SELECT uuid_send(s), (SELECT cardinality(keys) FROM search.entries
-                                  WHERE workspace = %(_workspace)s AND stream = s)
-            FROM unnest(%(_streams)b::uuid[]) s"""
-        files = [UUID(bytes=stream) for stream in {row.stream for row in rows if row.said_at is None}]
-        sizes = dict(await self.fetch(statement, _streams=files)) if files else {}
-        return [row._replace(siblings=size) if (size := sizes.get(row.stream)) else row for row in rows]
-
     async def details(self, rows: Sequence[Row]) -> list[Detail | None]:
-        """None for a passage that has been removed since it was read."""
         if not rows:
             return []
         statement = """
@@ -169,7 +143,7 @@ class Reader:
         return details
 
 
-def _condition(scope: Scope) -> tuple[str, dict[str, Any]]:
+def condition_of(scope: Scope) -> tuple[str, dict[str, Any]]:
     parameters: dict[str, Any] = {"_workspace": scope.workspace}
     corpora = []
     for number, (corpus, subjects) in enumerate(scope.corpora.items()):
@@ -193,12 +167,14 @@ def _term_counts(matched: Sequence[str], terms: Sequence[str]) -> Floats:
     rows = [distinct.setdefault(words, len(distinct)) for words in matched]
     counts = np.zeros((len(distinct), len(terms)))
     for words, row in distinct.items():
-        for term, count in _COUNTED_TERM.findall(words):
+        for term, count in COUNTED_TERM.findall(words):
             counts[row, columns[term]] = int(count)
     return counts.take(rows, axis=0)
 
 
 def pool_of(rows: Sequence[Row], terms: Sequence[str]) -> Pool:
+    if isinstance(rows, Pooled):
+        return rows.pool
     column = dict(zip(Row._fields, zip(*rows, strict=True), strict=True))
     item = _numbered(column["stream"])
     return Pool(
@@ -212,8 +188,8 @@ def pool_of(rows: Sequence[Row], terms: Sequence[str]) -> Pool:
         thread=np.array(column["thread"], np.int64),
         position=np.array(column["position"], np.int64),
         assistant=np.array(column["assistant"], bool),
-        traits=_traits(column["traits"]),
-        told=_told(column["told"]),
+        traits=traits_table(column["traits"]),
+        told=told_of(column["told"]),
         layout=Layout(
             item=item,
             size=np.maximum(np.bincount(item)[item], column["siblings"]),
@@ -238,17 +214,17 @@ def statements_of(rows: Sequence[Row], details: Sequence[Detail]) -> Statements:
         said_at=np.array([row.said_at for row in rows], float),
         thread=np.array([row.thread for row in rows], np.int64),
         position=np.array([row.position for row in rows], np.int64),
-        traits=_traits([row.traits for row in rows]),
+        traits=traits_table([row.traits for row in rows]),
         vectors=np.array([blank if vector is None else vector for vector in vectors], float),
     )
 
 
-def _traits(packed: Sequence[bytes]) -> Floats:
+def traits_table(packed: Sequence[bytes]) -> Floats:
     joined = b"".join([traits or _NO_TRAITS for traits in packed])
     return np.frombuffer(joined, "<f2").reshape(len(packed), -1).astype(float)
 
 
-def _told(packed: Sequence[bytes]) -> Floats:
+def told_of(packed: Sequence[bytes]) -> Floats:
     spans = np.frombuffer(b"".join(packed), "<f8").reshape(-1, 2)
     owners = np.repeat(np.arange(len(packed)), [len(told) // 16 for told in packed])
     return np.column_stack([owners, spans])

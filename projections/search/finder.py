@@ -1,9 +1,11 @@
 """Search as every API gets it: ranked by the index, then checked against each stream's head."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, Literal, TypeVar
 from uuid import UUID
 
@@ -16,11 +18,14 @@ from events.store.head import Head
 from events.store.log import Log
 from projections import progress
 from projections.current.facets import Condition
+from projections.search.embedding import Embedder, Floats
 from projections.search.entries import Entry
 from projections.search.indexer import embedder_at_hand
 from projections.search.profile import Line, Sort, profile
 from projections.search.query import PLAINLY, Asking, Hit, Scope, rank, topic
 from projections.search.searchable import entry_of
+from projections.search.shelved import Cached, Index, Outdated
+from projections.search.shelves import Shelves
 
 Method = Literal["hybrid", "vector", "lexical"]
 
@@ -46,8 +51,10 @@ Indexed = TypeVar("Indexed", Hit, Line)
 
 
 class Finder:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, cache_bytes: int = 0) -> None:
+        """With a cache, call `shelves.tidy` every few seconds."""
         self.log = log
+        self.shelves = Shelves(log, cache_bytes)
         self._model: str | None = None  # the index's, when last seen
 
     async def warm_up(self) -> None:
@@ -76,64 +83,20 @@ class Finder:
     ) -> list[Found]:
         """The best items, each as it is now. With no model to be had, keywords alone decide."""
         asking = replace(asking, now=asking.now or datetime.now(UTC))
-        outdated: list[UUID] = []
-        found: list[Found] = []
-        for _ in range(ROUNDS):
-            hits = None
-            while hits is None:
-                hits = await self._ranked(scope, query, limit, method, where, outdated, asking)
-            found = [Found(*one) for one in await self._still_true(scope, where, hits, asking.past)]
-            dropped = {hit.stream for hit in hits} - {one.head.stream for one in found}
-            if not dropped:
-                break
-            outdated += dropped
-        return found
+        loop = asyncio.get_running_loop()
 
-    async def profile(self, scope: Scope, *, limit: int, where: Condition | None = None) -> list[Profiled]:
-        """What applies whatever the question, as it is now: pinned items, then constraints, then identity."""
-        outdated: list[UUID] = []
+        @cache
+        def embedded(embedder: Embedder, text: str) -> asyncio.Future[Floats]:
+            return loop.run_in_executor(None, embedder.embed_query, text)
 
-        async def read(conn: Connection) -> list[Line]:
-            await progress.hold(conn, ["search"], "read")
-            model = await progress.model_of(conn, "search")
-            return await profile(conn, scope, model, where=where, exclude=outdated, limit=limit)
+        async def embedding(index: Index, model: str | None) -> asyncio.Future[Floats] | None:
+            embedder = None if method == "lexical" else await embedder_at_hand(model)
+            return embedded(embedder, await topic(index, scope, query, where=where)) if embedder else None
 
-        for _ in range(ROUNDS):
-            lines = await self.log.db.transact(read)
-            kept = await self._still_true(scope, where, lines, past=False)
-            dropped = {line.stream for line in lines} - {head.stream for head, _, _ in kept}
-            if not dropped:
-                break
-            outdated += dropped
-        return [Profiled(head, line.sort, line.strength) for head, line, _ in kept]
-
-    async def _ranked(
-        self,
-        scope: Scope,
-        query: str,
-        limit: int,
-        method: Method,
-        where: Condition | None,
-        exclude: list[UUID],
-        asking: Asking,
-    ) -> list[Hit] | None:
-        """None if the index has moved to another model, which must then embed the query."""
-        model, embedding = self._model, None
-        if method != "lexical" and (embedder := await embedder_at_hand(model)):
-            async with self.log.db.connection() as conn:
-                text = await topic(conn, scope, query, where=where)
-            # It runs while the transaction opens.
-            embedding = asyncio.get_running_loop().run_in_executor(None, embedder.embed_query, text)
-
-        async def ranked(conn: Connection) -> list[Hit] | None:
-            await progress.hold(conn, ["search"], "read")
-            self._model = await progress.model_of(conn, "search")
-            if self._model != model:
-                return None
-            vector = await embedding if embedding else None
+        async def ranked(index: Index, model: str | None, vector: Floats | None, exclude: list[UUID]) -> list[Hit]:
             way = "lexical" if vector is None else method
             return await rank(
-                conn,
+                index,
                 scope,
                 query,
                 vector,
@@ -145,13 +108,85 @@ class Finder:
                 asking=asking,
             )
 
-        return await self.log.db.transact(ranked)
+        async def from_cache(cached: Cached, exclude: list[UUID]) -> list[Hit]:
+            vector = await embedding(cached, cached.model)
+            return await ranked(cached, cached.model, await vector if vector else None, exclude)
+
+        async def from_tables(exclude: list[UUID]) -> list[Hit]:
+            model = self._model
+            await embedder_at_hand(None if method == "lexical" else model)  # no connection is held while it loads
+            async with self.log.db.connection() as conn:
+                vector = await embedding(conn, model)  # it runs while the transaction opens
+
+            async def read(conn: Connection) -> list[Hit] | None:
+                await progress.hold(conn, ["search"], "read")
+                self._model = await progress.model_of(conn, "search")
+                if self._model != model:  # the other model must embed the query
+                    return None
+                return await ranked(conn, model, await vector if vector else None, exclude)
+
+            hits = await self.log.db.transact(read)
+            return await from_tables(exclude) if hits is None else hits
+
+        return [Found(*one) for one in await self._holding(scope, where, asking.past, from_cache, from_tables)]
+
+    async def profile(self, scope: Scope, *, limit: int, where: Condition | None = None) -> list[Profiled]:
+        """What applies whatever the question, as it is now: pinned items, then constraints, then identity."""
+
+        async def from_cache(cached: Cached, exclude: list[UUID]) -> list[Line]:
+            return await profile(cached, scope, cached.model, where=where, exclude=exclude, limit=limit)
+
+        async def from_tables(exclude: list[UUID]) -> list[Line]:
+            async def read(conn: Connection) -> list[Line]:
+                await progress.hold(conn, ["search"], "read")
+                model = await progress.model_of(conn, "search")
+                return await profile(conn, scope, model, where=where, exclude=exclude, limit=limit)
+
+            return await self.log.db.transact(read)
+
+        kept = await self._holding(scope, where, False, from_cache, from_tables)
+        return [Profiled(head, line.sort, line.strength) for head, line, _ in kept]
+
+    async def _holding(
+        self,
+        scope: Scope,
+        where: Condition | None,
+        past: bool,
+        from_cache: Callable[[Cached, list[UUID]], Awaitable[list[Indexed]]],
+        from_tables: Callable[[list[UUID]], Awaitable[list[Indexed]]],
+    ) -> list[tuple[Head[Any], Indexed, int]]:
+        """What the index gives, less what no longer holds. Both ways to ask it take the streams to leave out."""
+        outdated: list[UUID] = []
+
+        async def with_heads(hits: list[Indexed]) -> tuple[list[Indexed], dict[UUID, Head[Any]]]:
+            streams = [hit.stream for hit in hits]
+            return hits, (await self.log.sound_heads(scope.workspace, streams))[0] if streams else {}
+
+        async def ask() -> tuple[list[Indexed], dict[UUID, Head[Any]]]:
+            if where is None and (cached := await self.shelves.checked(scope)):
+                with suppress(Outdated):
+                    hits, heads = await with_heads(await from_cache(cached, outdated))
+                    # An event can move a passage within its stream, and leave its row as it was.
+                    moved = [h.stream for h in hits if h.stream in heads and heads[h.stream].seq != h.indexed_seq]
+                    if not moved:
+                        return hits, heads
+                    cached.shelf.forget_details(moved)
+                    return await with_heads(await from_cache(cached, outdated))
+            return await with_heads(await from_tables(outdated))
+
+        for _ in range(ROUNDS):
+            hits, heads = await ask()
+            kept = await self._still_true(scope, where, hits, heads, past)
+            dropped = {hit.stream for hit in hits} - {head.stream for head, _, _ in kept}
+            if not dropped:
+                break
+            outdated += dropped
+        return kept
 
     async def _still_true(
-        self, scope: Scope, where: Condition | None, hits: Sequence[Indexed], past: bool
+        self, scope: Scope, where: Condition | None, hits: Sequence[Indexed], heads: dict[UUID, Head[Any]], past: bool
     ) -> list[tuple[Head[Any], Indexed, int]]:
         """Each hit that holds, with its head and where its text now starts."""
-        heads, _ = await self.log.sound_heads(scope.workspace, [hit.stream for hit in hits])
         facts = [head for head in heads.values() if head.kind is Kind.FACT]
         for stream, supports in (await fact_supports.supports(self.log, scope.workspace, facts)).items():
             if not supports:

@@ -7,10 +7,10 @@ from uuid import UUID
 
 import numpy as np
 
-from projections.search.candidates import Detail, Filter, Reader, Row, Scope, statements_of
+from projections.search.candidates import Detail, Filter, Row, Scope, statements_of
 from projections.search.corrections import pair_signals
 from projections.search.fitted import Fitted, Sense, fitted
-from projections.search.store import Connection
+from projections.search.shelved import Cached, Index, source_of
 from projections.search.traits import MARKED, PINNED, STANDS_OUT, Trait, doubt_of
 
 Sort = Literal["pinned", "constraint", "identity"]
@@ -33,21 +33,22 @@ class Line:
 
 
 async def profile(
-    conn: Connection, scope: Scope, model: str | None, *, where: Filter | None, exclude: Sequence[UUID], limit: int
+    index: Index, scope: Scope, model: str | None, *, where: Filter | None, exclude: Sequence[UUID], limit: int
 ) -> list[Line]:
     """Pinned lines first, then constraints, then identity, the surest of each first."""
-    reader = Reader(conn, scope, where, exclude)
-    notable = "SELECT * FROM search.passages p WHERE {visible} AND notability > 0"
-    source = f"""(
-        ({notable} AND notability >= {STANDS_OUT} ORDER BY notability DESC, said_at DESC, key LIMIT %(_most)s)
-        UNION ALL ({notable} AND notability < {STANDS_OUT} ORDER BY said_at DESC, key LIMIT {_CHANGES:d})
-    ) p"""
-    rows = await reader.rows(source, _most=max(2 * limit, _COMPARED))
-    found = [(row, detail) for row, detail in zip(rows, await reader.details(rows), strict=True) if detail]
+    source = source_of(index, scope, where, exclude)
+    rows = await source.notable(max(2 * limit, _COMPARED), _CHANGES)
+    known = index.shelf.profile if isinstance(index, Cached) else None
+    if known and known[0] == rows:
+        return known[1][:limit]
+    found = [(row, detail) for row, detail in zip(rows, await source.details(rows), strict=True) if detail]
     if not found:
         return []
     sense = Sense.of(model if all(detail.vector for _, detail in found) else None)
-    return lines_of([row for row, _ in found], [detail for _, detail in found], sense, fitted())[:limit]
+    lines = lines_of([row for row, _ in found], [detail for _, detail in found], sense, fitted())
+    if isinstance(index, Cached):
+        index.shelf.profile = rows, lines
+    return lines[:limit]
 
 
 def lines_of(rows: Sequence[Row], details: Sequence[Detail], sense: Sense, models: Fitted) -> list[Line]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import isnan
 from typing import Any, Literal
 from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
 
-from projections.search.candidates import Filter, Reader, Scope
+from projections.search.candidates import Filter, Scope
 from projections.search.cues import possible_names, without_names
 from projections.search.embedding import DEFAULT_MODEL
 from projections.search.fitted import Sense, fitted
@@ -16,8 +17,9 @@ from projections.search.gist import gist_of
 from projections.search.ordering import Asking, ByCosine, Ordering, Placed, looks_back
 from projections.search.ranking import MAX_QUERY_TERMS, Floats, Pool, Question, Statistics, Weights, bm25
 from projections.search.reranking import DEPTH
+from projections.search.shelved import Index, source_of
 from projections.search.shortlist import shortlist
-from projections.search.store import Connection, as_vector
+from projections.search.store import as_vector
 from projections.search.traits import intents_of
 
 __all__ = ["EXACT_LIMIT", "PLAINLY", "Asking", "Hit", "Method", "Scope", "rank", "topic"]
@@ -64,18 +66,18 @@ class Hit:
 
 
 async def topic(
-    conn: Connection, scope: Scope, query: str, *, where: Filter | None = None, exclude: Sequence[UUID] = ()
+    index: Index, scope: Scope, query: str, *, where: Filter | None = None, exclude: Sequence[UUID] = ()
 ) -> str:
     """The text to embed for a search: the query without the names of the scope's speakers.
 
     What Ann says of herself does not contain "Ann", while greetings to her do. `rank` weighs who spoke.
     """
-    names = await Reader(conn, scope, where, exclude).present(possible_names(query)[:MAX_QUERY_TERMS])
+    names = await source_of(index, scope, where, exclude).present(possible_names(query)[:MAX_QUERY_TERMS])
     return without_names(query, names)
 
 
 async def rank(
-    conn: Connection,
+    index: Index,
     scope: Scope,
     query: str,
     vector: NDArray[np.floating[Any]] | None,
@@ -100,23 +102,22 @@ async def rank(
     question = Question.of("" if cosine_only else query, asking.now, asking.zone)
     intents = intents_of(fitted(), query, vector if sense is Sense.KNOWN_MODEL else None)
     superseded = asking.past and looks_back(question, intents)
-    reader = Reader(conn, scope, where, exclude, question.terms, by_vector, superseded)
+    source = source_of(index, scope, where, exclude, question.terms, by_vector, superseded)
     for _ in range(_ATTEMPTS):
-        size, length = await reader.size()
+        size, length = await source.size()
         if not size or (size <= EXACT_LIMIT if exact is None else exact):
-            rows, kept = sorted(await reader.rows()), None
+            rows, kept = await source.whole(), None
         else:
-            kept = await reader.statistics(size, length)
-            async with conn.transaction(force_rollback=True):  # which undoes its planner settings
-                rows = await shortlist(reader, question, kept, weights, max(limit, DEPTH))
+            kept = await source.statistics(size, length)
+            rows = await shortlist(source, question, kept, weights, max(limit, DEPTH))
         if not rows:
             return []
         ordering = (ByCosine if cosine_only else Ordering)(
             question, vector, intents, rows, kept, asking, sense, fitted(), weights
         )
         best = ordering.candidates(limit)
-        found = await reader.details([rows[index] for index in best])
-        details = {index: detail for index, detail in zip(best, found, strict=True) if detail}
+        found = await source.details([rows[row] for row in best])
+        details = {row: detail for row, detail in zip(best, found, strict=True) if detail}
         if len(details) == len(best):  # or else a passage was replaced meanwhile, and its stream is still due
             break
     if not details:
@@ -133,7 +134,7 @@ async def rank(
     rarity = dict(zip(question.terms, ordering.statistics.rarity.tolist(), strict=True))
 
     def hit(one: Placed, relevance: float) -> Hit:
-        row, detail = rows[one.row], details[one.row]
+        row, detail, cosine = rows[one.row], details[one.row], float(pool.similarity[one.row])
         return Hit(
             stream=UUID(bytes=row.stream),
             corpus=detail.corpus,
@@ -147,8 +148,8 @@ async def rank(
             doubt=one.doubt,
             worth_telling=one.worth_telling,
             followed_by=None if one.followed_by is None else UUID(bytes=rows[one.followed_by].stream),
-            similarity=None if row.similarity is None else max(-1.0, min(1.0, row.similarity)),
-            vector_rank=None if row.similarity is None else _place(pool.similarity, one.row),
+            similarity=None if isnan(cosine) else max(-1.0, min(1.0, cosine)),
+            vector_rank=None if isnan(cosine) else _place(pool.similarity, one.row),
             lexical_rank=_place(keywords, one.row) if keywords[one.row] else None,
             parts=one.parts,
         )

@@ -65,6 +65,7 @@ CREATE TABLE sizes (
     partition text COLLATE "C" NOT NULL,
     passages bigint NOT NULL,
     length bigint NOT NULL,
+    fingerprint bigint,  -- the XOR of its passages' marks, by which a process checks its copy of them
     PRIMARY KEY (workspace, corpus, subject, partition)
 ) WITH (fillfactor = 50);
 
@@ -87,6 +88,9 @@ CREATE FUNCTION take_turn(passages regclass, wanted uuid[]) RETURNS void LANGUAG
     FROM (SELECT DISTINCT uuid_hash(one) AS turn FROM unnest(wanted) one ORDER BY 1) turns
 $$;
 
+CREATE FUNCTION mark_of(stream uuid, key bytea) RETURNS bigint LANGUAGE sql IMMUTABLE
+    RETURN hashtextextended(encode(key, 'hex'), uuid_hash_extended(stream, 0));
+
 CREATE FUNCTION count_passages() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     sign integer := CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END;
@@ -99,11 +103,13 @@ BEGIN
 
     EXECUTE format($sql$
         WITH counted AS (
-            INSERT INTO %I.sizes AS size
-            SELECT workspace, corpus, subject, partition, $1 * count(*), $1 * sum(length)
+            INSERT INTO %1$I.sizes AS size
+            SELECT workspace, corpus, subject, partition, $1 * count(*), $1 * sum(length),
+                bit_xor(%1$I.mark_of(stream, key))
             FROM changed GROUP BY 1, 2, 3, 4
             ON CONFLICT (workspace, corpus, subject, partition) DO UPDATE
-            SET passages = size.passages + excluded.passages, length = size.length + excluded.length
+            SET passages = size.passages + excluded.passages, length = size.length + excluded.length,
+                fingerprint = size.fingerprint # excluded.fingerprint
             RETURNING ctid AS place, passages
         ) SELECT array_agg(place) FROM counted WHERE passages = 0
     $sql$, TG_TABLE_SCHEMA) INTO emptied USING sign;

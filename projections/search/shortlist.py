@@ -1,15 +1,15 @@
 """Chooses a bounded number of candidates from a scope that is too large to rank whole."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from math import prod
 
 import numpy as np
-from psycopg.types.json import Json
 
-from projections.search.candidates import DISTANCE, MATCHED, Reader, Row, pool_of
+from projections.search.candidates import Row
 from projections.search.conversations import REACH
-from projections.search.ranking import Question, Statistics, Weights, match
+from projections.search.ranking import Integers, Question, Statistics, Weights, match
+from projections.search.source import Source
 
 CANDIDATES = 200
 """The nearest so many vectors are candidates, and the closest so many passages of each period that the query names."""
@@ -22,101 +22,69 @@ _COMBINED_TERMS = 8
 _WIDEST_SEARCH = 1000
 # So many of the best get so many messages on either side: first their neighbours, then their conversations.
 _CONTEXT_ROUNDS = ((100, REACH), (25, 10 * REACH))
-_SETTINGS: dict[str, object] = {
-    # The scope is known to be large, whatever the planner estimates: it is to use HNSW and GIN.
-    "enable_sort": "off",
-    "enable_seqscan": "off",
-    "jit": "off",
-    "plan_cache_mode": "force_custom_plan",
-}
-# Before pgvector 0.8, HNSW cannot go on past rows outside the scope. Where it then finds too few, the scope is scanned.
-_CONFIGURE = """
-    SELECT set_config(key, value, true) FROM json_each_text(%(_settings)s) UNION ALL
-    SELECT set_config('hnsw.iterative_scan', 'relaxed_order', true) FROM pg_extension
-    WHERE extname = 'vector' AND NOT starts_with(extversion, '0.7.')"""
+_NONE: Integers = np.empty(0, np.int64)
 
 _Term = tuple[float, str]
 """How many passages have it, and the term."""
 
 
 async def shortlist(
-    reader: Reader, question: Question, statistics: Statistics, weights: Weights, streams: int
+    source: Source, question: Question, statistics: Statistics, weights: Weights, streams: int
 ) -> list[Row]:
     """Candidates from at least so many streams, if the scope has them and there is a vector."""
     # With no keywords to make up for what HNSW misses, it searches as widely as it can.
-    settings = _SETTINGS | {"hnsw.ef_search": 2 * CANDIDATES if question.terms else _WIDEST_SEARCH}
-    await reader.fetch(_CONFIGURE, _settings=Json(settings))
-    rows = await _by_keywords(reader, statistics, streams, question.days)
-    rows += await _by_vector(reader, statistics.passages, streams)
-    rows += await _by_date(reader, question)
-    rows = _distinct(rows)
-    for count, reach in _CONTEXT_ROUNDS if question.text and any(row.thread for row in rows) else ():
-        parts = match(question, pool_of(rows, reader.terms), statistics).weighted(weights)
-        best = np.argsort(-np.sum(list(parts.values()), axis=0))[:count]
-        rows = _distinct(rows + await _around(reader, [rows[index] for index in best], reach))
-    return await reader.with_siblings(rows)
+    async with source.picking(2 * CANDIDATES if question.terms else _WIDEST_SEARCH):
+        picked = [
+            await _by_keywords(source, statistics, streams, question.days),
+            await _by_vector(source, statistics.passages, streams),
+        ]
+        for period in question.periods:
+            if period.reach:
+                picked.append(await source.said_in(period.reach, CANDIDATES, among=SCAN_LIMIT))
+        places = np.concatenate(picked)
+        if not len(places):
+            return []
+        in_threads = question.text and any(row.thread for row in source.rows_at(places))
+        for count, reach in _CONTEXT_ROUNDS if in_threads else ():
+            rows = await source.pooled(places)
+            parts = match(question, rows.pool, statistics).weighted(weights)
+            best = np.argsort(-np.sum(list(parts.values()), axis=0))[:count]
+            messages = [rows[index] for index in best.tolist() if rows[index].thread]
+            places = np.append(places, await source.around(messages, reach, CANDIDATES))
+        return await source.pooled(places, with_siblings=True)
 
 
-def _distinct(rows: Iterable[Row]) -> list[Row]:
-    return sorted({row[:2]: row for row in rows}.values())
-
-
-async def _by_vector(reader: Reader, size: int, streams: int) -> list[Row]:
-    if reader.vector is None:
-        return []
-    kind = f"halfvec({reader.vector.dimensions():d})"
-    graph_distance = f"embedding::{kind} <#> %(_vector)b::{kind}"
-    rows = await _nearest(reader, "in_graph", graph_distance) if size > SCAN_LIMIT else []
-    if len(rows) == CANDIDATES:
-        rows += await _nearest(reader, "NOT in_graph AND embedding IS NOT NULL", DISTANCE)
+async def _by_vector(source: Source, size: int, streams: int) -> Integers:
+    if source.vector is None:
+        return _NONE
+    graph = size > SCAN_LIMIT
+    places = await source.nearest(CANDIDATES, in_graph=True) if graph else _NONE
+    if len(places) == CANDIDATES:
+        places = np.append(places, await source.nearest(CANDIDATES, in_graph=False))
     else:  # also when HNSW gave up among rows outside the scope or the filter
-        rows = await _nearest(reader, "true", DISTANCE)
-    if 2 * sum(row.assistant for row in rows) > len(rows):  # long replies crowd out the user's words
-        graph = size > SCAN_LIMIT
-        rows += await _nearest(reader, "in_graph AND NOT assistant", graph_distance) if graph else []
-        rows += await _nearest(reader, "NOT in_graph AND NOT assistant" if graph else "NOT assistant", DISTANCE)
-    if len({row.stream for row in rows if not row.assistant}) < streams:  # a few long files took every place
-        source = f"""(
-            SELECT DISTINCT ON (stream) * FROM search.passages p WHERE {{visible}} AND NOT assistant
-            ORDER BY stream, {DISTANCE}, key
-        ) best ORDER BY {DISTANCE}, stream LIMIT {streams:d}"""
-        rows += await reader.rows(source)
-    return rows
+        places = await source.nearest(CANDIDATES)
+    if 2 * sum(row.assistant for row in source.rows_at(places)) > len(places):  # long replies crowd out the user
+        for in_graph in (True, False) if graph else (None,):
+            places = np.append(places, await source.nearest(CANDIDATES, in_graph=in_graph, replies=False))
+    if len({row.stream for row in source.rows_at(places) if not row.assistant}) < streams:  # a few long files
+        places = np.append(places, await source.nearest_of_streams(streams))
+    return places
 
 
-async def _nearest(reader: Reader, condition: str, distance: str) -> list[Row]:
-    nearest = f"""(
-        SELECT * FROM search.passages p WHERE {{visible}} AND {condition}
-        ORDER BY {distance} LIMIT {CANDIDATES:d}
-    ) nearest"""
-    return await reader.rows(nearest)
+async def _by_keywords(source: Source, statistics: Statistics, streams: int, days: Sequence[str]) -> Integers:
+    async def matching(groups: Sequence[Sequence[_Term]]) -> Integers:
+        return await source.matching([[term for _, term in one] for one in groups], 2 * MATCHES) if groups else _NONE
 
-
-async def _by_keywords(reader: Reader, statistics: Statistics, streams: int, days: Sequence[str]) -> list[Row]:
-    subjects = list(reader.scope.corpora.values())
-    named = [subject for some in subjects for subject in some or ()]
-    source = f"""(
-        SELECT * FROM search.passages WHERE words @@ %(_words)s::tsquery
-        AND ARRAY[workspace] @> ARRAY[%(_workspace)s]
-        {"" if None in subjects else "AND ARRAY[subject] && %(_named)s::text[]"} OFFSET 0
-    ) p WHERE {{visible}} LIMIT {2 * MATCHES:d}"""
-
-    async def matching(words: str) -> list[Row]:
-        return await reader.rows(source, _words=words, _named=named) if words else []
-
-    known = sorted(term for term in zip(statistics.frequencies, reader.terms, strict=True) if term[0])
+    known = sorted(term for term in zip(statistics.frequencies, source.terms, strict=True) if term[0])
     rare = int((np.cumsum([count for count, _ in known]) <= MATCHES).sum())
-    rows = await matching(_any_of([term] for term in known[:rare]))
-    rows += await matching(_any_of(_rare_groups(known[rare:][:_COMBINED_TERMS], statistics.passages)))
-    rows += await matching(_any_of([(0, day)] for day in days))  # daily notes
-    if len({row.stream for row in rows}) < streams:
-        rows += await matching(_any_of([term] for term in known[rare:]))
-    return rows
-
-
-def _any_of(groups: Iterable[Sequence[_Term]]) -> str:
-    """A tsquery for the passages that have every term of some group."""
-    return " | ".join(" & ".join(f"'{term}'" for _, term in group) for group in groups)
+    picked = [
+        await matching([[term] for term in known[:rare]]),
+        await matching(_rare_groups(known[rare:][:_COMBINED_TERMS], statistics.passages)),
+        await matching([[(0, day)] for day in days]),  # daily notes
+    ]
+    if len({row.stream for row in source.rows_at(np.concatenate(picked))}) < streams:
+        picked.append(await matching([[term] for term in known[rare:]]))
+    return np.concatenate(picked)
 
 
 def _rare_groups(common: Sequence[_Term], passages: int) -> list[Sequence[_Term]]:
@@ -133,27 +101,3 @@ def _rare_groups(common: Sequence[_Term], passages: int) -> list[Sequence[_Term]
             break
         chosen = wider
     return chosen
-
-
-async def _by_date(reader: Reader, question: Question) -> list[Row]:
-    closest = f"length({MATCHED}) DESC, length, stream, key" if reader.vector is None else DISTANCE
-    source = f"""(
-        SELECT * FROM search.passages p WHERE {{visible}}
-        AND said_at BETWEEN to_timestamp(%(_from)s) AND to_timestamp(%(_to)s) LIMIT {SCAN_LIMIT:d}
-    ) said ORDER BY {closest} LIMIT {CANDIDATES:d}"""
-    rows = []
-    for period in question.periods:
-        if period.reach:
-            rows += await reader.rows(source, _from=period.reach.start, _to=period.reach.end)
-    return rows
-
-
-async def _around(reader: Reader, rows: Sequence[Row], reach: int) -> list[Row]:
-    messages = [row for row in rows if row.thread]
-    source = f"""unnest(%(_threads)b::bigint[], %(_positions)b::bigint[]) message (t, n), LATERAL (
-        SELECT * FROM (
-            SELECT * FROM search.passages WHERE workspace = %(_workspace)s AND thread <> 0 AND thread = t
-            AND position BETWEEN n - {reach:d} AND n + {reach:d} OFFSET 0
-        ) p WHERE {{visible}} LIMIT {CANDIDATES:d}
-    ) found"""
-    return await reader.rows(source, _threads=[m.thread for m in messages], _positions=[m.position for m in messages])
