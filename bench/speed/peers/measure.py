@@ -70,7 +70,14 @@ def main(peer: str, url: str, file: str) -> None:
             latencies.append((time.perf_counter() - started) * 1000)
     if not hits:
         raise SystemExit(f"{peer} found nothing, so its timings mean nothing.")
-    print(json.dumps({"seconds": seconds, "latencies": latencies}))
+    loop = []
+    for conversation in conversations:
+        for number, turn in enumerate(conversation["turns"]):
+            add(conversation["user"], [{"id": f"turn {number}", "role": "user", "content": turn}])
+            started = time.perf_counter()
+            search(conversation["user"], turn)
+            loop.append((time.perf_counter() - started) * 1000)
+    print(json.dumps({"seconds": seconds, "latencies": latencies, "loop": loop}))
 
 
 main(*sys.argv[1:])
