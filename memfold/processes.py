@@ -112,7 +112,13 @@ async def run_api(core: Core, listener: socket.socket) -> None:
         server.should_exit = True
         core.log.news.close()
 
-    chores = warm_up(), tidy(), stop(), core.log.backlog.enforce(core.settings.max_backlog), core.waker.relay(core.log.news)
+    chores = (
+        warm_up(),
+        tidy(),
+        stop(),
+        core.log.backlog.enforce(core.settings.max_backlog),
+        core.waker.relay(core.log.news),
+    )
     background = list(map(asyncio.create_task, chores))
     drained = asyncio.Event()
     metering = asyncio.create_task(services.meter.run(drained))

@@ -55,7 +55,8 @@ def _peer(stack: Stack, python: Path, peer: str, conversations: list[Conversatio
     with stack.deployment() as deployment:
         file = deployment.folder / "conversations.json"
         plain = [
-            {"user": c.user, "sessions": [*c.sessions.values()], "questions": _questions(c), "turns": _turns(c)} for c in conversations
+            {"user": c.user, "sessions": [*c.sessions.values()], "questions": _questions(c), "turns": _turns(c)}
+            for c in conversations
         ]
         file.write_text(json.dumps(plain))
         env = {**os.environ, **NO_TELEMETRY, "MEM0_DIR": str(deployment.folder), "PYTHONPATH": ""}
@@ -78,7 +79,9 @@ async def _chat_loop(api: Api, conversations: list[Conversation]) -> list[float]
     for conversation in conversations:
         for turn in _turns(conversation):
             said = {"user_id": conversation.user, "mode": "chat", "session_id": "loop"}
-            add = load.request("POST", "/api/v2/memory/add", api.key, said | {"messages": [{"role": "user", "content": turn}]})
+            add = load.request(
+                "POST", "/api/v2/memory/add", api.key, said | {"messages": [{"role": "user", "content": turn}]}
+            )
             added, started = await connection.send(add), time.perf_counter()
             await connection.send(_recall(api, conversation.user, turn))
             taken.append((time.perf_counter() - started) * 1000)

@@ -2,10 +2,11 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from statistics import median
 
 from bench.speed import load, synthetic, text
+from bench.speed.large import drain, send
 from bench.speed.report import Row
 from bench.stack import Stack
 from tests.harness import Api, Deployment
@@ -17,10 +18,6 @@ QUESTIONS = 100
 WARMING_SECONDS_A_PASSAGE = 2e-4  # for the API process to read a large subject, which no task tells of
 
 
-def _send(api: Api, count: int, nth: Callable[[int], bytes]) -> None:
-    load.throughput(api.url, nth, clients=4, seconds=float("inf"), most=count)
-
-
 def _add_files(api: Api, subject: str, passages: int) -> None:
     def file(number: int) -> bytes:
         chance = random.Random(number)
@@ -28,7 +25,7 @@ def _add_files(api: Api, subject: str, passages: int) -> None:
         target = f"/v1/memory/files/{number}.md?entity_id={subject}"
         return load.request("PATCH", target, api.key, {"op": "append", "content": notes})
 
-    _send(api, passages // PASSAGES_A_FILE, file)
+    send(api, passages // PASSAGES_A_FILE, file)
 
 
 def _add_memories(api: Api, subject: str, memories: int) -> None:
@@ -38,7 +35,7 @@ def _add_memories(api: Api, subject: str, memories: int) -> None:
         body = {"user_id": subject, "mode": "chat", "session_id": str(number), "messages": messages}
         return load.request("POST", "/api/v2/memory/add", api.key, body)
 
-    _send(api, memories // MESSAGES_A_SESSION, session)
+    send(api, memories // MESSAGES_A_SESSION, session)
 
 
 def fill(deployment: Deployment, memories: int, passages: int) -> Api:
@@ -48,15 +45,12 @@ def fill(deployment: Deployment, memories: int, passages: int) -> Api:
     _add_files(api, "few-files", SMALL)
     _add_files(api, "many-files", passages)
     # A replay builds the vector index in one go.
-    if deployment.spawn([*synthetic.COMMAND, "replay"]).popen.wait():
+    if deployment.spawn([*synthetic.COMMAND, "replay", "--processes", "1"]).popen.wait():
         raise SystemExit(deployment.processes[-1].output)
     worker = deployment.spawn([*synthetic.COMMAND, "worker"])
     _add_memories(api, "few-memories", SMALL)
     _add_memories(api, "many-memories", memories)
-    while deployment.sql("SELECT FROM pending LIMIT 1"):
-        if worker.popen.poll() is not None:
-            raise SystemExit(worker.output)
-        time.sleep(0.25)
+    drain(deployment, worker)
     worker.stop()
     deployment.sql("VACUUM ANALYZE")
     return api
@@ -64,7 +58,7 @@ def fill(deployment: Deployment, memories: int, passages: int) -> Api:
 
 def recall(api: Api, subject: str, number: int) -> bytes:
     body = {"memory_type": "user", "user_id": subject, "query": text.sentence(random.Random(f"query {number}"), 8)}
-    kinds = {"kinds": ["file"]} if subject.endswith("files") else {}
+    kinds = {"kinds": ["memory_file"]} if subject.endswith("files") else {}
     return load.request("POST", "/api/v2/memory/recall", api.key, body | kinds)
 
 
@@ -79,5 +73,7 @@ def measure(stack: Stack, runs: int, memories: int, passages: int) -> Iterator[R
             time.sleep(many * WARMING_SECONDS_A_PASSAGE)
             taken = load.latencies(api.url, [recall(api, one, n) for n in range(runs * QUESTIONS) for one in pair])
             large, small = median(taken[::2]), median(taken[1::2])
-            yield Row(f"Recall, p50, for a subject of {many:,} {what}", large, "ms", f"of {few:,}", small, at_most=target)
+            yield Row(
+                f"Recall, p50, for a subject of {many:,} {what}", large, "ms", f"of {few:,}", small, at_most=target
+            )
             yield Row("The same, as a process's first recall of it", first, "ms")

@@ -8,7 +8,7 @@ from uuid import UUID
 
 import numpy as np
 
-from projections.search.corrections import Statements
+from projections.search.corrections import Reading, Statements
 from projections.search.files import Layout
 from projections.search.ranking import Floats, Integers, Pool
 from projections.search.store import Connection, Vector
@@ -72,6 +72,8 @@ class Detail(NamedTuple):
     vector: Vector | None
     indexed_seq: int
     notability: float
+    reading: Reading | None = None
+    """Of its text, where the detail is kept from one search to the next."""
 
 
 DISTANCE = "embedding <#> %(_vector)b::halfvec"
@@ -209,7 +211,7 @@ def statements_of(rows: Sequence[Row], details: Sequence[Detail]) -> Statements:
     vectors = [detail.vector.to_numpy() if detail.vector else None for detail in details]
     blank = np.zeros(max((len(vector) for vector in vectors if vector is not None), default=0))
     return Statements(
-        texts=[detail.text.decode() for detail in details],
+        readings=[detail.reading or Reading(detail.text.decode()) for detail in details],
         authors=[(*detail[:3], row.speaker, row.assistant) for row, detail in zip(rows, details, strict=True)],
         said_at=np.array([row.said_at for row in rows], float),
         thread=np.array([row.thread for row in rows], np.int64),

@@ -1,11 +1,10 @@
 """Signals of whether one statement gives a later value for what another said."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise, permutations
-from typing import Any
+from itertools import chain, pairwise, permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,11 +24,34 @@ _ONE_CLAUSE = 80  # characters; in a longer statement, "also" may be about anyth
 _OF_EACH_SIDE = (Trait.CHATTER, Trait.UNSERIOUS, Trait.CONSTRAINT, Trait.CHANGE, Trait.ADDITION, Trait.TELLING)
 
 
+class Reading:
+    """What is compared of one text. Nothing in it depends on the query, so it can be kept."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def sets(self) -> dict[str, Sequence[Hashable]]:
+        words = sorted(query_terms(self.text))
+        return {
+            "words": [word for word in words if not word[0].isdigit()],
+            "rare_words": words,
+            "wording": list({hash(pair) for pair in pairwise(["", *_WORD.findall(self.text.lower())])}),
+            "numbers": list(set(_NUMBER.findall(self.text))),
+            "names": list({name.lower() for name in _NAME.findall(self.text)} - STOP_WORDS),
+            "identifiers": [word for word in words if not word.isalpha() and is_identifier(word)],
+        }
+
+    @cached_property
+    def counts(self) -> dict[str, set[str]]:
+        return counts_in(self.text)
+
+
 @dataclass(frozen=True)
 class Statements:
     """One row, or item, for each."""
 
-    texts: Sequence[str]
+    readings: Sequence[Reading]
     authors: Sequence[tuple[object, ...]]
     """Only statements of one author replace each other."""
     said_at: Floats
@@ -38,6 +60,10 @@ class Statements:
     traits: Floats
     vectors: Floats
     """Zeros where there is none."""
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [reading.text for reading in self.readings]
 
     @cached_property
     def may_replace(self) -> NDArray[np.bool_]:
@@ -71,7 +97,7 @@ class Statements:
 
     @cached_property
     def counts(self) -> list[dict[str, set[str]]]:
-        return list(map(counts_in, self.texts))
+        return [reading.counts for reading in self.readings]
 
     def recounts(self, terms: Iterable[str]) -> Floats:
         """Of how many of the terms the row's statement gives a number that the column's, which has one, does not."""
@@ -85,17 +111,14 @@ class Statements:
     @cached_property
     def likeness(self) -> Signals:
         """What each two have in common."""
-        words = [set(query_terms(text)) for text in self.texts]
-        signals = {"same_words": _overlap([{word for word in some if not word[0].isdigit()} for some in words])}
-        signals["same_wording"] = _overlap([set(pairwise(["", *_WORD.findall(text.lower())])) for text in self.texts])
-        signals["same_rare_words"] = _overlap(words, by_rarity=True)
-        values = {
-            "numbers": [set(_NUMBER.findall(text)) for text in self.texts],
-            "names": [{name.lower() for name in _NAME.findall(text)} - STOP_WORDS for text in self.texts],
-            "identifiers": [set(filter(is_identifier, some)) for some in words],
-        }
-        for name, sets in values.items():
-            has, same = np.array([bool(some) for some in sets], float), _overlap(sets)
+
+        def sets(name: str) -> list[Sequence[Hashable]]:
+            return [reading.sets[name] for reading in self.readings]
+
+        signals = {f"same_{name}": _overlap(sets(name)) for name in ("words", "wording")}
+        signals["same_rare_words"] = _overlap(sets("rare_words"), by_rarity=True)
+        for name in ("numbers", "names", "identifiers"):
+            has, same = np.array([bool(some) for some in sets(name)], float), _overlap(sets(name))
             signals |= {f"same_{name}": same, f"other_{name}": np.outer(has, has) - same}
         return signals
 
@@ -120,16 +143,20 @@ def of_each_side(signals: Signals) -> Signals:
     return newer | {f"older_{name}": values[np.newaxis, :] for name, values in signals.items()}
 
 
-def _overlap(sets: Sequence[set[Any]], by_rarity: bool = False) -> Floats:
-    """The cosine of each two sets."""
-    columns: dict[Any, int] = {}
-    places = [(row, columns.setdefault(item, len(columns))) for row, some in enumerate(sets) for item in sorted(some)]
-    table = np.zeros((len(sets), len(columns)))
-    table[[row for row, _ in places], [column for _, column in places]] = 1
+def _overlap(sets: Sequence[Sequence[Hashable]], by_rarity: bool = False) -> Floats:
+    """The cosine of each two sets. By rarity, its last digits depend on the order of their items."""
+    numbers: dict[Hashable, int] = {}
+    columns = [numbers.setdefault(item, len(numbers)) for item in chain.from_iterable(sets)]
+    if not columns:
+        return np.zeros((len(sets), len(sets)))
+    table = np.zeros((len(sets), len(numbers)))
+    table[np.repeat(np.arange(len(sets)), list(map(len, sets))), np.array(columns)] = 1
     if by_rarity:
         table *= np.log1p((len(sets) + _FEW) / table.sum(axis=0))
-    table /= np.linalg.norm(table, axis=1, keepdims=True).clip(min=1e-9)
-    return table @ table.T
+    shared = table @ table.T
+    norms = np.sqrt(shared.diagonal()).clip(min=1e-9)
+    cosines: Floats = shared / np.outer(norms, norms)
+    return cosines
 
 
 def _difference(values: NDArray[np.int64] | Floats) -> Floats:

@@ -54,7 +54,9 @@ class Finder:
     def __init__(self, log: Log, cache_bytes: int = 0) -> None:
         """With a cache, call `shelves.tidy` every few seconds."""
         self.log = log
-        self.shelves = Shelves(log, cache_bytes)
+        self.shelves = Shelves(log.db, cache_bytes)
+        if cache_bytes:
+            log.reader.cache.on_drop.append(self.shelves.note_erasure)
         self._model: str | None = None  # the index's, when last seen
 
     async def warm_up(self) -> None:

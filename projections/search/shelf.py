@@ -21,11 +21,12 @@ _TERM_BYTES = 14
 WIDE_VECTORS = 10_000
 """Up to so many vectors are kept as float32, which takes twice the room and is ten times as quick to scan."""
 
-_DETAIL_BYTES = 1600  # beside its text
-_ROOM_FOR_DETAILS = 4 * 2**20
+_DETAIL_BYTES, _BYTES_A_CHARACTER = 3000, 14  # with what has been read from its text
+_ROOM_FOR_DETAILS = 8 * 2**20
 _BLOCK = 256  # vectors widened at a time, so that they stay in the processor's cache
 
 Flags = NDArray[np.bool_]
+_Name = tuple[bytes, bytes]
 
 
 @dataclass(frozen=True)
@@ -139,13 +140,17 @@ class Shelf:
         self.item = (np.cumsum(np.append(True, streams[1:] != streams[:-1])) - 1)[self.rank]
         """The same number for the passages of one stream."""
         self.siblings = np.bincount(self.item)
-        self.details: dict[tuple[bytes, bytes], Detail] = {}
+        self.details: dict[_Name, Detail] = {}
         """Those that were asked for lately, by stream and key."""
         self.profile: tuple[list[Row], list[Any]] | None = None
         """The notable rows, and the lines that were made of them."""
         self._detail_bytes = 0
         self._room = _room_for_details(self.size)
-        self.bytes = bytes_for(self.size, len(self._postings.term), self._vectors.shape[1])
+        self.most_bytes = bytes_for(self.size, len(self._postings.term), self._vectors.shape[1])
+
+    @property
+    def weight(self) -> int:
+        return self.most_bytes - self._room + self._detail_bytes
 
     @classmethod
     def of(cls, before: "Shelf | None", kept: Flags | None, added: Sequence[Batch]) -> "Shelf":
@@ -225,8 +230,8 @@ class Shelf:
         order = np.argsort(messages, kind="stable")
         return threads, order, messages[order]
 
-    def remember(self, details: dict[tuple[bytes, bytes], Detail]) -> None:
-        more = sum(_DETAIL_BYTES + len(detail.text) for detail in details.values())
+    def remember(self, details: dict[_Name, Detail]) -> None:
+        more = sum(_DETAIL_BYTES + _BYTES_A_CHARACTER * len(detail.text) for detail in details.values())
         if self._detail_bytes + more > self._room:
             self.details, self._detail_bytes = {}, 0
         if more <= self._room:
@@ -254,7 +259,7 @@ def bytes_for(passages: int, terms: int, dimension: int) -> int:
 
 
 def _room_for_details(passages: int) -> int:
-    return min(_ROOM_FOR_DETAILS, (passages + 8) * (_DETAIL_BYTES + 500))
+    return min(_ROOM_FOR_DETAILS, (passages + 8) * (_DETAIL_BYTES + 300 * _BYTES_A_CHARACTER))
 
 
 def _hashed(terms: Iterable[str]) -> Integers:

@@ -11,6 +11,7 @@ import numpy as np
 
 from events.store.database import Database
 from projections.search.candidates import Detail, Filter, Pooled, Reader, Row, Scope, told_of
+from projections.search.corrections import Reading
 from projections.search.files import Layout
 from projections.search.periods import Span
 from projections.search.ranking import Floats, Integers, Pool, Statistics
@@ -106,7 +107,8 @@ class Shelved:
         ):
             if detail is None:
                 raise Outdated
-            read[row[:2]] = detail._replace(vector=self._shelf.vector_at(place))  # a replay may have changed the model
+            vector = self._shelf.vector_at(place)  # as a replay may have changed the model since the check
+            read[row[:2]] = detail._replace(vector=vector, reading=Reading(detail.text.decode()))
         self._shelf.remember(read)
         return [detail or read[row[:2]] for row, detail in zip(rows, details, strict=True)]
 

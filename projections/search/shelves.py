@@ -10,9 +10,8 @@ import structlog
 from cachetools import TTLCache
 
 from events.errors import Unavailable
-from events.store.database import Connection, rows
+from events.store.database import Connection, Database, rows
 from events.store.head import CACHE_SECONDS
-from events.store.log import Log
 from projections import progress
 from projections.search.candidates import Scope, condition_of
 from projections.search.shelf import MARK, SHELVED_COLUMNS, Batch, Flags, Shelf, bytes_for
@@ -64,10 +63,10 @@ class _NoRoom(Exception):
 class Shelves:
     """Those that were used longest ago give way. A shelf goes when it has not been checked for five minutes."""
 
-    def __init__(self, log: Log, most_bytes: int) -> None:
-        self._db = log.db
+    def __init__(self, db: Database, most_bytes: int) -> None:
+        self._db = db
         self._kept: TTLCache[Hashable, tuple[Scope, Shelf]] = TTLCache(
-            most_bytes, CACHE_SECONDS, getsizeof=lambda kept: kept[1].bytes
+            most_bytes, CACHE_SECONDS, getsizeof=lambda kept: kept[1].weight
         )
         self._updates: dict[Hashable, asyncio.Task[None]] = {}
         self._table, self._model = 0, None  # that every shelf is from
@@ -75,8 +74,6 @@ class Shelves:
         self._erased_in: set[UUID] = set()
         self._in_background: asyncio.Task[None] | None = None
         self._tidying: asyncio.Task[None] | None = None
-        if most_bytes:
-            log.reader.cache.on_drop.append(self._erased_in.add)
 
     @property
     def bytes(self) -> int:
@@ -94,9 +91,12 @@ class Shelves:
                     return None
                 await asyncio.shield(update)
             if self._is_kept(key, stamp):
-                self._kept[key] = kept = self._kept[key]  # its five minutes start again
+                self._kept[key] = kept = self._kept[key]  # its five minutes start again, and it is weighed again
                 return Cached(self._db, kept[1], self._table, self._model)
         return None
+
+    def note_erasure(self, workspace: UUID) -> None:
+        self._erased_in.add(workspace)
 
     def tidy(self) -> None:
         """Let go of what has timed out, and of what this process has erased."""
@@ -141,7 +141,7 @@ class Shelves:
         is_long = stamp.passages - (before.size if before else 0) > WAITED_FOR
         if key not in self._updates:
             # Two large scopes must not take turns at pushing each other out.
-            free = self._kept.maxsize - self.bytes + (before.bytes if before else 0)
+            free = self._kept.maxsize - self.bytes + (before.weight if before else 0)
             if is_long and (needed > free or (self._in_background and not self._in_background.done())):
                 self._kept.pop(key, None)
                 return None
@@ -165,7 +165,7 @@ class Shelves:
             if before:
                 shelf.inherit(before, whole=kept is None)
             self._kept.pop(key, None)
-            if shelf.bytes <= self._kept.maxsize:
+            if shelf.most_bytes <= self._kept.maxsize:
                 self._kept[key] = scope, shelf
         except _NoRoom:
             self._kept.pop(key, None)

@@ -21,6 +21,7 @@ def create_index(servers):
     url = make_conninfo(servers.database_url, dbname="search_index")
     with psycopg.connect(url, autocommit=True) as conn:
         conn.execute("CREATE EXTENSION IF NOT EXISTS vector")
+        conn.execute("CREATE TABLE read_models AS SELECT %s AS schema, %s AS model", ["search", DEFAULT_MODEL])
         conn.execute("CREATE SCHEMA building; SET search_path = building, public")
         conn.execute("CREATE TABLE progress (workspace uuid, stream uuid, seq bigint, PRIMARY KEY (workspace, stream))")
         conn.execute(files("projections.search").joinpath("schema.sql").read_text())
