@@ -17,7 +17,7 @@ PETS = "Our puppy chews slippers."
 TABLES = {
     "current": (2, "35e4563aff34"),
     "history": (1, "20962a701deb"),
-    "search": (2, "d0e45ea0640f"),
+    "search": (2, "076dce813e7a"),
 }
 
 
