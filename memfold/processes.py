@@ -50,6 +50,10 @@ def _collect_garbage_rarely() -> None:
 
 
 def _share_threads() -> None:
+    import numpy  # noqa: F401  (its BLAS must be loaded to be limited)
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1, "blas")  # ranking's matrices are small, and idle threads spin on the embedder's core
     asyncio.get_running_loop().set_default_executor(SharedThreads())
     # After each read or write of a socket, the event loop waits this long for a busy thread to let Python go.
     sys.setswitchinterval(THREAD_SWITCH_SECONDS)

@@ -142,9 +142,14 @@ class Recalled(BaseModel):
 
 
 def record_of(head: Head[Memory], caller: Caller, superseded_by: UUID | None = None) -> MemoryRecord:
+    """It may be shared between replies."""
+    return head.derived(("record", caller.is_person, superseded_by), lambda: _record(head, caller, superseded_by))
+
+
+def _record(head: Head[Memory], caller: Caller, superseded_by: UUID | None) -> MemoryRecord:
     memory = head.state
     return MemoryRecord(
-        **dict(MemoryText.current(head, caller)),
+        **vars(MemoryText.current(head, caller)),
         memory_type="agent" if subject_type(memory.place.subject) == "agent" else "user",
         subject_id=subject_id(memory.place.subject) or "",
         workspace_id=head.workspace,

@@ -45,9 +45,10 @@ async def search_memories(request: Request, call: Call, body: bodies.SearchMemor
     return Response(Reply(request_id=call.request_id, data=data).model_dump_json(), media_type="application/json")
 
 
-@router.post("/memory/recall")
+@router.post("/memory/recall", response_model=Reply[shapes.Recalled])
 @metering.retrieves
-async def recall_memories(call: Call, body: bodies.RecallMemories) -> Reply[shapes.Recalled]:
+@express
+async def recall_memories(request: Request, call: Call, body: bodies.RecallMemories) -> Response:
     """What bears on a query, and what always applies, written out for a prompt within `max_chars`."""
     method = await call.services.finder.possible(body.method)
     wanted = recall.Recall(
@@ -71,14 +72,14 @@ async def recall_memories(call: Call, body: bodies.RecallMemories) -> Reply[shap
         context=recalled.context,
         profile=profile_of(recalled.profile, call.caller),
     )
-    return Reply(request_id=call.request_id, data=data)
+    return Response(Reply(request_id=call.request_id, data=data).model_dump_json(), media_type="application/json")
 
 
 def _recalled_hits(call: Context, recalled: recall.Recalled) -> list[shapes.RecalledMemory | AnyHit]:
     def memory(found: Found, rank: int) -> shapes.RecalledMemory:
         later = head.stream if (head := recalled.later.get(found.head.stream)) else None
         superseded_by, followed_by = (None, later) if found.head.state.live else (later, None)
-        return shapes.RecalledMemory(**dict(hit_of(found, rank, call.caller, superseded_by)), followed_by=followed_by)
+        return shapes.RecalledMemory(**vars(hit_of(found, rank, call.caller, superseded_by)), followed_by=followed_by)
 
     mixed = any(one.head.kind is not Kind.MEMORY for one in recalled.hits)
     general = any_hits(recalled.hits, call.caller) if mixed else []

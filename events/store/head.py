@@ -1,7 +1,7 @@
 """A stream folded up to some event, and the cache of recent folds."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 from uuid import UUID
@@ -12,10 +12,12 @@ from events.domain.model import Address, ById, Kind, Place, State
 from events.store.crypto import StreamKey
 
 S = TypeVar("S", bound=State, covariant=True)
+T = TypeVar("T")
 
 CACHE_BYTES = 96 * 2**20
 CACHE_SECONDS = 290  # with the time between sweeps, how long erased text can linger in another process's memory
 HEAD_OVERHEAD_BYTES = 4096
+DERIVED_BYTES = 4096  # of a memory's head
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,16 @@ class Head(Generic[S]):
     base_seq: int = 0
     base_version: int = 0
     fold_cost: int = 0  # of the events since the last snapshot
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    def derived(self, name: Hashable, make: Callable[[], T]) -> T:
+        """What follows from this head alone. It is kept for a memory, which recall serves by the dozen."""
+        if self.kind is not Kind.MEMORY:
+            return make()
+        if name not in self._derived:
+            self._derived[name] = make()
+        value: T = self._derived[name]
+        return value
 
     @property
     def address(self) -> ById:
@@ -58,9 +70,7 @@ class HeadCache:
     # Keys are made of built-in types: ids and places hash in Python, several times a look-up.
 
     def __init__(self) -> None:
-        self._heads: TTLCache[tuple[int, int], Head[Any]] = TTLCache(
-            CACHE_BYTES, CACHE_SECONDS, getsizeof=lambda head: head.state.weight + HEAD_OVERHEAD_BYTES
-        )
+        self._heads: TTLCache[tuple[int, int], Head[Any]] = TTLCache(CACHE_BYTES, CACHE_SECONDS, getsizeof=_weight)
         self._names: LRUCache[Hashable, UUID] = LRUCache(CACHE_BYTES // HEAD_OVERHEAD_BYTES)
         self.on_drop: list[Callable[[UUID], None]] = []  # told the workspace, so that other copies of the text go too
 
@@ -90,6 +100,11 @@ class HeadCache:
     def expire(self) -> None:
         """Otherwise what has timed out stays until the next `put`."""
         self._heads.expire()
+
+
+def _weight(head: Head[Any]) -> int:
+    weight: int = head.state.weight
+    return weight + HEAD_OVERHEAD_BYTES + DERIVED_BYTES * (head.kind is Kind.MEMORY)
 
 
 def _name_key(workspace: UUID, kind: Kind, place: Place) -> Hashable:

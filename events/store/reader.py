@@ -90,7 +90,7 @@ class Reader:
         self, conn: Connection, workspace: UUID, streams: Collection[UUID], *, lock: str = ""
     ) -> dict[UUID, Head[Any]]:
         """The present state of each stream that exists."""
-        query = f"SELECT {HEAD_COLUMNS} FROM streams WHERE workspace = %s AND stream = ANY(%s) ORDER BY stream {lock}"
+        query = f"SELECT {HEAD_COLUMNS} FROM streams WHERE workspace = %s AND stream = ANY(%b) ORDER BY stream {lock}"
         return await self._catch_up(conn, workspace, await rows(conn, query, (workspace, list(streams))))
 
     async def refresh(self, conn: Connection, cached: Head[Any]) -> Head[Any] | None:

@@ -29,14 +29,15 @@ class Conversations:
         Where there is no such message, `own` times the passage's own value stands in.
         """
         by_message = _best_of_groups(values, self._message)
-        found = []
+        found, instead = [], own * values
         for offset, share in shares.items():
             at = self._neighbours[offset]
-            found.append(share * np.where(at >= 0, by_message[at].T, own * values.T).T)
+            beside = by_message.take(at, axis=0)  # the last row, which is of no message, where there is none
+            found.append(share * (np.where(at >= 0, beside.T, instead.T).T if own else beside))
         return found
 
     def best_of_thread(self, values: _Values) -> _Values:
-        return _best_of_groups(values, self._thread)[self._thread]
+        return _best_of_groups(values, self._thread).take(self._thread, axis=0)
 
     def first_of_thread(self, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """For each column, whether no earlier message of the passage's conversation is marked."""
@@ -46,7 +47,11 @@ class Conversations:
 
 
 def _best_of_groups(values: _Values, groups: NDArray[np.int64]) -> _Values:
-    best = np.zeros((groups.max() + 1, *values.shape[1:]))
-    nonzero = np.nonzero(values)
-    np.maximum.at(best, (groups[nonzero[0]], *nonzero[1:]), values[nonzero])
+    """A row for each group, and a last one of zeros."""
+    best = np.zeros((groups.max() + 2, *values.shape[1:]))
+    if values.ndim == 1:
+        np.maximum.at(best, groups, values)
+    elif width := values.shape[1]:
+        cells = np.flatnonzero(values != 0)
+        np.maximum.at(best.ravel(), groups[cells // width] * width + cells % width, values.ravel()[cells])
     return best

@@ -1,7 +1,7 @@
 """Signals of whether one statement gives a later value for what another said."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise, permutations
@@ -20,6 +20,7 @@ _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 _WORD = re.compile(r"[^\W\d]+")
 _FEW = 5
+_SORTS = ("words", "wording", "rare_words", "numbers", "names", "identifiers")
 _ONE_CLAUSE = 80  # characters; in a longer statement, "also" may be about anything
 _OF_EACH_SIDE = (Trait.CHATTER, Trait.UNSERIOUS, Trait.CONSTRAINT, Trait.CHANGE, Trait.ADDITION, Trait.TELLING)
 
@@ -31,16 +32,19 @@ class Reading:
         self.text = text
 
     @cached_property
-    def sets(self) -> dict[str, Sequence[Hashable]]:
-        words = sorted(query_terms(self.text))
-        return {
-            "words": [word for word in words if not word[0].isdigit()],
-            "rare_words": words,
-            "wording": list({hash(pair) for pair in pairwise(["", *_WORD.findall(self.text.lower())])}),
-            "numbers": list(set(_NUMBER.findall(self.text))),
-            "names": list({name.lower() for name in _NAME.findall(self.text)} - STOP_WORDS),
-            "identifiers": [word for word in words if not word.isalpha() and is_identifier(word)],
-        }
+    def items(self) -> NDArray[np.int64]:
+        """Those of each of `_SORTS`, as hashes whose last three bits are the sort's number."""
+        words = query_terms(self.text)
+        sorts: tuple[Collection[Hashable], ...] = (
+            [word for word in words if not word[0].isdigit()],
+            set(pairwise(["", *_WORD.findall(self.text.lower())])),
+            words,
+            set(_NUMBER.findall(self.text)),
+            {name.lower() for name in _NAME.findall(self.text)} - STOP_WORDS,
+            [word for word in words if not word.isalpha() and is_identifier(word)],
+        )
+        hashes = np.fromiter(map(hash, chain.from_iterable(sorts)), np.int64)
+        return hashes & ~7 | np.arange(len(sorts)).repeat(list(map(len, sorts)))
 
     @cached_property
     def counts(self) -> dict[str, set[str]]:
@@ -111,15 +115,11 @@ class Statements:
     @cached_property
     def likeness(self) -> Signals:
         """What each two have in common."""
-
-        def sets(name: str) -> list[Sequence[Hashable]]:
-            return [reading.sets[name] for reading in self.readings]
-
-        signals = {f"same_{name}": _overlap(sets(name)) for name in ("words", "wording")}
-        signals["same_rare_words"] = _overlap(sets("rare_words"), by_rarity=True)
+        overlaps = dict(zip(_SORTS, _overlaps([reading.items for reading in self.readings]), strict=True))
+        signals = {f"same_{name}": same for name, same in overlaps.items()}
         for name in ("numbers", "names", "identifiers"):
-            has, same = np.array([bool(some) for some in sets(name)], float), _overlap(sets(name))
-            signals |= {f"same_{name}": same, f"other_{name}": np.outer(has, has) - same}
+            has = overlaps[name].diagonal() > 0
+            signals[f"other_{name}"] = np.outer(has, has) - overlaps[name]
         return signals
 
 
@@ -143,19 +143,27 @@ def of_each_side(signals: Signals) -> Signals:
     return newer | {f"older_{name}": values[np.newaxis, :] for name, values in signals.items()}
 
 
-def _overlap(sets: Sequence[Sequence[Hashable]], by_rarity: bool = False) -> Floats:
-    """The cosine of each two sets. By rarity, its last digits depend on the order of their items."""
-    numbers: dict[Hashable, int] = {}
-    columns = [numbers.setdefault(item, len(numbers)) for item in chain.from_iterable(sets)]
-    if not columns:
-        return np.zeros((len(sets), len(sets)))
-    table = np.zeros((len(sets), len(numbers)))
-    table[np.repeat(np.arange(len(sets)), list(map(len, sets))), np.array(columns)] = 1
-    if by_rarity:
-        table *= np.log1p((len(sets) + _FEW) / table.sum(axis=0))
-    shared = table @ table.T
-    norms = np.sqrt(shared.diagonal()).clip(min=1e-9)
-    cosines: Floats = shared / np.outer(norms, norms)
+def _overlaps(items: Sequence[NDArray[np.int64]]) -> Floats:
+    """For each of `_SORTS`, the cosine of each two texts' sets."""
+    count, joined = len(items), np.concatenate(items)
+    order = joined.argsort()
+    joined, text = joined[order], np.arange(count).repeat(list(map(len, items)))[order]
+    item = np.cumsum(np.diff(joined, prepend=joined[:1]) != 0)
+    texts_with, sort = np.bincount(item)[item], joined & 7
+    rarity = np.log1p((count + _FEW) / np.arange(1, count + 1)) ** 2
+    # Rounded so that sums are exact, as the order of hashes differs from one process to the next.
+    weight = np.where(sort == _SORTS.index("rare_words"), np.round(rarity * 2**36)[texts_with - 1] / 2**36, 1)
+    overlaps, each = np.zeros((len(_SORTS), count, count)), np.arange(count)
+    for number, shared in enumerate(overlaps):
+        if len(common := np.flatnonzero((sort == number) & (texts_with > 1))):
+            columns = np.cumsum(np.diff(item[common], prepend=item[common[0]]) != 0)
+            table = np.zeros((count, columns[-1] + 1))
+            table[text[common], columns] = weight[common]
+            shared[:] = table @ (table > 0).T.astype(float)
+    sizes = np.bincount(sort * count + text, weight, len(_SORTS) * count).reshape(-1, count)
+    overlaps[:, each, each] = sizes
+    norms = np.sqrt(sizes).clip(min=1e-9)
+    cosines: Floats = overlaps / (norms[:, :, np.newaxis] * norms[:, np.newaxis, :])
     return cosines
 
 

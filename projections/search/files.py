@@ -1,6 +1,6 @@
 """What counts for a passage of a file or a procedure, which has a section and a name but no conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -36,14 +36,16 @@ class Layout:
 
     def titled(self, query: str, among: _Integers) -> NDArray[np.bool_]:
         """Whether the query is the passage's title, or the name that has that title. Only the rows `among` may be."""
-        wanted = [set(query_terms(words)) for words in (query, title_of(query.strip()))]
         titles = {self.title[row] for row in among.tolist()} - {""}
-        named = {title for title in titles if set(query_terms(title)) in wanted}
-        return np.array([title in named for title in self.title], bool)
+        wanted = [set(query_terms(words)) for words in (query, title_of(query.strip()))] if titles else []
+        return self.has_title({title for title in titles if set(query_terms(title)) in wanted})
+
+    def has_title(self, titles: Collection[str | None]) -> NDArray[np.bool_]:
+        return np.array([title in titles for title in self.title], bool) if titles else np.zeros(len(self.title), bool)
 
     def dated(self, days: Sequence[str]) -> NDArray[np.bool_]:
         """Whether its title has one of these ISO dates, as a daily note's does."""
-        return np.array([any(day in title for day in days) for title in self.title], bool)
+        return self.has_title({title for title in set(self.title) if any(day in title for day in days)})
 
 
 def title_of(name: str) -> str:
@@ -53,7 +55,9 @@ def title_of(name: str) -> str:
 
 
 def _sums(values: _Floats, groups: _Integers) -> _Floats:
-    sums = np.zeros((groups.max() + 1, *values.shape[1:]))
-    nonzero = np.nonzero(values)
-    np.add.at(sums, (groups[nonzero[0]], *nonzero[1:]), values[nonzero])
-    return sums[groups]
+    if values.ndim == 1:
+        return np.bincount(groups, values).astype(float)[groups]
+    count, width = groups.max() + 1, values.shape[1]
+    cells = np.flatnonzero(values != 0)
+    sums = np.bincount(groups[cells // width] * width + cells % width, values.ravel()[cells], count * width)
+    return sums.astype(float).reshape(count, width).take(groups, axis=0)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any, Literal, TypeVar
 from uuid import UUID
 
@@ -196,7 +196,7 @@ class Finder:
         found, lagging = [], {}
         for hit in hits:
             head = heads.get(hit.stream)
-            entry = entry_of(head) if head else None
+            entry = head.derived("entry", partial(entry_of, head)) if head else None
             if head is None or entry is None or not _in_scope(entry, scope) or (entry.superseded and not past):
                 continue
             current = hit.indexed_seq == head.seq

@@ -43,14 +43,22 @@ class Network(NamedTuple):
     bias: Floats
 
     def __call__(self, signals: Mapping[str, Floats]) -> Floats:
-        table = np.array([signals[name] for name in self.signals]).T
+        return self._scores(np.array([signals[name] for name in self.signals.tolist()]).T)
+
+    def _scores(self, table: Floats) -> Floats:
         scores: Floats = table @ self.direct + np.tanh(table @ self.hidden + self.hidden_bias) @ self.output
         return scores + self.bias
 
     def choices(self, signals: Mapping[str, Floats], among: NDArray[np.bool_]) -> Floats:
         """For each column, the chance of each row that `among` allows. What they leave is the chance of none."""
         odds, places = np.zeros(among.shape), np.nonzero(among)
-        scores = self({name: np.broadcast_to(signals[name], among.shape)[places] for name in self.signals})
+        if not len(places[0]):
+            return odds
+        cells = np.flatnonzero(among)
+        # A signal of one side alone is a single column, or a single row.
+        by_shape = {(among.shape[0], 1): places[0], (1, among.shape[1]): places[1], among.shape: cells}
+        given = (signals[name] for name in self.signals.tolist())
+        scores = self._scores(np.array([signal.take(by_shape[signal.shape]) for signal in given]).T)
         odds[places] = np.exp(scores.clip(max=30))
         chances: Floats = odds / (1 + odds.sum(axis=0))
         return chances

@@ -4,10 +4,12 @@ Every passage gets the score of `ranking`, which sets statements (memories and f
 then trade those places among themselves, in the order that the fitted networks give them.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -115,14 +117,15 @@ class Ordering:
         return self._statements(limit) + self._best(self._scores, ~self._stated, limit)
 
     def reranking(self, compared: list[int], details: Mapping[int, Detail]) -> Reranking:
-        first_look = {name: values[compared] for name, values in self.signals.items()}
+        rows = np.array(compared, np.int64)
+        first_look = {name: values[rows] for name, values in self.signals.items()}
         statements = statements_of([self._rows[row] for row in compared], [details[row] for row in compared])
         covering = covering_of(self.pool, self._matches)[compared]
         return Reranking(
             self._models, self._sense, statements, first_look, covering, self._question.terms, self._vector
         )
 
-    def placed(self, details: Mapping[int, Detail]) -> list[Placed]:
+    def placed(self, details: Mapping[int, Detail], limit: int | None = None) -> list[Placed]:
         """The candidates that have details, best first."""
         statements = [row for row in details if self._stated[row]]
         compared = statements[:DEPTH]
@@ -147,7 +150,9 @@ class Ordering:
         best = self._without_covered_words(sorted(details, key=lambda row: -scores[row]))
         # So that a floor on it never keeps a former value and drops the one above it.
         rising = np.maximum.accumulate(fit[best][::-1])[::-1]
-        table = np.array([part[best] for part in parts.values()]).T.tolist()
+        best = best[:limit]
+        shown = np.array(best, np.int64)
+        table = np.array([part[shown] for part in parts.values()]).T.tolist()
         return [
             Placed(
                 row=row,
@@ -163,6 +168,8 @@ class Ordering:
 
     def _without_covered_words(self, best: list[int]) -> list[int]:
         """A message's words are left out below its facts, unless they have a word of the query that those lack."""
+        if not self._asking.by_message or all(self._rows[index].layer != Layer.FACT for index in best):
+            return best
         kept: list[int] = []
         covered: dict[tuple[int, int], NDArray[np.bool_]] = {}
         for index in best:
@@ -170,7 +177,7 @@ class Ordering:
             above = covered.get(message := (row.thread, row.position))
             if row.layer == Layer.FACT and row.thread:
                 covered[message] = matched if above is None else matched | above
-            elif self._asking.by_message and above is not None and not (matched & ~above).any():
+            elif above is not None and not (matched & ~above).any():
                 continue
             kept.append(index)
         return kept
@@ -183,10 +190,12 @@ class Ordering:
     def _among_people(self) -> bool:
         """The networks were fitted to one person and an assistant, and the plain score to people in conversation."""
         spoken = self._stated & ~self.pool.assistant
-        speakers: dict[int, set[str]] = {}
-        for row in np.flatnonzero(spoken & (self.pool.thread != 0)).tolist():
-            speakers.setdefault(self._rows[row].thread, set()).add(self._rows[row].speaker)
-        shared = np.isin(self.pool.thread, [thread for thread, names in speakers.items() if len(names - {""}) > 1])
+        if len(self.pool.speakers - {""}) < 2:
+            return False
+        talking = (spoken & (self.pool.thread != 0)).tolist()
+        voices = set(compress(zip(self.pool.thread.tolist(), self.pool.speaker, strict=True), talking))
+        counts = Counter(thread for thread, name in voices if name)
+        shared = np.isin(self.pool.thread, [thread for thread, count in counts.items() if count > 1])
         return bool((spoken & shared).sum() > _AMONG_PEOPLE * spoken.sum())
 
     @cached_property
@@ -204,21 +213,24 @@ class Ordering:
         return self._best(scores, self.eligible, max(limit, DEPTH))
 
     def _best(self, scores: Floats, among: NDArray[np.bool_], count: int) -> list[int]:
-        order = np.lexsort((-np.nan_to_num(self.pool.said_at), -scores))
-        return _best_of_each(self._rows, order[(among & self.servable)[order]].tolist(), count, self._asking)
+        rows = np.flatnonzero(among & self.servable)
+        if not len(rows):
+            return []
+        order = rows[np.lexsort((np.where(self._stated[rows], -self.pool.said_at[rows], 0), -scores[rows]))]
+        return _best_of_each(self._rows, order.tolist(), count, self._asking)
 
 
 class ByCosine(Ordering):
     def candidates(self, limit: int) -> list[int]:
         return self._best(np.nan_to_num(self.pool.similarity, nan=-1), self.servable, limit)
 
-    def placed(self, details: Mapping[int, Detail]) -> list[Placed]:
+    def placed(self, details: Mapping[int, Detail], limit: int | None = None) -> list[Placed]:
         cosines = np.nan_to_num(self.pool.similarity, nan=-1).tolist()
         fit = np.maximum.accumulate(self._plain_fit[list(details)][::-1])[::-1].tolist()
         return [
             Placed(row, cosines[row], {"meaning": cosines[row]}, fit[place], float(self._doubt[row]), True, None)
             for place, row in enumerate(details)
-        ]
+        ][:limit]
 
 
 def _is_worth_telling(place: int, doubt: float, fit: float) -> bool:

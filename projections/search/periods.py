@@ -167,5 +167,5 @@ def _day(stretch: Stretch) -> str | None:
 
 def _years(times: NDArray[np.float64]) -> list[int]:
     since_1970 = times[~np.isnan(times)].astype("datetime64[s]").astype("datetime64[Y]").astype(int)
-    years = {int(year) + 1970 - back for year in np.unique(since_1970) for back in (0, 1)}
+    years = {year + 1970 - back for year in set(since_1970.tolist()) for back in (0, 1)}
     return [year for year in years if 1 <= year < 9999]

@@ -1,7 +1,8 @@
 """The one ranked search that every API uses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import isnan
 from typing import Any, Literal
 from uuid import UUID
@@ -41,8 +42,8 @@ class Hit:
     stream: UUID
     corpus: str
     text: str
-    gist: str
-    """The run of sentences in `text` that is most worth showing. It is all of a short one."""
+    rarity: Mapping[str, float]
+    """Of each of the query's terms."""
     start: int
     indexed_seq: int
     """The stream's last event that the index has."""
@@ -63,6 +64,11 @@ class Hit:
     """Its place among the candidate passages by cosine, and by BM25, counted from 1."""
     parts: dict[str, float]
     """What the score is the sum of."""
+
+    @cached_property
+    def gist(self) -> str:
+        """The run of sentences in `text` that is most worth showing. It is all of a short one."""
+        return gist_of(self.text, self.rarity)
 
 
 async def topic(
@@ -123,7 +129,7 @@ async def rank(
     if not details:
         return []
 
-    pool, placed = ordering.pool, ordering.placed(details)[:limit]
+    pool, placed = ordering.pool, ordering.placed(details, limit)
     scores = np.array([one.score for one in placed])
     if cosine_only:
         relevance = scores.clip(0, 1)
@@ -139,7 +145,7 @@ async def rank(
             stream=UUID(bytes=row.stream),
             corpus=detail.corpus,
             text=detail.text.decode(),
-            gist=gist_of(detail.text.decode(), rarity),
+            rarity=rarity,
             start=detail.start,
             indexed_seq=detail.indexed_seq,
             score=one.score,

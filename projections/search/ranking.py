@@ -7,6 +7,7 @@ its mean, so a pool of good candidates ranks as the whole scope would.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -133,6 +134,10 @@ class Pool:
     """The times that passages speak of: a row of (passage, start, end) for each."""
     layout: Layout
 
+    @cached_property
+    def speakers(self) -> set[str]:
+        return set(self.speaker)
+
 
 @dataclass(frozen=True)
 class Matches:
@@ -235,7 +240,7 @@ def _file_parts(pool: Pool, statistics: Statistics, meaning: Floats) -> dict[str
 def _names(question: Question, pool: Pool) -> NDArray[np.bool_]:
     asked = question.text.strip().lower()
     days = {period.day for period in question.periods if period.wording == asked}
-    by_day = np.array([title in days for title in pool.layout.title], bool)
+    by_day = pool.layout.has_title(days)
     named: NDArray[np.bool_] = by_day | pool.layout.titled(question.text, np.flatnonzero(pool.counts.all(axis=1)))
     return named
 
@@ -259,13 +264,15 @@ def _identifiers(question: Question, pool: Pool, statistics: Statistics) -> Floa
 
 def _speakers(question: Question, pool: Pool) -> Floats:
     """The first one named is usually the one asked about."""
-    speakers = set(pool.speaker)
-    named = named_speakers(question.text, speakers)
-    favour = dict.fromkeys(speakers, 0.0) | dict.fromkeys(named, 0.5) | dict.fromkeys(named[:1], 1.0)
+    if not (named := named_speakers(question.text, pool.speakers)):
+        return np.zeros(len(pool.speaker))
+    favour = dict.fromkeys(pool.speakers, 0.0) | dict.fromkeys(named, 0.5) | dict.fromkeys(named[:1], 1.0)
     return np.array([favour[speaker] for speaker in pool.speaker])
 
 
 def _dates(question: Question, pool: Pool) -> Floats:
+    if not question.periods:
+        return np.zeros(len(pool.said_at))
     near = nearness(question.periods, pool.said_at)
     np.maximum.at(near, pool.told[:, 0].astype(int), overlap(question.periods, pool.told[:, 1], pool.told[:, 2]))
     for period in question.periods:

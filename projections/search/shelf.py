@@ -21,7 +21,7 @@ _TERM_BYTES = 14
 WIDE_VECTORS = 10_000
 """Up to so many vectors are kept as float32, which takes twice the room and is ten times as quick to scan."""
 
-_DETAIL_BYTES, _BYTES_A_CHARACTER = 3000, 14  # with what has been read from its text
+_DETAIL_BYTES, _BYTES_A_CHARACTER = 3000, 8  # with what has been read from its text
 _ROOM_FOR_DETAILS = 8 * 2**20
 _BLOCK = 256  # vectors widened at a time, so that they stay in the processor's cache
 

@@ -1,7 +1,7 @@
 """A process's copies of the scopes that were searched lately. None is trusted until Postgres has vouched for it."""
 
 import asyncio
-from collections.abc import Hashable
+from collections.abc import Awaitable, Hashable
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -69,6 +69,7 @@ class Shelves:
             most_bytes, CACHE_SECONDS, getsizeof=lambda kept: kept[1].weight
         )
         self._updates: dict[Hashable, asyncio.Task[None]] = {}
+        self._unsent: dict[Hashable, asyncio.Task[Stamp]] = {}
         self._table, self._model = 0, None  # that every shelf is from
         self._dimension = 0  # of the vectors that were last read
         self._erased_in: set[UUID] = set()
@@ -85,7 +86,7 @@ class Shelves:
             return None
         key = _key_of(scope)
         for _ in range(_TRIES):
-            stamp = await self._stamp(scope)
+            stamp = await self._shared_stamp(key, scope)
             if not self._is_kept(key, stamp):
                 if not (update := self._update_for(key, scope, stamp)):
                     return None
@@ -112,6 +113,17 @@ class Shelves:
             key, stamp = _key_of(scope), await self._stamp(scope)
             if key in self._kept and not self._is_kept(key, stamp) and (update := self._update_for(key, scope, stamp)):
                 await update
+
+    def _shared_stamp(self, key: Hashable, scope: Scope) -> Awaitable[Stamp]:
+        """Recall's search and profile ask at once. Only a question that has yet to be sent is new enough for both."""
+
+        async def ask() -> Stamp:
+            del self._unsent[key]
+            return await self._stamp(scope)
+
+        if key not in self._unsent:
+            self._unsent[key] = asyncio.create_task(ask())
+        return asyncio.shield(self._unsent[key])
 
     async def _stamp(self, scope: Scope) -> Stamp:
         stamp = Stamp(*(await self._read(_STAMP, scope))[0])
