@@ -159,7 +159,7 @@ class Shelf:
         parts = [*old, *added]
         starts = np.cumsum([0, *(len(part.vectors) for part in parts)]).tolist()
         kind = np.float32 if starts[-1] <= WIDE_VECTORS else np.float16
-        vectors = np.zeros((starts[-1], max(part.vectors.shape[1] for part in parts)), kind)
+        vectors: NDArray[Any] = np.zeros((starts[-1], max(part.vectors.shape[1] for part in parts)), kind)
         for part, start in zip(parts, starts, strict=False):
             vectors[start : start + len(part.vectors), : part.vectors.shape[1]] = part.vectors
         lists = [p.postings._replace(place=p.postings.place + start) for p, start in zip(parts, starts, strict=False)]
@@ -170,7 +170,7 @@ class Shelf:
     def _only(self, kept: Flags | None) -> Batch:
         if kept is None:
             return Batch(self.columns, self._vectors, self._postings)
-        term, place, times = (column[kept[self._postings.place]] for column in self._postings)
+        term, place, times = Postings._make(column[kept[self._postings.place]] for column in self._postings)
         places = np.cumsum(kept, dtype=np.int32) - 1
         return Batch(self.columns.only(kept), self._vectors[kept], Postings(term, places[place], times))
 
