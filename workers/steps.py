@@ -1,5 +1,6 @@
 """What each lane does to the streams it has leased."""
 
+import asyncio
 import time
 from collections.abc import Callable, Collection
 from typing import Any
@@ -31,6 +32,7 @@ class Steps:
         self._learner = learner
         self._wake_distiller = wake_distiller
         self._index = registry.embedded()
+        self._indexing: dict[tuple[UUID, UUID], asyncio.Event] = {}  # by workspace and stream: set when it ends
 
     async def project(self, workspace: UUID, streams: Collection[UUID]) -> Result:
         heads, damaged = await runner.project(self._log, workspace, streams)
@@ -38,6 +40,25 @@ class Steps:
         return Result(done=heads, errors=dict(damaged))
 
     async def index(self, workspace: UUID, streams: Collection[UUID]) -> Result:
+        """Both lanes come for a new memory. The later one waits, and then finds that it has nothing to embed."""
+        result, left = Result(), [(workspace, stream) for stream in dict.fromkeys(streams)]
+        while left:
+            free = [one for one in left if one not in self._indexing]
+            if not free:
+                await self._indexing[left[0]].wait()
+                continue
+            left, ended = [one for one in left if one in self._indexing], asyncio.Event()
+            self._indexing |= dict.fromkeys(free, ended)
+            try:
+                some = await self._indexed(workspace, [stream for _, stream in free])
+            finally:
+                for one in free:
+                    del self._indexing[one]
+                ended.set()
+            result = Result(result.done + some.done, result.degraded | some.degraded, result.errors | some.errors)
+        return result
+
+    async def _indexed(self, workspace: UUID, streams: Collection[UUID]) -> Result:
         projected = await self._converted(workspace, await self.project(workspace, streams))
         indexed = await self._index.apply(
             self._log.db, self._index.name, workspace, projected.done, seconds=EMBEDDING_SECONDS

@@ -1,15 +1,20 @@
 """Workers that lag, stall, fail or die."""
 
+import asyncio
 import json
+from uuid import UUID
 
 import psycopg
 import pytest
 import redis
 
 from events.store import pending
+from projections.search.embedding import Embedder
 from tests import hooked
 from tests.harness import eventually
 from workers.lanes import MAX_ATTEMPTS
+from workers.learning import Learner
+from workers.steps import Steps
 
 
 @pytest.fixture
@@ -183,3 +188,17 @@ def test_other_subjects_index_writes_hold_up_nobody(server, api):
     with psycopg.connect(server.database_url) as holder:
         holder.execute(f"SELECT search.take_turn('search.passages', {turns})", (api.workspace,))
         api.done(api.put_file("a.md", "Otters hold hands.\n"))
+
+
+def test_two_lanes_that_come_for_one_stream_embed_it_once(staged, in_process, monkeypatch):
+    api, core, embedded = staged.workspace(), in_process(staged), []
+    streams = [UUID(api.put_file(f"{fruit}.md", fruit)["file_id"]) for fruit in ("apple", "pear", "plum")]
+    embed = Embedder.embed_passages
+    monkeypatch.setattr(Embedder, "embed_passages", lambda self, texts: embedded.extend(texts) or embed(self, texts))
+    steps = Steps(core.log, Learner(core.log))
+
+    async def both():
+        return await asyncio.gather(steps.index(api.workspace, streams[:2]), steps.index(api.workspace, streams[1:]))
+
+    assert [{head.stream for head in result.done} for result in core.run(both())] == [{*streams[:2]}, {*streams[1:]}]
+    assert sorted(embedded) == ["apple", "pear", "plum"]
