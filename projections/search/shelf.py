@@ -19,7 +19,7 @@ SHELVED_COLUMNS = f"{ROW_FOR_NO_QUERY}, {MARK}, superseded, in_graph, notability
 _ROW_BYTES = 700  # a passage's `Row` and its share of every array, vector and terms aside
 _TERM_BYTES = 14
 WIDE_VECTORS = 10_000
-"""Up to so many vectors are kept as float32, which takes twice the room and is ten times as quick to scan."""
+"""Up to so many vectors are kept as float32, which takes twice the room and is quicker to scan."""
 
 _DETAIL_BYTES, _BYTES_A_CHARACTER = 3000, 8  # with what has been read from its text
 _ROOM_FOR_DETAILS = 8 * 2**20
@@ -190,7 +190,7 @@ class Shelf:
         else:
             for start in range(0, len(places), _BLOCK):
                 block = self._vectors.take(places[start : start + _BLOCK], axis=0)
-                cosines[start : start + _BLOCK] = np.vecdot(block.astype(np.float32, copy=False), query)
+                cosines[start : start + _BLOCK] = _dot(block, query)
         cosines[~self.columns.embedded[places]] = np.nan
         return cosines
 
@@ -260,6 +260,16 @@ def bytes_for(passages: int, terms: int, dimension: int) -> int:
 
 def _room_for_details(passages: int) -> int:
     return min(_ROOM_FOR_DETAILS, (passages + 8) * (_DETAIL_BYTES + 300 * _BYTES_A_CHARACTER))
+
+
+def _dot(vectors: NDArray[np.floating[Any]], query: NDArray[np.float32]) -> Any:
+    if vectors.dtype == np.float32:
+        return np.vecdot(vectors, query)
+    # numpy widens float16 one number at a time. Its bits, moved into place, are the same number over 2**112.
+    bits = vectors.view(np.int16).astype(np.int32)
+    bits <<= 13
+    bits &= ~0x70000000
+    return np.vecdot(bits.view(np.float32), query * np.float32(2**112))
 
 
 def _hashed(terms: Iterable[str]) -> Integers:
