@@ -218,8 +218,13 @@ class Shelves:
 
 
 def _key_of(scope: Scope) -> Hashable:
-    corpora = tuple(sorted((corpus, *sorted(subjects or ())) for corpus, subjects in scope.corpora.items()))
-    return scope.workspace.int, corpora, scope.subject_prefix, scope.partition
+    """Equal for scopes that hold the same passages, such as recall's search and its profile."""
+    named = ((corpus, subject) for corpus, subjects in scope.corpora.items() for subject in subjects or ())
+    return (
+        scope.workspace.int,
+        scope.partition,
+        frozenset(one for one in named if one[1].startswith(scope.subject_prefix)),
+    )
 
 
 def _report(task: asyncio.Task[None]) -> None:

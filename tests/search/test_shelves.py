@@ -103,7 +103,7 @@ async def test_a_write_reads_only_what_is_new(index, db, monkeypatch):
     first, *_ = await index.put(*(entry(index, chance, number) for number in range(20)), embed=embed)
     monkeypatch.setattr(shelf.Batch, "of", lambda records: read.append(len(records)) or batch_of(records))
     before = await cache.checked(index.scope())
-    assert (await cache.checked(index.scope())).shelf is before.shelf
+    assert (await cache.checked(index.scope(subject_prefix="a"))).shelf is before.shelf
     for change in (entry(index, chance, 21), entry(index, chance, 0), replace(first, text="w1x")):
         await index.put(change, embed=embed)
         after = await cache.checked(index.scope())
