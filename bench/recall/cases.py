@@ -1,5 +1,6 @@
 """A labelled question put to the ranking, and what each of its steps should make of it."""
 
+import json
 import random
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -8,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from bench.recall.descent import Group, Text
-from bench.recall.labelled import Asked, Chat
+from bench.recall.labelled import DATA, LABELS, Asked, Chat
 from bench.recall.offline import Indexed, Piece, Vectors
 from projections.search.candidates import Detail, statements_of
 from projections.search.corrections import pair_signals
@@ -42,6 +43,15 @@ def statement_texts(chat: Chat, pieces: Sequence[Piece], role: str) -> Iterator[
             aside = message.id in chat.labels["unserious"] | chat.labels["junk"]
             labels.append((chat.composed or message.id in telling) and not aside)
             yield Text(chat.name, marks_of(piece.passage.text), piece.vector, labels)
+
+
+def saying_texts(vectors: Vectors) -> Iterator[Text]:
+    """Statements that were labelled outside any chat. Each counts as a chat of its own."""
+    for line in (DATA / "topics" / "sayings.jsonl").read_bytes().splitlines():
+        saying = json.loads(line)
+        labels = [label in saying["labels"] for label in (*LABELS, "change", "addition")]
+        labels.append({"junk", "unserious"}.isdisjoint(saying["labels"]))
+        yield Text(saying["text"], marks_of(saying["text"]), vectors[saying["text"]], labels)
 
 
 def query_texts(chat: Chat, vectors: Vectors) -> Iterator[Text]:

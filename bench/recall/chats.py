@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from statistics import mean, median
+from statistics import mean
 from typing import Any
 
 from bench.recall.labelled import Asked, Chat
@@ -18,35 +18,35 @@ _LONGEST_BATCH = 500
 
 def figures(api: Api, chats: Sequence[Chat]) -> dict[str, float]:
     """Questions with answers are judged by the text that is recalled, and the others by its sources."""
-    scores, seconds = defaultdict(list), defaultdict(list)
+    scores = defaultdict(list)
     for chat in chats:
-        by_text = any(asked.answer for asked in chat.questions)
-        seconds["ms to store a message"].append(
-            _store(api, chat, 2 if by_text else _LONGEST_BATCH) / len(chat.messages)
-        )
+        for session in chat.sessions:
+            store(api, chat, session)
+        by_text = _has_answers(chat)
         for asked in (asked for asked in chat.questions if asked.answer or not by_text):
             body = {"memory_type": "user", "user_id": chat.name, "max_chars": _TIGHT if by_text else _ROOMY}
-            started = time.perf_counter()
             recalled = api.v2("memory/recall", **body, query=asked.question, now=chat.now and _millis(chat.now))
-            seconds["ms to recall"].append(time.perf_counter() - started)
             for name, score in _by_text(chat, asked, recalled) if by_text else _by_source(asked, recalled):
                 scores[name].append(score)
-    timings = {name: 1000 * median(values) for name, values in seconds.items()}
-    return {name: mean(values) for name, values in sorted(scores.items())} | timings
+    return {name: mean(values) for name, values in sorted(scores.items())}
 
 
-def _store(api: Api, chat: Chat, messages_a_call: int) -> float:
-    """Returns the seconds until all of it was searchable."""
-    started = time.perf_counter()
-    for session, said in chat.sessions.items():
-        messages = [{"id": m.id, "role": m.role, "content": m.content, "timestamp": _millis(m.said_at)} for m in said]
-        for first in range(0, len(messages), messages_a_call):
-            batch = messages[first : first + messages_a_call]
-            task = api.v2("memory/add", mode="chat", user_id=chat.name, session_id=session, messages=batch)
-            while task["status"] not in ("succeeded", "failed"):
-                task = api.get(f"/api/v2/tasks/{task['task_id']}?wait=10").json()["data"]
-            api.done(task)
+def store(api: Api, chat: Chat, session: str) -> float:
+    """An exchange a call, or the whole session if it is judged by sources. Returns the seconds until searchable."""
+    started, said = time.perf_counter(), chat.sessions[session]
+    messages = [{"id": m.id, "role": m.role, "content": m.content, "timestamp": _millis(m.said_at)} for m in said]
+    messages_a_call = 2 if _has_answers(chat) else _LONGEST_BATCH
+    for first in range(0, len(messages), messages_a_call):
+        batch = messages[first : first + messages_a_call]
+        task = api.v2("memory/add", mode="chat", user_id=chat.name, session_id=session, messages=batch)
+        while task["status"] not in ("succeeded", "failed"):
+            task = api.get(f"/api/v2/tasks/{task['task_id']}?wait=10").json()["data"]
+        api.done(task)
     return time.perf_counter() - started
+
+
+def _has_answers(chat: Chat) -> bool:
+    return any(asked.answer for asked in chat.questions)
 
 
 def _by_text(chat: Chat, asked: Asked, recalled: dict[str, Any]) -> Iterator[tuple[str, float]]:

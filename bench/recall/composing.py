@@ -12,6 +12,7 @@ from bench.recall.labelled import DATA, LABELS, Asked, Chat, Message
 from events.text.english import STOP_WORDS
 
 _FAMILY = 7  # neighbouring topics are alike, and so make each other's hardest distractors
+_DEEDS_A_CHAT = 2
 _SIZES = (2, 3, 5, 7, 7)
 _START = datetime(2026, 1, 5, 9, tzinfo=UTC)
 _LAST_NUMBER = re.compile(r"(?<![-\d])\d+(?=\D*$)")
@@ -27,6 +28,8 @@ class Topic:
     past: list[str] = field(default_factory=list)
     again: str = ""
     """The first of `first`, with another value."""
+    others: list[str] = field(default_factory=list)
+    """Much the same, said of somebody else."""
 
 
 def composed() -> Iterator[Chat]:
@@ -50,6 +53,9 @@ def composed() -> Iterator[Chat]:
                 yield _two(f"topics-{number}", topic, other, chance)
             if topic.later:
                 yield _history(f"topics-{number}", [topic], chance.choice(absent), chance)
+            for text in topic.others:
+                yield _two(f"topics-{number}", topic, Topic("note", [text]), chance)
+                yield _history(f"topics-{number}", [topic, Topic("note", [text])], "", chance)
 
 
 def _two(name: str, topic: Topic, other: Topic, chance: random.Random) -> Chat:
@@ -112,6 +118,23 @@ def _questions(topic: Topic, ids: list[str], chance: random.Random) -> Iterator[
     yield Asked(question, "changed", ids[-1:], ids[:-1])
     if topic.past and len(ids) == 2:
         yield Asked(chance.choice(topic.past), "past", ids[:1], [])
+
+
+def with_deeds(chats: Sequence[Chat]) -> Iterator[Chat]:
+    """In each, the assistant also does a few things on request, and is later asked for the outcome."""
+    deeds = [json.loads(line) for line in (DATA / "topics" / "deeds.jsonl").read_bytes().splitlines()]
+    random.Random(0).shuffle(deeds)
+    for number, chat in enumerate(chats):
+        messages, questions = list(chat.messages), list(chat.questions)
+        own = deeds[number * _DEEDS_A_CHAT :][:_DEEDS_A_CHAT]
+        for deed, session in zip(own, random.Random(number).sample(sorted(chat.sessions), len(own)), strict=True):
+            last = chat.sessions[session][-1]
+            for step, (role, text) in enumerate([("user", deed["request"]), ("assistant", deed["reply"])], 1):
+                said_at = last.said_at + timedelta(seconds=30 * step)
+                messages.append(Message(f"{session}-{role}", role, text, session, last.position + step, said_at))
+            answer = re.escape(deed["reply"])
+            questions += [Asked(text, "assistant", [messages[-1].id], [], answer) for text in deed["questions"]]
+        yield replace(chat, messages=sorted(messages, key=lambda message: message.said_at), questions=questions)
 
 
 def with_lookups(chat: Chat) -> Chat:

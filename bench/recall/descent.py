@@ -45,7 +45,8 @@ class Group(NamedTuple):
         return cls(names, table, target[places].astype(np.float32), first, sizes[sizes > 0])
 
 
-def classifier(texts: Sequence[Text], with_vector: bool) -> Classifier:
+def classifier(texts: Sequence[Text], others: Sequence[Text], with_vector: bool) -> Classifier:
+    texts = [*texts, *others]
     chats: dict[str, set[str]] = {}
     for text in texts:
         for mark in text.marks:

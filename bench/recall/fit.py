@@ -58,8 +58,9 @@ class Fitting:
                 for chat, pieces in self.chats
                 for text in source(chat, pieces)
             }
+            sayings = list(cases.saying_texts(self.vectors)) if name == "statement" else []
             for sense in (Sense.KNOWN_MODEL, Sense.WORDS):
-                fit = partial(descent.classifier, with_vector=sense is Sense.KNOWN_MODEL)
+                fit = partial(descent.classifier, others=sayings, with_vector=sense is Sense.KNOWN_MODEL)
                 self.cross("classifiers", f"{name}.{sense}", texts.values(), fit)
         pairs = ((chat, pair) for chat, pieces in self.chats for pair in cases.successions(chat, pieces))
         self.cross("leanings", "statement", pairs, descent.leaning)
@@ -119,7 +120,8 @@ def figures(asked: Iterable[Case]) -> dict[str, float]:
 
 
 def own_chats() -> list[Chat]:
-    return list(map(composing.with_lookups, [*labelled.read(labelled.DATA), *composing.composed()]))
+    written = composing.with_deeds(labelled.read(labelled.DATA))
+    return list(map(composing.with_lookups, [*written, *composing.composed()]))
 
 
 def main() -> None:

@@ -19,6 +19,10 @@ from projections.search.values import counts_in
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 _WORD = re.compile(r"[^\W\d]+")
+_SOMEONE_ELSE = re.compile(
+    r"(?:my|our|his|her) (?:\w+ )?(?:brother|sister|mother|father|mum|mom|dad|parents|son|daughter|wife|husband|partner"
+    r"|cousin|aunt|uncle|niece|nephew|friend|neighbou?r|colleague|coworker|teammate|roommate|flatmate)\b"
+)
 _FEW = 5
 _SORTS = ("words", "wording", "rare_words", "numbers", "names", "identifiers")
 _ONE_CLAUSE = 80  # characters; in a longer statement, "also" may be about anything
@@ -49,6 +53,11 @@ class Reading:
     @cached_property
     def counts(self) -> dict[str, set[str]]:
         return counts_in(self.text)
+
+    @cached_property
+    def someone_else(self) -> str:
+        """Whom it opens with, such as "my brother". Mostly empty."""
+        return found[0] if (found := _SOMEONE_ELSE.match(self.text.lower())) else ""
 
 
 @dataclass(frozen=True)
@@ -82,12 +91,18 @@ class Statements:
     @cached_property
     def may_outdate(self) -> NDArray[np.bool_]:
         """The same, less what no guess may overrule: an addition adds, and a constraint holds until it is changed."""
-        short = np.array([len(text) <= _ONE_CLAUSE for text in self.texts])
-        adds = short & (self.traits[:, Cue.TELLS_ADDITION] > 0)
-        changes = (self.traits[:, Cue.TELLS_CHANGE] > 0) | (self.traits[:, Trait.CHANGE] > 0)
-        open_to_change = np.logical_or.outer(changes, chance(self.traits[:, Trait.CONSTRAINT]) < STANDS_OUT)
+        adds = self.short & (self.traits[:, Cue.TELLS_ADDITION] > 0)
+        open_to_change = np.logical_or.outer(self.changing, chance(self.traits[:, Trait.CONSTRAINT]) < STANDS_OUT)
         pairs: NDArray[np.bool_] = self.may_replace & ~adds[:, np.newaxis] & open_to_change
         return pairs
+
+    @cached_property
+    def short(self) -> NDArray[np.bool_]:
+        return np.array([len(text) <= _ONE_CLAUSE for text in self.texts])
+
+    @cached_property
+    def changing(self) -> NDArray[np.bool_]:
+        return (self.traits[:, Cue.TELLS_CHANGE] > 0) | (self.traits[:, Trait.CHANGE] > 0)
 
     @cached_property
     def cosines(self) -> Floats:
@@ -120,7 +135,8 @@ class Statements:
         for name in ("numbers", "names", "identifiers"):
             has = overlaps[name].diagonal() > 0
             signals[f"other_{name}"] = np.outer(has, has) - overlaps[name]
-        return signals
+        people = np.array([hash(reading.someone_else) for reading in self.readings])
+        return signals | {"other_person": (~_same(people)).astype(float)}
 
 
 def pair_signals(statements: Statements, sense: Sense, models: Fitted) -> Signals:

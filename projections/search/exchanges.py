@@ -49,6 +49,12 @@ def signals_of(question: Question, pool: Pool, matches: Matches, intents: Floats
     signals |= {f"{trait.name.lower()}_reply": odds for trait, odds in zip(_OF_REPLY, of_reply.T, strict=True)}
     signals |= {f"wants_{intent.name.lower()}": np.full(len(assistant), intents[intent]) for intent in Intent}
 
+    # What the assistant did is often told in few words, so the request before it has to match in its place.
+    telling = assistant * chance(traits[:, Trait.TELLING])
+    signals["outcome"] = telling * signals["meaning_before" if "meaning" in own else "covered_before"]
+    signals["outcome_with_code"] = signals["outcome"] * signals["has_code"]
+    signals["telling_reply"] = around.neighbours(telling, {1: 1})[0]
+
     opening = (pool.thread != 0) / (1 + pool.position / _EARLY)
     said_at = np.nan_to_num(pool.said_at)
     times, order = np.unique(said_at, return_inverse=True)

@@ -16,6 +16,8 @@ DEPTH = 40
 _CONTESTED = 8
 _SHARPNESS = 15.0  # of the choice of the nearest statements, by their cosines
 _PROBABLY, _PERHAPS = 0.5, 0.25
+_ALIKE, _SAME_WORDING = 0.3, 0.3  # cosines: of two vectors, and of two sets of word pairs
+_OFF_TOPIC = 1.5  # log-odds below another statement
 _TOPIC_SHARE = 2.0
 _LOWEST = -8.0
 _COMPARED = (
@@ -94,10 +96,41 @@ class Reranking:
     @cached_property
     def followers(self) -> dict[int, int]:
         """For a statement that was probably replaced, the one that replaced it. The best answer needs less proof."""
-        likeliest, answer = enumerate(self.replaces.argmax(axis=0).tolist()), self.scores.argmax()
-        return {
-            old: new for old, new in likeliest if self.replaces[new, old] > (_PERHAPS if new == answer else _PROBABLY)
-        }
+        replaces, answer = self.replaces * ~self._parallel, int(self._verdict.argmax())
+        likeliest = enumerate(replaces.argmax(axis=0).tolist())
+        found = {old: new for old, new in likeliest if replaces[new, old] > (_PERHAPS if new == answer else _PROBABLY)}
+        if (changing := self._plainly_changing(answer)).any():
+            found.setdefault(answer, int(np.where(changing, replaces[:, answer], -1).argmax()))
+        return found
+
+    def _plainly_changing(self, old: int) -> NDArray[np.bool_]:
+        """Which say in one clause that much the same thing has changed. The networks are timid with so few words."""
+        said, topic = self.statements, self._own["topic"]
+        tells = said.short & (self._own["tells_change"] > 0) & (self._own["unserious"] < 0)
+        alike = (said.cosines[old] > _ALIKE) & (said.likeness["other_person"][old] == 0)
+        near = (topic > topic[old] - _OFF_TOPIC) & self.contested[:, old]
+        changing: NDArray[np.bool_] = tells & alike & near & (self.sense is Sense.KNOWN_MODEL)
+        return changing
+
+    @cached_property
+    def _parallel(self) -> NDArray[np.bool_]:
+        """The row's statement has the column's wording but another subject: "I like hiking" after "I like pizza"."""
+        said, topic = self.statements, self._own["topic"]
+        strays = (self.pair_signals["lost_terms"] > 0) | (np.subtract.outer(topic, topic) < -_OFF_TOPIC)
+        plain = said.short & ~said.changing & [" new " not in text for text in said.texts]
+        worded_alike = said.likeness["same_wording"] > _SAME_WORDING
+        pairs: NDArray[np.bool_] = self.contested & strays & worded_alike & plain[:, np.newaxis]
+        return pairs & np.less.outer(topic, topic)
+
+    @cached_property
+    def _verdict(self) -> Floats:
+        """The scores, with a clear joke lowered and a parallel statement kept below the one that it echoes."""
+        scores = self.scores - self._jest
+        return np.minimum(scores, np.where(self._parallel, scores - 1, np.inf).min(axis=1))
+
+    @cached_property
+    def _jest(self) -> Floats:
+        return self._own["unserious"].clip(min=0)
 
     @cached_property
     def answer_signals(self) -> Signals:
@@ -110,6 +143,7 @@ class Reranking:
             "replaces_best": self.replaces @ share,
             "replaced": replaced,
             "replaced_in_present": replaced * present,
+            "replaced_by_best_in_past": share @ self.replaces * (1 - present),
             "gained": gained,
             "gained_in_present": gained * present,
             "share_before": later @ share,
@@ -125,8 +159,8 @@ class Reranking:
     @cached_property
     def standing(self) -> Floats:
         """The likeliest answer is highest. Below it the topic counts again, so that former values stay in sight."""
-        standing = np.log(_shares(self.scores) + _TOPIC_SHARE * self._own["share"])
-        standing[self.scores.argmax()] = standing.max() + 1e-6
+        standing = np.log(_shares(self._verdict) + _TOPIC_SHARE * _shares(self._own["topic"] - self._jest))
+        standing[self._verdict.argmax()] = standing.max() + 1e-6
         return standing
 
     @cached_property

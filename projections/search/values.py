@@ -25,6 +25,10 @@ _ASKED_AND_HELD = {
         r"^when\b | \b(?:date|deadline|due|days?|night|what\ time)\b",
         rf"(?i:\b(?:{_WEEKDAY}|{_MONTH}) | \d(?:st|nd|rd|th|\ ?[ap]m|:\d\d)\b | o.clock)",
     ),
+    "code": (
+        r"\b(?:code|reference|id|number|pin|ticket|link|url|e-?mail)\b",
+        r"\b[A-Z]+[-/]?\d | \d[A-Z]{2} | \d{3}[-\ ]?\d | [^\W_][_@][^\W_] | \#\d | \.[a-z]{2,3}/",
+    ),
     "name": (r"\b(?:who|where|which|name|called)\b", r"[a-z,]\ [A-Z][a-z]"),
 }
 _PATTERNS = {sort: [re.compile(one, re.VERBOSE) for one in pair] for sort, pair in _ASKED_AND_HELD.items()}
@@ -55,4 +59,4 @@ def value_signals(query: str, held: Floats) -> Signals:
     for (sort, (asked, _)), has in zip(_PATTERNS.items(), held.T, strict=True):
         wanted = asked.search(query.strip().lower()) is not None
         signals |= {f"has_{sort}": has, f"gives_{sort}": (has - 0.5) if wanted else np.zeros(len(has))}
-    return signals
+    return signals | {"gives": np.sum([signals[f"gives_{sort}"] for sort in _PATTERNS], axis=0)}

@@ -56,6 +56,20 @@ def test_yesterday_is_counted_from_when_it_was_said_and_from_now(api):
     assert "Android" in texts(recall(api, "What did we decide on 2 March 2026?", now=at("2026-06-01T10:00Z")))[0]
 
 
+def test_chatter_and_jokes_sink(api):
+    home, chatter = "Our flat in Porto has no lift.", "hmm ok let me think about it"
+    turn(api, home, reply("Then a folding pram will help."), "haha I basically live at the office lol", chatter)
+    found = texts(recall(api, "Where do I live?"))
+    assert found[0] == home and chatter not in found
+
+
+def test_what_the_assistant_did_is_found_by_what_was_asked_of_it(api):
+    done = "That is arranged, under WK-5521."
+    turn(api, "We have a piano in the front room.", reply("Keep it away from the radiator."))
+    turn(api, "Can you get the chimney swept?", reply(done), "thanks", reply("You are welcome."))
+    assert texts(recall(api, "What is the reference for the chimney sweep?"))[0] == done
+
+
 def test_a_withheld_reply_lends_nothing_to_its_neighbour(api, person):
     def scores():
         return [
