@@ -39,7 +39,8 @@ def expire_memory(world):
 def say_what_expires(world):
     """Before or after it is learned."""
     place, (text, canary), key = world.place(), world.new_text(), f"{world.rng.random()}"
-    body = {"mode": "chat", "user_id": place.user, "session_id": world.choose(SESSIONS), "idempotency_key": key}
+    session = world.choose(SESSIONS) and key  # of its own, or the next reply there would answer it and go with it
+    body = {"mode": "chat", "user_id": place.user, "session_id": session, "idempotency_key": key}
     request = expiring(world.key(place), "memory/add", body | {"messages": [{"role": "user", "content": text}]})
     world.unlearned.add(world.model.add("statement", place, [canary], notes={"text": text}))
     world.retries.append((request, place))

@@ -20,6 +20,7 @@ for module in sorted(Path(__file__).parent.glob("*_writes.py")):
 
 SEEDS = [int(seed) for seed in os.environ.get("ERASURE_SEEDS", "1 2 3").split()]
 STEPS = 70
+FAVOUR = 12
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -29,9 +30,12 @@ def test_what_is_erased_is_nowhere_and_all_else_stays(request, seed):
     steps = sorted(WRITES, key=lambda step: step.__name__)
     # Each history has a taste of its own, so that rare writes meet each other.
     weights = [WRITES[step] * world.rng.choice((0.2, 1, 1, 3)) for step in steps]
-    done = 0
+    # Any three seeds in a row favour every write until it has been made, or chance would leave some out.
+    favoured, done = set(steps[seed % 3 :: 3]), 0
     while done < STEPS:
-        [step] = world.rng.choices(steps, weights)
+        [step] = world.rng.choices(
+            steps, [FAVOUR if one in favoured else w for one, w in zip(steps, weights, strict=True)]
+        )
         before, written = world.records() if step.erases else None, set(world.model.written)
         try:
             step(world)
@@ -39,6 +43,7 @@ def test_what_is_erased_is_nowhere_and_all_else_stays(request, seed):
             world.model.written = written
             continue
         done += 1
+        favoured.discard(step)
         print(done, step.__name__, sorted(world.model.written - written))  # shown if the history fails
         world.follow_conversions()
         if step.erases:
