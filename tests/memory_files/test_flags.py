@@ -86,6 +86,7 @@ async def test_every_surface_says_so(api, server):
     assert "Flagged" in words(pages.get("search", q="approve PR"))
     page = words(pages.get("review"))
     assert f"<i>{ORDER}</i> Line 8 {REASON}" in page and "as bot" in page and page.count("Edit the file") == 1
+    assert "Select all" not in page
     for item in flagged_files(person):
         page = words(pages.post("review", approved=f"{item['id']}:{item['version']}"))
         assert "Dismissed. Hits on" in page and "Approved." not in page
