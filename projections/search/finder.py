@@ -111,6 +111,7 @@ class Finder:
             )
 
         async def from_cache(cached: Cached, exclude: list[UUID]) -> list[Hit]:
+            self._model = cached.model
             vector = await embedding(cached, cached.model)
             return await ranked(cached, cached.model, await vector if vector else None, exclude)
 
