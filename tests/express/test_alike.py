@@ -95,8 +95,18 @@ CASES = {
             *((400, {"json": None, "reworded": True, **body}) for body in REWORDED),
         ],
     ),
+    "recall_memories": (
+        {"method": "POST", "url": "/api/v2/memory/recall", "json": SEARCH},
+        [
+            (200, {"json": SEARCH | {"user_id": "bob", "max_chars": 50}}),
+            (400, {"json": SEARCH | {"max_chars": "1", "more": 1}}),
+            (400, {"headers": MARKDOWN}),
+            *((status, {"json": None, **body}) for status, body in ODD_BODIES),
+        ],
+    ),
 }
-PAST_THE_ALLOWANCE = {"write_file": 402, "edit_file": 402, "read_file": 200, "search_memories": 429}
+RETRIEVALS = ("search_memories", "recall_memories")
+PAST_THE_ALLOWANCE = {"write_file": 402, "edit_file": 402, "read_file": 200} | dict.fromkeys(RETRIEVALS, 429)
 # Ids, times and waits, which differ between any two requests.
 VARYING = re.compile(
     r"\b[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b|mk_\w+|\d{4}-\d\d-\d\dT[\d:.]+Z|\b\d{13}\b|retry.after\W+\d+"
@@ -150,7 +160,7 @@ def transcript(server, url, endpoint):
     # Each process writes its totals down once a second.
     succeeded = 1 + sum(status < 400 for status, _ in changes)
     writes = 2 + succeeded * (good["method"] in ("PUT", "PATCH"))
-    counted = {"writes": writes, "retrievals": succeeded * (endpoint == "search_memories")}
+    counted = {"writes": writes, "retrievals": succeeded * (endpoint in RETRIEVALS)}
     eventually(lambda: api.v2("workspace/usage") == counted | {"stored_bytes": ANY, "allowances": ANY}, counted)
     return answers
 
