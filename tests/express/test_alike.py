@@ -161,7 +161,12 @@ def transcript(server, url, endpoint):
     succeeded = 1 + sum(status < 400 for status, _ in changes)
     writes = 2 + succeeded * (good["method"] in ("PUT", "PATCH"))
     counted = {"writes": writes, "retrievals": succeeded * (endpoint in RETRIEVALS)}
-    eventually(lambda: api.v2("workspace/usage") == counted | {"stored_bytes": ANY, "allowances": ANY}, counted)
+    eventually(
+        lambda: (
+            api.v2("workspace/usage") == counted | dict.fromkeys(("stored_bytes", "allowances", "language_model"), ANY)
+        ),
+        counted,
+    )
     return answers
 
 
