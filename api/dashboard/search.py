@@ -17,7 +17,7 @@ from projections.kinds.registry import SEARCHED_KINDS
 from projections.search import all_kinds
 from projections.search.finder import MAX_QUERY_CHARACTERS, Found
 from projections.search.flagged import flag_of
-from projections.search.highlight import highlight
+from projections.search.highlight import best_match, highlight
 from projections.search.query import Asking
 
 HITS = 30
@@ -25,13 +25,17 @@ HITS = 30
 router = new_router()
 
 
-def _link(visit: Visit, found: Found) -> tuple[str, str | None]:
-    """The address of the passage, and the heading above it."""
+def _link(visit: Visit, found: Found, query: str) -> tuple[str, str | None]:
+    """The address of the passage, and the heading above it. A passage can be taller than the window, so the address
+    leads to its best match.
+    """
     head = found.head
     if not isinstance(head.state, File):
         return visit.url(area_of(head.kind), head.stream), None
     section = head.state.outline.at(found.start)
-    return passage_url(visit, head, found.start, found.hit.text), section.heading if section else None
+    text, match = found.hit.text, best_match(found.hit.text, query)
+    address = passage_url(visit, head, found.start + len(text[:match].encode()), text[match:])
+    return address, section.heading if section else None
 
 
 @router.get("/search")
@@ -57,6 +61,6 @@ async def search(
     await file_reads.parse(one.head.state for one in found)
     # `highlight` escapes the text that it marks.
     hits = [
-        (one.head, *_link(visit, one), Markup(highlight([visible(one.hit.text)], q)), flag_of(one)) for one in found
+        (one.head, *_link(visit, one, q), Markup(highlight([visible(one.hit.text)], q)), flag_of(one)) for one in found
     ]
     return await visit.page("search", q=q, tab=tab, subject=subject, hits=hits)

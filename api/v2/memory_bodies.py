@@ -58,6 +58,7 @@ class ChatMessage(Turn):
     """Its text is kept. Tool calls, images and other fields are passed over."""
 
     name: Label | None = Field(None, description="Who spoke.")
+    type: Label | None = Field(None, description="What an item without a role is, such as `function_call`.")
     id: Identifier | None = Field(None, description="Your own; it comes back in `source_message_ids`.")
     timestamp: Milliseconds | None = Field(None, description="When it was said. By default, now.")
 
@@ -70,7 +71,7 @@ class ChatMessage(Turn):
 
     @model_validator(mode="after")
     def _is_a_message(self) -> Self:
-        if (self.text or self.role) and self.usual_role not in STORED_ROLES:
+        if (self.text or self.role or not self.type) and self.usual_role not in STORED_ROLES:
             raise ValueError("its role must be user, assistant, system, developer or tool")
         if self.usual_role == "user" and not self.model_fields_set & {"content", "parts"}:
             raise ValueError("a user's message needs content")

@@ -31,6 +31,12 @@ def highlight(texts: Sequence[str], query: str) -> str:
     return "".join(pieces).replace("</mark><mark>", "")
 
 
+def best_match(text: str, query: str) -> int:
+    """Where the match that `highlight` shows starts, or 0 if the text has no word of the query."""
+    spans = sorted(_matches(text, set(query_terms(query))))
+    return _richest(text, spans) if spans else 0
+
+
 def _richest(text: str, spans: Sequence[tuple[int, int]]) -> int:
     """The start of the match after which an excerpt holds most of the query. A word that is rare here counts more."""
     words = [text[low:high].lower() for low, high in spans]

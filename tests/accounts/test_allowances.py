@@ -31,8 +31,22 @@ RETRIEVALS = {
     "POST /api/v2/memory/recall",
     "POST /api/v2/procedures/search",
     "POST /api/v2/search",
+    "POST /api/v2/memory/profile",
+    "POST /api/v2/files/grep",
 }
-V2_WRITES = ("memory/add", "memory/update", "procedures/create", "procedures/update", "history/restore")
+V2_WRITES = (
+    "memory/add",
+    "memory/update",
+    "procedures/create",
+    "procedures/update",
+    "history/restore",
+    "memory/pin",
+    "memory/unpin",
+    "memory/relearn",
+    "expiry/set",
+    "files/write",
+    "files/merge",
+)
 
 
 @pytest.fixture
@@ -63,7 +77,8 @@ def test_every_route_that_stores_or_searches_is_marked():
 
 
 def test_usage_counts_what_succeeded_and_the_bytes_of_every_version(workerless, api):
-    assert api.v2("workspace/usage") == {"writes": 0, "retrievals": 0, "stored_bytes": 0, "allowances": []}
+    unused = {"allowances": [], "language_model": {"calls": 0, "input_tokens": 0, "output_tokens": 0}}
+    assert api.v2("workspace/usage") == {"writes": 0, "retrievals": 0, "stored_bytes": 0, **unused}
     api.put_file("a.md", "12345", "ann")
     api.put_file("a.md", "1234ü", "ann", version=1)
     put(api, "/b.md", "123", "bob")
@@ -72,7 +87,7 @@ def test_usage_counts_what_succeeded_and_the_bytes_of_every_version(workerless, 
     assert api.post("/v1/memory/files/grep", json={"pattern": "1"}).is_success
     assert api.read_file("a.md", "ann").is_success
 
-    assert api.v2("workspace/usage") == {"writes": 4, "retrievals": 1, "stored_bytes": 21, "allowances": []}
+    assert api.v2("workspace/usage") == {"writes": 4, "retrievals": 1, "stored_bytes": 21, **unused}
     assert workerless.key(api.workspace, subject="user:bob").v2("workspace/usage")["stored_bytes"] == 10
     api.v2("subjects/erase", user_id="ann")
     assert api.v2("workspace/usage")["stored_bytes"] == 10

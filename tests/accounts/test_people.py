@@ -62,9 +62,9 @@ def test_an_owner_of_some_workspaces_reaches_no_further(hosted, owner):
 def test_only_an_owner_erases_and_an_edit_names_its_person(hosted, owner):
     key, reviewer = hosted.client(owner.v2("keys/create")["key"]), join(hosted, owner, "reviewer")
     key.put_file("a.md", "tea", "ann")
-    assert code(reviewer, "files/delete", user_id="ann", name="a.md", hard=True)[0] == 403
+    assert code(reviewer, "files/delete", entity_id="ann", name="a.md", hard=True)[0] == 403
     assert code(reviewer, "memory/delete", id=reviewer.id, hard=True)[0] == 403
-    reviewer.v2("files/delete", user_id="ann", name="a.md")
+    reviewer.v2("files/delete", entity_id="ann", name="a.md")
     assert key.v2("history/list", user_id="ann")["items"][0]["principal"] == f"person:{reviewer.email}"
 
 

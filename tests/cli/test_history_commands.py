@@ -17,7 +17,7 @@ import pytest
 from memfold import cli
 from memfold.cli import tail
 from memfold.cli.item_names import parse_time
-from memfold_client import Memory
+from memfold_client import Memory, Writes
 from tests.harness import MEMFOLD, PATIENCE, environment
 from tests.timeline.support import mark
 
@@ -242,7 +242,7 @@ def test_tail_outlasts_an_outage_and_misses_nothing(api, terms, memory, monkeypa
 
     with httpx.Client(event_hooks={"request": [refuse]}, trust_env=False) as http:
         flaky = Memory(url=api.url, api_key=api.key, http_client=http, max_retries=0)
-        changes = tail._following(flaky, None)
+        changes = tail._following(flaky, None, Writes())
         assert [next(changes).version, next(changes).version] == [1, 2]
         outage += ["refused"] * 3
         memory.files.append("memory.md", "Meanwhile.")

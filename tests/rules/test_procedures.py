@@ -70,6 +70,6 @@ def test_retiring_happens_once_and_not_to_another_agent_s():
 
 def test_behind_a_newer_version_the_approved_one_can_only_be_rejected():
     case, rejected = Case(A, procedure(APPROVED, REVISED)), Reviewed(version=1, verdict="rejected")
-    assert decide_verdict(case, rejected) == (SHIP.content, [(A, rejected)])
+    assert decide_verdict(case, rejected) == (SHIP.content, [(A, rejected)], "approved")
     with pytest.raises(VersionConflict):
         decide_verdict(case, APPROVED)
