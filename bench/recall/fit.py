@@ -23,6 +23,7 @@ from bench.recall.offline import Indexed, Vectors, pieces_of
 from projections.search.fitted import WEIGHTS_FILE, Fitted, Sense
 
 FOLDS = 3
+_FLOORS = (0.1, 0.3, 0.5)  # of `min_relevance`
 # In their order: how each is judged, its hidden units, and how hard its weights are pulled towards zero.
 NETWORKS = {
     "first": (choosing, 0, 0.01),
@@ -106,9 +107,15 @@ def figures(asked: Iterable[Case]) -> dict[str, float]:
     results = defaultdict(list)
     for case in asked:
         question = case.asked
-        if not (question.evidence and question.answer):
+        if not (question.answer or question.kind == "unknown") or case.chat.composed:
             continue
-        hits = [case.pieces[one.row] for one in case.ordering.placed(case.details) if one.worth_telling][:10]
+        placed = [one for one in case.ordering.placed(case.details) if one.worth_telling][:10]
+        for floor in _FLOORS if question.kind != "request" else ():
+            name = f"no hit at {floor} {'with' if question.evidence else 'without'} an answer"
+            results[name].append(all(one.fit < floor for one in placed))
+        if not question.evidence:
+            continue
+        hits = [case.pieces[one.row] for one in placed]
         first = bool(hits) and question.is_answered_by(hits[0].entry.text)
         results["in the first five"].append(any(question.is_answered_by(hit.entry.text) for hit in hits[:5]))
         if question.kind != "request":
