@@ -126,7 +126,8 @@ class Reranking:
     def _verdict(self) -> Floats:
         """The scores, with a clear joke lowered and a parallel statement kept below the one that it echoes."""
         scores = self.scores - self._jest
-        return np.minimum(scores, np.where(self._parallel, scores - 1, np.inf).min(axis=1))
+        verdict: Floats = np.minimum(scores, np.where(self._parallel, scores - 1, np.inf).min(axis=1))
+        return verdict
 
     @cached_property
     def _jest(self) -> Floats:
