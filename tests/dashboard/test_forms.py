@@ -25,6 +25,7 @@ pytestmark = needs_browser
 QUICK_HASH = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1).hash(PASSWORD)
 ADDRESS = new_address()
 LONG_AGO = "2020-01-01T00:00"
+FAR_OFF = {"Expires": "2099-01-01T00:00"}
 OPEN_TASKS = "SELECT FROM tasks WHERE workspace = %(w)s AND status IN ('queued', 'processing')"
 EFFECTS = """SELECT (SELECT count(*) FROM events WHERE workspace = %(w)s AND principal LIKE 'person:%%'),
     (SELECT (count(*), count(revoked_at))::text FROM api_keys WHERE account = %(a)s),
@@ -169,6 +170,24 @@ CASES = [
         {"New path": "/b.md"},
         None,
         Scene.rewrite_file,
+    ),
+    Case(
+        "files/{file}/expire",
+        file_page("/manage"),
+        "Set the expiry",
+        "It expires at",
+        FAR_OFF,
+        None,
+        Scene.rewrite_file,
+    ),
+    Case(
+        "memories/{memory}/expire",
+        memory_page,
+        "Set the expiry",
+        "It expires at",
+        FAR_OFF,
+        None,
+        Scene.reword_memory,
     ),
     Case("files/{file}/delete", file_page("/manage"), "Delete", "Deleted.", overtake=Scene.rewrite_file),
     Case(
