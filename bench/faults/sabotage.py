@@ -38,12 +38,12 @@ def unkept_commits() -> None:
 
 def false_refusals() -> None:
     """A write is committed, and its caller is told that nothing was written."""
-    from events.errors import Busy
+    from events.errors import Conflict
     from events.store.log import Log
 
     async def write(sound: Any, *arguments: Any, **options: Any) -> None:
         await sound(*arguments, **options)
-        raise Busy("Nothing was written.")
+        raise Conflict("Nothing was written.")
 
     sometimes(Log, "write", write)
 
@@ -71,7 +71,7 @@ def orphaned_facts() -> None:
     """An erasure overlooks what was learned from the item."""
     from events.store import links
 
-    async def to_sources(*_: Any) -> list[Any]:
+    async def to_sources(*_: Any, **__: Any) -> list[Any]:
         return []
 
     links.to_sources = to_sources

@@ -16,7 +16,7 @@ from projections.search.query import PLAINLY, Asking
 from projections.search.retrieval import retrieve, scopes
 
 NEAR_MEMORIES = 3
-NEAR_FIT = 0.15  # low, since a new value often shares few words with the old one
+NEAR_SIMILARITY = 0.3  # low, since a new value often shares few words with the old one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +74,7 @@ async def near(finder: Finder, caller: Caller, head: Head[Memory]) -> list[Found
         if one.head.workspace == head.workspace
         and one.head.state.place.partition == place.partition
         and one.head.state.created_at < memory.created_at
-        and one.hit.fit >= NEAR_FIT
+        and (one.hit.similarity is None or one.hit.similarity >= NEAR_SIMILARITY)
     ][:NEAR_MEMORIES]
 
 

@@ -20,7 +20,7 @@ from tests.harness import Deployment
 from tests.receiver import ALLOWED
 
 READ_KINDS = ("memory file", "document", "path file", "note", "key", "pinned memory", *LEARNED, *PROCEDURES)
-SPARES = 30  # of each learned kind in each place
+SPARES = 60  # of each learned kind in each place
 
 
 def entries():

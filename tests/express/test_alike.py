@@ -158,15 +158,12 @@ def transcript(server, url, endpoint):
     answers.append(answer(key(), PAST_THE_ALLOWANCE[endpoint], **good))
 
     # Each process writes its totals down once a second.
-    succeeded = 1 + sum(status < 400 for status, _ in changes)
+    repeats = len(changes) - len(set(map(repr, changes)))  # under an idempotency key, which makes them free
+    succeeded = 1 + sum(status < 400 for status, _ in changes) - repeats
     writes = 2 + succeeded * (good["method"] in ("PUT", "PATCH"))
     counted = {"writes": writes, "retrievals": succeeded * (endpoint in RETRIEVALS)}
-    eventually(
-        lambda: (
-            api.v2("workspace/usage") == counted | dict.fromkeys(("stored_bytes", "allowances", "language_model"), ANY)
-        ),
-        counted,
-    )
+    uncounted = dict.fromkeys(("stored_bytes", "allowances", "language_model"), ANY)
+    eventually(lambda: api.v2("workspace/usage") == counted | uncounted, counted)
     return answers
 
 

@@ -4,6 +4,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from bench.faults.faults import Faults
 from bench.faults.history import Rule
 from bench.faults.sabotage import SABOTAGES
@@ -36,9 +38,20 @@ def test_nothing_acknowledged_is_lost_under_every_kind_of_fault():
     assert [name for name in exercised if not figures[name]] == [], output
 
 
-def test_the_run_fails_when_memfold_is_broken_on_purpose():
-    status, _, output = fault_run("--faults", "0", "--sabotage", *SABOTAGES)
+@pytest.mark.parametrize(
+    ("sabotages", "rules"),
+    [
+        (
+            SABOTAGES.keys() - {"orphaned-facts"},
+            (Rule.LOST, Rule.REFUSED, Rule.DOUBLED, Rule.STALE, Rule.TASK, Rule.VERIFY),
+        ),
+        ({"orphaned-facts"}, (Rule.CANARY,)),  # alone, as the others can keep every erasure from happening
+    ],
+    ids=["writes", "erasures"],
+)
+def test_the_run_fails_when_memfold_is_broken_on_purpose(sabotages, rules):
+    status, _, output = fault_run("--faults", "0", "--sabotage", *sorted(sabotages))
 
     assert status == 1, output
-    for rule in (Rule.LOST, Rule.REFUSED, Rule.DOUBLED, Rule.STALE, Rule.CANARY, Rule.TASK, Rule.VERIFY):
+    for rule in rules:
         assert f"VIOLATED: {rule}" in output
