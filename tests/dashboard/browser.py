@@ -62,30 +62,27 @@ def type_keys(tab, *keys):
 
 
 def click_twice(tab, button, between=lambda: None):
-    """As on a slow network: the server gets the first click, but its reply is still on the way at the second."""
-    posts = []
+    """As on a slow network: the server gets the first click, but the page has had no reply by the second."""
     body = button.evaluate("button => String(new URLSearchParams(new FormData(button.form, button)))")
+    cookies = {one["name"]: one["value"] for one in tab.context.cookies()}
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
+    held = []
 
-    def carry(route):
-        if route.request.method != "POST" or posts:
-            route.continue_()
-            return
-        posts.append(route)
-        # From outside the browser, which must not see the reply's cookies.
-        cookies = {one["name"]: one["value"] for one in tab.context.cookies()}
-        headers = {"Content-Type": "application/x-www-form-urlencoded"}
-        with httpx.Client(cookies=cookies, trust_env=False, verify=False, timeout=PATIENCE) as network:
-            network.post(route.request.url, content=body, headers=headers)
-        between()
+    def hold(route):
+        held.append(route.request.url)
+        route.fulfill(status=204)  # which leaves the page as it is
 
     button.scroll_into_view_if_needed()
     box = button.bounding_box()
     middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-    tab.route("**/*", carry)
-    with tab.expect_request(lambda request: request.method == "POST"):
+    action = button.evaluate("button => button.hasAttribute('formaction') ? button.formAction : button.form.action")
+    tab.route(lambda url: url == action.partition("#")[0], hold)
+    with tab.expect_response(lambda response: response.status == 204):
         tab.mouse.click(*middle)
-    # Not `expect_navigation`, which fails when the second click cancels the first one's request.
+    tab.unroute_all(behavior="wait")
+    # From outside the browser, which must not see the reply's cookies.
+    with httpx.Client(cookies=cookies, trust_env=False, verify=False, timeout=PATIENCE) as network:
+        network.post(*held, content=body, headers=headers)
+    between()
     with tab.expect_event("load"):
         tab.mouse.click(*middle)
-    tab.unroute("**/*")
-    assert posts
