@@ -21,9 +21,8 @@ def serving(source: Path, folder: Path) -> Iterator[Api]:
     folder.mkdir()
     env = environment_of(source, data_dir=folder / "data")
     with ExitStack() as running:
-        running.callback((server := Process([*MEMFOLD, "api", "--port", "0"], env, folder / "api.log")).stop)
-        url = server.url
-        running.callback(Process([*MEMFOLD, "worker"], env, folder / "worker.log").stop)
+        running.callback((server := Process([*MEMFOLD, "serve", "--port", "0"], env, folder / "serve.log")).stop)
+        url = server.expect(r"serving at (http://\S+)")[1]
         api = running.enter_context(Api(url, (folder / "data" / "admin.key").read_text().strip()))
         api.done(api.put_file("first.md", "The first text.\n"))
         api.search("text")
