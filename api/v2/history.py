@@ -7,7 +7,7 @@ from fastapi import Response
 from pydantic import AwareDatetime, TypeAdapter
 
 from api import metering
-from api.context import Call
+from api.context import Call, Context
 from api.fields import Label, Version, decode_cursor, encode_cursor
 from api.v2 import history_shapes as shapes
 from api.v2.envelope import Page, Reply, long_reply, milliseconds, new_router
@@ -18,6 +18,7 @@ from events.commands import restore, rollback
 from events.domain.memories.model import BACKGROUND
 from events.domain.registry import LISTABLE_KINDS, RESTORABLE_KINDS
 from events.errors import Invalid
+from events.store.turns import one_at_a_time
 from projections.history import activity, as_of
 
 router = new_router("History", KeyOrPersonRoute)
@@ -119,6 +120,11 @@ async def diff_item(call: Call, body: shapes.DiffItem) -> Reply[shapes.Compariso
 @router.post("/history/blame", response_model=Reply[shapes.Blame])
 async def blame_file(call: Call, body: shapes.BlameItem) -> Response:
     """For each line of a file, the version, author and principal that wrote it."""
+    async with one_at_a_time():
+        return await _blamed(call, body)
+
+
+async def _blamed(call: Context, body: shapes.BlameItem) -> Response:
     found = await as_of.blame(
         call.log,
         body.held(call.caller),

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 T = TypeVar("T")
 
@@ -22,6 +23,13 @@ class Party(NamedTuple):
 
 # Whom the running task works for. With nobody, it works for the whole process, and may take whatever is free.
 acting_for: ContextVar[Party | None] = ContextVar("acting_for", default=None)
+
+_alone = WeakValueDictionary[Party | None, asyncio.Lock]()
+
+
+def one_at_a_time() -> asyncio.Lock:
+    """For work that keeps Python busy. Several threads of it finish no sooner, and each delays the event loop."""
+    return _alone.setdefault(acting_for.get(), asyncio.Lock())
 
 
 class Turns:
