@@ -14,7 +14,8 @@ from api.dashboard.routing import ReviewerRoute, new_router
 from api.dashboard.visits import Subject, Visit, Visiting
 from api.dashboard.wording import counted
 from api.fields import Identifier
-from events.commands.rollback import Reversal, roll_back
+from events.commands.reversals import Reversal
+from events.commands.rollback import roll_back
 from events.commands.undo import undo
 from events.domain.registry import LISTABLE_KINDS
 from events.errors import Conflict, Invalid, MemfoldError, VersionConflict

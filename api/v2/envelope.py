@@ -1,13 +1,15 @@
 """The conventions of `/api/v2`: its envelope, error codes, strict bodies and times."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from typing import Annotated, Any, Generic, TypeVar
 from uuid import UUID
 
 import orjson
 from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from api import errors as http
@@ -20,6 +22,7 @@ from events.domain.procedures.rules import ProcedureRetired
 T = TypeVar("T")
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+ITEMS_A_PIECE = 500  # of a long reply
 
 Milliseconds = Annotated[int, Field(ge=10**12, lt=10**13, description="Unix time in milliseconds.")]
 Limit = Annotated[int, Field(ge=1, le=200)]
@@ -72,13 +75,26 @@ async def long_reply(
     request_id: str, data: BaseModel, field: str, items: Iterable[BaseModel], headers: Mapping[str, str] | None = None
 ) -> Response:
     """A reply whose `data` has a long list in a field. Written in one go, it would hold up every other thread."""
+    left = iter(items)
 
-    def written() -> Response:
-        listed = orjson.Fragment(f"[{','.join(item.model_dump_json() for item in items)}]")
-        body = {"request_id": request_id, "data": data.model_dump(mode="json") | {field: listed}}
-        return json_reply(body, headers=headers)
+    def piece() -> bytes:
+        return ",".join(item.model_dump_json() for item in islice(left, ITEMS_A_PIECE)).encode()
 
-    return await asyncio.to_thread(written)
+    def frame() -> list[bytes]:
+        body = {"request_id": request_id, "data": data.model_dump(mode="json") | {field: orjson.Fragment(b"[\0]")}}
+        return orjson.dumps(body).split(b"\0")  # JSON has no such byte of its own
+
+    start, end, first, second = await asyncio.to_thread(lambda: (*frame(), piece(), piece()))
+    if not second:
+        return Response(start + first + end, headers=headers, media_type="application/json")
+
+    async def pieces() -> AsyncIterator[bytes]:
+        yield start + first + b"," + second
+        while more := await asyncio.to_thread(piece):
+            yield b"," + more
+        yield end
+
+    return StreamingResponse(pieces(), headers=headers, media_type="application/json")
 
 
 class Page(BaseModel, Generic[T]):

@@ -11,7 +11,7 @@ from api.fields import MAX_INTEGER, Identifier, Storable, Version
 from api.v2.envelope import Body, Cursor, Limit, Milliseconds, Page, from_milliseconds, milliseconds, parse_id
 from api.v2.procedure_shapes import ID_PREFIX
 from api.v2.shapes import Availability, ItemId, OneSubject, expires_at
-from events.commands import items, rollback
+from events.commands import items, reversals
 from events.domain.access import Caller
 from events.domain.files.path_files import MAX_PATH_CHARACTERS
 from events.domain.model import Kind, Place, subject_id, subject_type
@@ -296,7 +296,7 @@ class Reversal(Unchanged):
     diff: Diff | None
 
     @classmethod
-    def of(cls, change: rollback.Reversal, **more: Any) -> Self:
+    def of(cls, change: reversals.Reversal, **more: Any) -> Self:
         return cls(
             **located(change.id, change.kind, change.place),
             version=change.version,

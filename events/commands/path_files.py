@@ -17,7 +17,9 @@ from events.store import streams
 from events.store.head import Head
 from events.store.idempotency import Idempotency
 from events.store.streams import Selection
-from events.store.transaction import Outcome, Transaction
+from events.store.transaction import Outcome, Transaction, batches
+
+NAMES_A_CHECK = 1000
 
 
 @dataclass(frozen=True)
@@ -108,30 +110,37 @@ class PathFiles:
             await self.space.take_turn(tx, "/")
             file = await tx.lock(self.space.address(Kind.PATH_FILE, origin))
             precondition.check(file.state if file else None)
-            files = [file] if file else await self._lock_beneath(tx, origin)
-            if not files:
+            if file:
+                files = {file.stream: (origin, file.at)}
+            elif not (files := await self._lock_beneath(tx, origin)):
                 raise NotFound("from: there is no file at that path or beneath it.")
-            moves = {target + head.state.place.name.removeprefix(origin): head for head in files}
-            if max(map(len, moves)) > MAX_PATH_CHARACTERS:
+            paths = {stream: target + path.removeprefix(origin) for stream, (path, _) in files.items()}
+            if max(map(len, paths.values())) > MAX_PATH_CHARACTERS:
                 raise InvalidName(f"to: a moved file's path would be longer than {MAX_PATH_CHARACTERS} characters.")
             # A file created after this check fails the unique index, and the move is then decided again.
-            if taken := await streams.first_names(tx.conn, self._files(names=moves), 1):
-                raise AlreadyExists(f"There is already a file at {taken[0]}. Nothing was moved.")
-            at = max(datetime.now(UTC), *(head.at for head in files))  # one time, so that no past is half moved
-            for path, head in moves.items():
-                tx.add(head, Moved(place=self.space.place(path)), at=at)
-            return Move(len(moves), tx.task)
+            for names in batches(sorted(paths.values()), NAMES_A_CHECK):
+                if taken := await streams.first_names(tx.conn, self._files(names=names), 1):
+                    raise AlreadyExists(f"There is already a file at {taken[0]}. Nothing was moved.")
+            at = max(datetime.now(UTC), *(last for _, last in files.values()))  # one time, so no past is half moved
+            for some in batches(paths):
+                await tx.let_go()
+                # Past the cache, which a large directory would fill.
+                heads = {file.stream: file} if file else await tx.reader.at(tx.conn, tx.workspace, dict.fromkeys(some))
+                for stream, head in heads.items():
+                    tx.add(head, Moved(place=self.space.place(paths[stream])), at=at)
+            return Move(len(paths), tx.task)
 
         return await self.space.transact(work)
 
     def _files(self, deleted_too: bool = False, **more: Any) -> Selection:
         return self.space.streams([Kind.PATH_FILE], deleted_too=deleted_too, **more)
 
-    async def _lock_beneath(self, tx: Transaction, directory: str) -> list[Head[File]]:
+    async def _lock_beneath(self, tx: Transaction, directory: str) -> dict[UUID, tuple[str, datetime]]:
+        """Each file's path, and the time of its last event."""
         beneath = self._files(prefix=f"{directory}/")
         # The second pass takes the files that were created while the first waited for its locks.
-        await tx.lock_rows(beneath)
-        return list((await tx.lock_all([row.stream for row in await tx.lock_rows(beneath)])).values())
+        await streams.ids(tx.conn, beneath, lock=True)
+        return {row.stream: (row.place.name, row.at) for row in await tx.lock_rows(beneath)}
 
     async def _remove(self, tx: Transaction, paths: list[str], hard: bool) -> int:
         """Returns at how many of the paths there was something to remove."""

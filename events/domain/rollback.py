@@ -1,8 +1,9 @@
 """What it takes to put a subject back as it stood."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Literal
 from uuid import UUID
 
@@ -28,17 +29,12 @@ Name = tuple[Kind, Place]
 VERSION_BITS = 52  # what JavaScript can hold exactly, with room to add one
 
 
-def version_of(parts: Iterable[str]) -> int:
-    return 1 + int.from_bytes(blake3(orjson.dumps(sorted(parts))).digest(8)) % (1 << VERSION_BITS)
-
-
 @dataclass(frozen=True)
 class Step:
     """One item that has changed since."""
 
     stream: UUID
     kind: Kind
-    hash: bytes  # of its head
     now: Any
     then: Any  # None if it came later
 
@@ -46,7 +42,7 @@ class Step:
     def stood(self) -> bool:
         return self.then is not None and self.then.live
 
-    @property
+    @cached_property
     def actions(self) -> list[Action]:
         now, then = self.now, self.then
         if not self.stood:
@@ -74,81 +70,84 @@ class Step:
         return bool({"undelete", "rewrite"} & set(self.actions))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Plan:
-    sources: list[Step]  # files, and what memories are learned from
-    memories: list[Step]
+    """What must be known of all the steps together. It holds no item's state, since there may be very many."""
+
     pruned: int = 0  # how many more have changed, but what they were is no longer known
+    sources: set[UUID] = field(default_factory=set)  # files, and what memories are learned from
+    file_names: list[Name] = field(default_factory=list)  # those that files and conversations take back
+    marks: list[str] = field(default_factory=list)  # one for each change
+    _ending: list[UUID] = field(default_factory=list)
+    _standing: list[UUID] = field(default_factory=list)
+    _actions: set[Action] = field(default_factory=set)
+
+    def add(self, step: Step, mark: str) -> None:
+        """Sources are added before memories."""
+        self.marks.append(mark)
+        if isinstance(step.now, Memory):
+            (self._standing if step.stood else self._ending).append(step.stream)
+            theirs = {support.source for support in step.now.supports}
+            if theirs and theirs <= self.sources and not step.stood:
+                return  # a memory that ends with its sources' words takes no verb of its own
+        else:
+            self.sources.add(step.stream)
+            if step.stood and step.then.holds_name(step.kind):
+                self.file_names.append((step.kind, step.then.place))
+        self._actions.update(step.actions)
 
     @property
-    def steps(self) -> list[Step]:
-        return [*self.sources, *self.memories]
+    def order(self) -> list[UUID]:
+        """Memories that end give up their names before others ask for them."""
+        return [*self.sources, *self._ending, *self._standing]
 
     @property
     def version(self) -> int:
-        """Stands for exactly these changes to exactly these heads."""
-        return version_of(step.hash.hex() for step in self.steps)
+        """Stands for exactly these changes."""
+        return 1 + int.from_bytes(blake3(orjson.dumps(sorted(self.marks))).digest(8)) % (1 << VERSION_BITS)
 
-    @property
-    def file_names(self) -> list[Name]:
-        """Those that files and conversations take back."""
-        return [(s.kind, s.then.place) for s in self.sources if s.stood and s.then.holds_name(s.kind)]
-
-    @property
-    def memory_names(self) -> list[Name]:
-        return [(step.kind, place_of(step.now, step.then.content)) for step in self.memories if step.rewords]
-
-    @property
-    def verbs(self) -> set[Verb]:
-        """Those of the equivalent writes. A memory that ends with its sources' words takes none of its own."""
-        planned = {step.stream for step in self.sources}
-
-        def follows(step: Step) -> bool:
-            theirs = {support.source for support in step.now.supports}
-            return bool(theirs) and theirs <= planned and not step.stood
-
-        acting = [*self.sources, *(step for step in self.memories if not follows(step))]
-        actions = {action for step in acting for action in step.actions} - {"resupport"}
-        return {Verb.DELETE if action == "delete" else Verb.WRITE for action in actions} or {Verb.WRITE}
+    def require_verbs(self, caller: Caller) -> None:
+        """Those of the equivalent writes."""
+        verbs = {Verb.DELETE if action == "delete" else Verb.WRITE for action in self._actions - {"resupport"}}
+        for verb in sorted(verbs or {Verb.WRITE}):
+            caller.require_write(verb)
 
 
 @dataclass(frozen=True, kw_only=True)
 class RollBack:
     now: datetime
-    skip_pruned: bool = False
-    expected_version: int | None = None
-    taken: Collection[Name] = ()  # those of the plan's `file_names` that a stream outside it holds
-    namesakes: Mapping[Name, tuple[UUID, Memory]] = field(default_factory=dict)  # who holds its `memory_names`
+    namesakes: Mapping[Name, tuple[UUID, Memory]] = field(default_factory=dict)  # who holds the returning texts' names
     scrutiny: Mapping[tuple[Kind, str], Scrutiny] = field(default_factory=dict)  # by kind of memory and partition
 
 
-def check(plan: Plan, command: RollBack) -> None:
-    """The refusals that a dry run makes too."""
-    if command.expected_version not in (None, plan.version):
+def check(
+    plan: Plan, *, expected_version: int | None = None, skip_pruned: bool = False, taken: Collection[Name] = ()
+) -> None:
+    """The refusals that a dry run makes too. `taken` are the plan's `file_names` that a stream outside it holds."""
+    if expected_version is not None and expected_version != plan.version:
         raise VersionConflict("The subject has changed since the dry run.", current_version=plan.version)
-    if plan.pruned and not command.skip_pruned:
+    if plan.pruned and not skip_pruned:
         raise HistoryPruned(
             f"That far back has been pruned for {plan.pruned} of the items that changed since. Nothing was "
             "rolled back. A dry run lists them, and skip_pruned rolls back the rest.",
             pruned_count=plan.pruned,
         )
-    if command.taken:
-        name = min(place.name for _, place in command.taken)
+    if taken:
+        name = min(place.name for _, place in taken)
         raise AlreadyExists(f"A file that cannot be rolled back is now at {name}. Move or delete it first.")
 
 
-def decide(plan: Plan, command: RollBack, caller: Caller) -> list[Decision]:
-    check(plan, command)
-    for verb in sorted(plan.verbs):
-        caller.require_write(verb)
+def decide(steps: Sequence[Step], command: RollBack, caller: Caller) -> list[Decision]:
+    """For the next of a plan's steps, in its `order`."""
     sources = [
         Decision(step.stream, event)
-        for step in plan.sources
+        for step in steps
+        if not isinstance(step.now, Memory)
         for event in (
             [*_file(step), *_expiry(step, command.now)] if isinstance(step.now, File) else _messages(step, command.now)
         )
     ]
-    return [*sources, *_memories(plan.memories, command, caller)]
+    return [*sources, *_memories([step for step in steps if isinstance(step.now, Memory)], command, caller)]
 
 
 def _memories(steps: list[Step], command: RollBack, caller: Caller) -> list[Decision]:
@@ -164,8 +163,7 @@ def _memories(steps: list[Step], command: RollBack, caller: Caller) -> list[Deci
             return Namesake(holder.trust, is_another=stream != step.stream)
         return None
 
-    # Memories that end give up their names before others ask for them.
-    for step in sorted(steps, key=lambda step: step.stood):
+    for step in steps:
         then: Memory = step.then or replace(step.now, supports=(), ending="deleted", superseded_by=None)
         name, rewording = step.now.place.name, list[Event]()
         if step.rewords:

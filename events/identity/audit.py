@@ -37,13 +37,17 @@ async def record(
 
 
 async def record_read(db: Database | Connection, caller: Caller, versions: Iterable[tuple[Head[Any], int]]) -> None:
-    """Note that text of these versions of items is about to be shown. Only documents and memory files are noted."""
-    shown = {
+    """Note that text of these versions of items is about to be shown."""
+    await record(db, caller, "read", documents_in(versions))
+
+
+def documents_in(versions: Iterable[tuple[Head[Any], int]]) -> set[Shown]:
+    """Only documents and memory files are noted."""
+    return {
         Shown(head.workspace, head.stream, head.stream if head.kind is Kind.DOCUMENT else doc_id(head.stream, version))
         for head, version in versions
         if version and head.kind in (Kind.DOCUMENT, Kind.MEMORY_FILE)
     }
-    await record(db, caller, "read", shown)
 
 
 async def accesses(

@@ -69,9 +69,9 @@ class HeadCache:
 
     # Keys are made of built-in types: ids and places hash in Python, several times a look-up.
 
-    def __init__(self) -> None:
-        self._heads: TTLCache[tuple[int, int], Head[Any]] = TTLCache(CACHE_BYTES, CACHE_SECONDS, getsizeof=_weight)
-        self._names: LRUCache[Hashable, UUID] = LRUCache(CACHE_BYTES // HEAD_OVERHEAD_BYTES)
+    def __init__(self, size: int = CACHE_BYTES) -> None:
+        self._heads: TTLCache[tuple[int, int], Head[Any]] = TTLCache(size, CACHE_SECONDS, getsizeof=_weight)
+        self._names: LRUCache[Hashable, UUID] = LRUCache(size // HEAD_OVERHEAD_BYTES)
         self.on_drop: list[Callable[[UUID], None]] = []  # told the workspace, so that other copies of the text go too
 
     def get(self, workspace: UUID, stream: UUID) -> Head[Any] | None:
@@ -86,7 +86,7 @@ class HeadCache:
         return head if head and head.is_at(address) else None
 
     def put(self, head: Head[Any]) -> None:
-        if head.state.weight > CACHE_BYTES // 4:
+        if head.state.weight > self._heads.maxsize // 4:
             return
         self._heads[head.workspace.int, head.stream.int] = head
         if head.state.holds_name(head.kind):

@@ -29,6 +29,12 @@ async def to_sources(
     return list(map(Resting._make, await rows(conn, query, parameters)))
 
 
+async def resting_on(conn: Connection, workspace: UUID, sources: Collection[UUID]) -> list[UUID]:
+    query = """SELECT DISTINCT l.stream FROM unnest(%s::uuid[]) s, LATERAL (
+        SELECT stream FROM links WHERE workspace = %s AND source = s AND part <> %s OFFSET 0) l"""
+    return [stream for (stream,) in await rows(conn, query, (list(sources), workspace, TIE))]
+
+
 async def to_parts(conn: Connection, workspace: UUID, parts: Collection[tuple[UUID, str]]) -> list[Resting]:
     """The active links to these parts of sources."""
     query = """SELECT l.* FROM json_to_recordset(%s) AS p (source uuid, part text), LATERAL (

@@ -16,7 +16,7 @@ from events.store import expiries
 from events.store.backlog import Backlog
 from events.store.crypto import MasterKey
 from events.store.database import Connection, Database, rows
-from events.store.head import Head, S
+from events.store.head import Head, HeadCache, S
 from events.store.idempotency import Idempotency
 from events.store.news import News
 from events.store.pending import Lane, last_lane
@@ -26,6 +26,8 @@ from events.store.transaction import Outcome, Transaction
 from events.store.writer import Decide, Writer
 
 T = TypeVar("T")
+
+TWIN_CACHE_BYTES = 4 * 2**20  # it goes through many items, and seldom comes back to one
 
 # Whether the request under way has changed the log. From then on it cannot be told that nothing was written.
 has_written: ContextVar[bool] = ContextVar("has_written", default=False)
@@ -64,7 +66,7 @@ class Log:
         """The same log, for another thread's event loop."""
         db = Database(self.db.server, size=2, configure=self.db.configure)
         twin = Log(db, self.reader.master_key, self.retention, self.wake, self.news)
-        twin.backlog = self.backlog
+        twin.backlog, twin.reader.cache = self.backlog, HeadCache(TWIN_CACHE_BYTES)
         await db.open()
         try:
             yield twin

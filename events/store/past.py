@@ -18,7 +18,7 @@ from events.store.head import Head
 from events.store.log import Log, first_seq
 from events.store.reader import Reader
 from events.store.scope import NO_SUCH_ITEM, ByName, ItemName, Scope
-from events.store.streams import EITHER_INDEX
+from events.store.streams import EITHER_INDEX, LOCK
 
 # Joins each stream `s` to its last event `e` up to a time. With no time, that is its head.
 EVENT_AT = """LATERAL (
@@ -202,11 +202,10 @@ class Past:
             raise pruned(head)
         return (await self.fold([(head, point.seq)]))[head.stream]
 
-    async def changed_since(self, scope: Scope, kinds: Collection[Kind], at: datetime) -> list[UUID]:
+    async def changed_since(self, scope: Scope, kinds: Collection[Kind], at: datetime, *, lock: bool) -> list[UUID]:
         here, parameters = scope.condition(self.caller, "s")
-        query = (
-            f"SELECT stream FROM streams s WHERE {here} AND {EITHER_INDEX} AND kind = ANY(%(kinds)s) AND at > %(at)s"
-        )
+        query = f"""SELECT stream FROM streams s WHERE {here} AND {EITHER_INDEX} AND kind = ANY(%(kinds)s)
+            AND at > %(at)s ORDER BY stream {LOCK if lock else ""}"""
         found = await rows(self.conn, query, {**parameters, "at": at, "kinds": [kind.value for kind in kinds]})
         return [stream for (stream,) in found]
 
@@ -221,7 +220,7 @@ class Past:
         parameters = {"workspace": self.caller.workspace, "at": at, "changed": list(streams)}
         if taught_in is None:
             query = f"""SELECT s.stream, e.seq, e.version FROM streams s LEFT JOIN {EVENT_AT} ON true
-                WHERE s.workspace = %(workspace)s AND s.stream = ANY(%(changed)s)"""
+                WHERE s.workspace = %(workspace)s AND s.stream = ANY(%(changed)s) ORDER BY s.stream"""
             return await rows(self.conn, query, parameters)
         here, scope = taught_in.condition(self.caller, "s")
         query = f"""WITH written AS MATERIALIZED (
@@ -230,7 +229,7 @@ class Past:
                 SELECT stream, max(seq) AS seq, max(version) AS version FROM events
                 WHERE workspace = %(workspace)s AND stream = ANY(%(changed)s)
                   AND (at <= %(at)s OR task IN (SELECT task FROM written)) GROUP BY stream
-            ) e USING (stream)"""
+            ) e USING (stream) ORDER BY s.stream"""
         return await rows(self.conn, query, {**scope, **parameters, "teachers": [kind.value for kind in TEACHES]})
 
     async def erased_since(self, scope: Scope, at: datetime) -> int:

@@ -105,6 +105,12 @@ async def find(conn: Connection, selection: Selection, *, lock: bool = False) ->
     return await find_where(conn, f"{condition} ORDER BY stream {LOCK}" if lock else condition, parameters)
 
 
+async def ids(conn: Connection, selection: Selection, *, lock: bool = False) -> list[UUID]:
+    condition, parameters = selection.condition()
+    query = f"SELECT stream FROM streams WHERE {condition} ORDER BY stream {LOCK if lock else ''}"
+    return [stream for (stream,) in await rows(conn, query, parameters)]
+
+
 def as_subquery(selection: Selection) -> Condition:
     """Their ids, `name`, `seq`, `version` and `at`, for a read model to join in its own snapshot."""
     condition, parameters = selection.condition()

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any, Generic, TypeVar
 from uuid import UUID, uuid4
 
@@ -20,11 +20,18 @@ from events.store.draft import Draft
 from events.store.head import Head, S, states_of
 from events.store.idempotency import Idempotency, first_use, record_unchanged
 from events.store.reader import Reader, locate
-from events.store.streams import LOCK, Selection, StreamRow, find, find_where
+from events.store.streams import LOCK, Selection, StreamRow, find, find_where, ids
 
 DRAFTS_A_STATEMENT = 64  # more would hold up the event loop
+ANCHORS_AT_A_TIME = 512
 
 T = TypeVar("T")
+
+
+def batches(items: Iterable[T], size: int = DRAFTS_A_STATEMENT) -> Iterator[list[T]]:
+    left = iter(items)
+    while some := list(islice(left, size)):
+        yield some
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +59,9 @@ class Transaction:
         self.is_urgent = False  # a full backlog does not refuse it
         self._drafts: dict[UUID, Draft] = {}
         self._task_parts = 0
-        self._stirred: dict[UUID, Any] = {}  # the states whose followers may have to change
+        self._is_large = False
+        self._held: list[tuple[dict[UUID, Any], UUID]] = []  # where the next two still hold a state
+        self._stirred: dict[UUID, Any] = {}  # the states whose followers may have to change; None once let go
         self._seeking: dict[Selection, dict[UUID, Any]] = defaultdict(dict)  # by where new followers may be
 
     async def lock(self, address: Address) -> Head[Any] | None:
@@ -188,8 +197,7 @@ class Transaction:
     async def flush(self) -> None:
         drafts = [draft for draft in self._drafts.values() if draft.events]
         self._drafts = {}
-        for start in range(0, len(drafts), DRAFTS_A_STATEMENT):
-            some = drafts[start : start + DRAFTS_A_STATEMENT]
+        for some in batches(drafts):
             if len(await append(self.conn, some)) != len(some):
                 raise Busy("The item changed during the write. Nothing was written; try again.")
             await relink(self.conn, self.workspace, some)
@@ -198,38 +206,68 @@ class Transaction:
             self.appended.append(draft.head)
             self._stir(draft.expected, draft.head)
 
+    async def let_go(self) -> None:
+        """Flush, and drop the states, so that a transaction of any size holds only a batch of them.
+
+        `appended` keeps what the commit goes by: a head of each kind, and the first to expire.
+        """
+        await self.flush()
+        expiring = sorted((one for one in self.appended if one.state.expires_at), key=lambda one: one.state.expires_at)
+        self.appended = [*{head.kind: head for head in self.appended}.values(), *expiring[:1]]
+        for states, stream in self._held:
+            if stream in states:
+                states[stream] = None
+        self._held, self._is_large = [], True
+
     def _stir(self, before: Head[Any] | None, after: Head[Any]) -> None:
         if not (before and (ties := RULES[after.kind].aggregate.ties)):
             return
         if ties.influence(after.state) != ties.influence(before.state) or after.stream in self._stirred:
-            self._stirred[after.stream] = after.state
+            self._hold(self._stirred, after)
         if prefix := ties.sought(before.state, after.state):
             place = after.state.place
             among = Selection.around(self.workspace, after.kind, place, prefix=prefix)
-            self._seeking[among][after.stream] = after.state
+            self._hold(self._seeking[among], after)
+
+    def _hold(self, states: dict[UUID, Any], head: Head[Any]) -> None:
+        states[head.stream] = head.state
+        self._held.append((states, head.stream))
+
+    async def _loaded(self, states: dict[UUID, Any]) -> dict[UUID, Any]:
+        dropped = [stream for stream, state in states.items() if state is None]
+        held = {stream: state for stream, state in states.items() if state is not None}
+        return held | states_of(await self.reader.heads(self.conn, self.workspace, dropped)) if dropped else held
 
     async def finish(self) -> None:
         """Flush, and let the streams that are tied to the changed ones follow them."""
         await self.flush()
         while self._seeking or self._stirred:
             await (self._tie(*self._seeking.popitem()) if self._seeking else self._follow())
-            await self.flush()
+            await self._set_down()
 
-    async def _tie(self, among: Selection, anchors: dict[UUID, Any]) -> None:
+    async def _set_down(self) -> None:
+        await (self.let_go() if self._is_large else self.flush())
+
+    async def _tie(self, among: Selection, sought: dict[UUID, Any]) -> None:
         await self.take_ties_turn(among.partition, among.subject)
-        rows = await find(self.conn, among)
-        ties = rows and RULES[rows[0].kind].aggregate.ties
-        for start in range(0, len(rows), DRAFTS_A_STATEMENT):
-            assert ties
-            some = [row.stream for row in rows[start : start + DRAFTS_A_STATEMENT]]
-            candidates = states_of(await self.reader.heads(self.conn, self.workspace, some))
-            if decisions := await asyncio.to_thread(ties.find, candidates, anchors):
-                locked = await self.lock_all({stream for stream, _ in decisions})
-                self.apply((one for one in decisions if one.stream in locked), locked, awaited=self._task_parts > 0)
+        if not (replies := await ids(self.conn, among)):
+            return
+        for part in batches(sought.items(), ANCHORS_AT_A_TIME):
+            anchors = await self._loaded(dict(part))
+            for some in batches(replies):
+                candidates = await self.reader.heads(self.conn, self.workspace, some)
+                ties = candidates and RULES[next(iter(candidates.values())).kind].aggregate.ties
+                if ties and (decisions := await asyncio.to_thread(ties.find, states_of(candidates), anchors)):
+                    locked = await self.lock_all({stream for stream, _ in decisions})
+                    self.apply((one for one in decisions if one.stream in locked), locked, awaited=self._task_parts > 0)
+            await self._set_down()
 
     async def _follow(self) -> None:
-        anchors, self._stirred = self._stirred, {}
-        for head in (await self.lock_all(await links.followers(self.conn, self.workspace, anchors))).values():
+        stirred = {stream: self._stirred.pop(stream) for stream in list(islice(self._stirred, ANCHORS_AT_A_TIME))}
+        if not (followers := await links.followers(self.conn, self.workspace, stirred)):
+            return
+        anchors = await self._loaded(stirred)
+        for head in (await self.lock_all(followers)).values():
             ties = RULES[head.kind].aggregate.ties
             if events := ties and ties.follow(head.state, anchors):
                 self.add(head, *events, awaited=self._task_parts > 0)

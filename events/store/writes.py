@@ -1,5 +1,6 @@
 """Picking events by who wrote them. History, the feed and undo all ask here."""
 
+import sys
 from collections import defaultdict
 from dataclasses import astuple, dataclass
 from datetime import datetime
@@ -75,9 +76,9 @@ async def changeable(
           AND s.subject = coalesce(%(subject)s, s.subject) AND s.partition = coalesce(%(partition)s, s.partition)
         ORDER BY s.stream, e.seq"""
     parameters |= its_own | {"since": writes.since, "subject": subject, "partition": partition}
-    found = defaultdict(list)
-    for stream, *event in await rows(conn, query, parameters):
-        found[stream].append(Found(*event))
+    found, tasks = defaultdict(list), dict[UUID, UUID]()
+    for stream, seq, type_, task in await rows(conn, query, parameters):
+        found[stream].append(Found(seq, sys.intern(type_), tasks.setdefault(task, task)))  # there may be very many
     return found
 
 

@@ -54,7 +54,14 @@ def test_a_deleted_memory_returns_but_not_a_fact_that_no_source_says():
 
 
 def step(stream, now, then, kind=Kind.PATH_FILE):
-    return Step(stream, kind, stream.bytes, now, then)
+    return Step(stream, kind, now, then)
+
+
+def plan_of(*steps):
+    plan = Plan()
+    for one in steps:
+        plan.add(one, one.stream.hex)
+    return plan
 
 
 def test_a_rollback_rewrites_deletes_and_undeletes():
@@ -63,7 +70,7 @@ def test_a_rollback_rewrites_deletes_and_undeletes():
         step(B, file("new"), None),
         step(C, file("old", then=[Deleted()]), file("old")),
     ]
-    assert outline(rollback.decide(Plan(steps, []), COMMAND, KEY)) == [
+    assert outline(rollback.decide(steps, COMMAND, KEY)) == [
         (A, "restored"),
         (B, "deleted"),
         (C, "undeleted"),
@@ -72,21 +79,22 @@ def test_a_rollback_rewrites_deletes_and_undeletes():
 
 def test_a_memory_learned_again_gives_its_name_back_to_the_one_that_returns():
     first, second = memory(learned(OSLO), Forgotten()), memory(learned(OSLO))
-    plan = Plan([], [step(A, first, memory(learned(OSLO)), Kind.MEMORY), step(B, second, None, Kind.MEMORY)])
+    steps = {A: step(A, first, memory(learned(OSLO)), Kind.MEMORY), B: step(B, second, None, Kind.MEMORY)}
     command = replace(COMMAND, namesakes={(Kind.MEMORY, second.place): (B, second)})
-    ended, returned = rollback.decide(plan, command, KEY)
+    ended, returned = rollback.decide([steps[one] for one in plan_of(*steps.values()).order], command, KEY)
     assert (ended.stream, ended.event.ending) == (B, "deleted")
     assert (returned.stream, returned.event.ending, returned.event.name) == (A, None, first.place.name)
 
 
 def test_refused_rollbacks():
-    plan = Plan([step(A, file("new"), None)], [])
+    plan = plan_of(step(A, file("new"), None))
     with pytest.raises(Forbidden, match="delete"):
-        rollback.decide(plan, COMMAND, replace(KEY, verbs=frozenset([Verb.READ, Verb.WRITE])))
+        plan.require_verbs(replace(KEY, verbs=frozenset([Verb.READ, Verb.WRITE])))
     with pytest.raises(VersionConflict):
-        rollback.decide(plan, replace(COMMAND, expected_version=plan.version + 1), KEY)
+        rollback.check(plan, expected_version=plan.version + 1)
     with pytest.raises(AlreadyExists):
-        rollback.decide(plan, replace(COMMAND, taken=[(Kind.PATH_FILE, ANN)]), KEY)
+        rollback.check(plan, taken=[(Kind.PATH_FILE, ANN)])
     with pytest.raises(HistoryPruned):
-        rollback.decide(replace(plan, pruned=1), COMMAND, KEY)
-    assert rollback.decide(replace(plan, pruned=1), replace(COMMAND, skip_pruned=True), KEY) == [(A, Deleted())]
+        rollback.check(replace(plan, pruned=1))
+    rollback.check(replace(plan, pruned=1), expected_version=plan.version, skip_pruned=True)
+    assert rollback.decide([step(A, file("new"), None)], COMMAND, KEY) == [(A, Deleted())]

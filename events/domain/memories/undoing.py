@@ -1,7 +1,7 @@
 """Memories as they would be without one writer's changes, and without the sources that go with those."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -18,8 +18,9 @@ LEARNING_TYPES = tuple(event.type for event in (Learned, Supported, Retracted, S
 class Sources:
     """Those that the undo changes."""
 
-    ending: Collection[UUID]
-    standing: Collection[UUID]  # a worker reads these again, and retracts what they no longer say
+    ending: set[UUID] = field(default_factory=set)
+    # A worker reads these again, and retracts what they no longer say.
+    standing: set[UUID] = field(default_factory=set)
 
 
 @dataclass
@@ -52,25 +53,24 @@ class _Kept:
         self.own_metadata |= {name: value for name, value in new.items() if name not in old or old[name] != value}
 
 
-def without(
-    trails: Mapping[UUID, Trail[Memory]], sources: Sources, *, needs_support: Collection[UUID]
-) -> dict[UUID, tuple[Memory, list[Left]]]:
-    """`needs_support` names the facts, which are served only while a source says them."""
-    found = {stream: _alone(trail, sources, stream in needs_support) for stream, trail in trails.items()}
-    for stream, (memory, left) in found.items():
-        # What a memory that goes had superseded stands again, unless a later one has superseded that in turn.
-        successor, passed = memory.superseded_by or trails[stream].now.superseded_by, {stream}
-        was_superseded = memory.superseded_by is not None
-        while successor in found and successor not in passed and found[successor][0].is_gone:
-            passed.add(successor)
-            successor, was_superseded = trails[successor].now.superseded_by, True
-        if was_superseded and not memory.is_gone:
-            successor = None if successor in passed else successor
-            found[stream] = _ended(replace(memory, superseded_by=successor), "superseded" if successor else None), left
-    return found
+def with_successor(stream: UUID, now: Memory, memory: Memory, going: Mapping[UUID, UUID | None]) -> Memory:
+    """What a memory that goes had superseded stands again, unless a later one has superseded that in turn.
+
+    `memory` is as `without` leaves it. `going` has each memory that is then gone, with its present successor.
+    """
+    successor, passed = memory.superseded_by or now.superseded_by, {stream}
+    was_superseded = memory.superseded_by is not None
+    while successor and successor in going and successor not in passed:
+        passed.add(successor)
+        successor, was_superseded = going[successor], True
+    if not was_superseded or memory.is_gone:
+        return memory
+    successor = None if successor in passed else successor
+    return _ended(replace(memory, superseded_by=successor), "superseded" if successor else None)
 
 
-def _alone(trail: Trail[Memory], sources: Sources, needs_support: bool) -> tuple[Memory, list[Left]]:
+def without(trail: Trail[Memory], sources: Sources, *, needs_support: bool) -> tuple[Memory, list[Left]]:
+    """A fact `needs_support`: it is served only while a source says it."""
     now, kept = trail.now, _kept(trail)
     returning = [one for one in kept.supports if one.source in sources.standing and one not in now.supports]
     supports = (*(one for one in now.supports if one.source not in sources.ending), *returning)
