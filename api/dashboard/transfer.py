@@ -1,5 +1,7 @@
 """Exporting a workspace or a subject, and erasing a subject."""
 
+import asyncio
+
 from fastapi import Response
 from pydantic import Field
 
@@ -68,8 +70,8 @@ async def erase(visit: Visiting, subject: Subject = "") -> Response:
         return await _page(visit, subject, Invalid("That is not this subject's id, so nothing was erased."))
     keys = await _keys_of(visit, subject)
     revoked = [key for key in keys if key.id in confirmed.revoked]
-    for key in revoked:  # first, so that none writes it back meanwhile
-        await administration.revoke_key(visit.log.db, visit.caller, key.id)
+    # First, so that none writes it back meanwhile.
+    await asyncio.gather(*(administration.revoke_key(visit.log.db, visit.caller, key.id) for key in revoked))
     erased = sum((await subject_erasure.erase_subject(visit.log, visit.caller, subject)).counts.values())
     done = ["The subject is erased." if erased else "The subject had nothing to erase."]
     done += [f"{counted(len(revoked), 'key was', 'keys were')} revoked."] * bool(revoked)

@@ -97,7 +97,9 @@ async def revoke_key(db: Database, caller: Caller, key_id: str, workspace: UUID 
     for key in await list_keys(db, caller, workspace):
         if key.id == key_id:
             async with db.connection() as conn:
-                return await keys.revoke(conn, key.workspace, key.id)
+                revoked = await keys.revoke(conn, key.workspace, key.id)
+            await keys.until_forgotten()
+            return revoked
     raise NotFound("There is no such key.")
 
 

@@ -1,6 +1,8 @@
 """API keys. Only their digests are stored."""
 
+import asyncio
 import secrets
+import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -16,7 +18,7 @@ from events.identity.workspaces import POLICY
 from events.store.database import Connection, Database, rows
 
 PREFIX = "mk_live_"
-CACHE_SECONDS = 2  # how long a revoked key can go on working
+CACHE_SECONDS = 2  # how long a process trusts what it has read of a key
 
 COLUMNS = """id, account, workspace, name, created_at, revoked_at,
     verbs, subject, reads_workspace, partition, multi_tenant, expires_at"""
@@ -128,19 +130,24 @@ async def revoke(conn: Connection, workspace: UUID | None, key_id: str) -> Key:
     return _key(found[0])
 
 
+async def until_forgotten() -> None:
+    """After a revocation has committed, and before it is acknowledged: by then every process has asked again."""
+    await asyncio.sleep(CACHE_SECONDS)
+
+
 class Authenticator:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._known: TTLCache[bytes, tuple[Caller, datetime | None]] = TTLCache(10_000, CACHE_SECONDS)
+        self._known: TTLCache[bytes, tuple[float, Caller, datetime | None]] = TTLCache(10_000, CACHE_SECONDS)
 
     async def caller(self, secret: str) -> Caller:
         digest = credentials.digest(secret)
         known = self._known.get(digest)
-        if known is None:
-            known = await self._look_up(digest)
-            if not known[0].is_master:  # which must span a new workspace at once
+        if known is None or time.monotonic() - known[0] >= CACHE_SECONDS:  # from the question, however slow the answer
+            known = time.monotonic(), *await self._look_up(digest)
+            if not known[1].is_master:  # which must span a new workspace at once
                 self._known[digest] = known
-        caller, expires_at = known
+        _, caller, expires_at = known
         if expires_at and expires_at <= datetime.now(UTC):
             raise Unauthenticated("This API key has expired.")
         return caller

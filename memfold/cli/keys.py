@@ -125,8 +125,11 @@ def list_keys(
 
 @group.command()
 def revoke(key_id: str, data_dir: DataDirOption = None, workspace: WorkspaceOption = "default") -> None:
-    """Revoke a key by its id. It stops working everywhere within 5 seconds."""
+    """Revoke a key by its id. By the time this ends, it works nowhere."""
+    import asyncio
+
     from events.identity import keys
 
     key = _in_workspace(data_dir, workspace, lambda conn, ws: keys.revoke(conn, ws.id, key_id))
+    asyncio.run(keys.until_forgotten())
     say(f"Revoked {key.id}.")

@@ -133,6 +133,13 @@ def test_revoked_and_expired_keys_stop_working(hosted, master, mint):
     assert master.v2("keys/revoke", key_id=revoked.key_id) == first
 
 
+def test_a_key_that_was_just_used_is_refused_as_soon_as_its_revocation_answers(master, mint):
+    key = mint()
+    key.get("/v1/memory/files").raise_for_status()
+    master.v2("keys/revoke", key_id=key.key_id)
+    assert key.get("/v1/memory/files").status_code == 401
+
+
 def test_a_key_is_taken_only_from_the_header(hosted, mint):
     key, stranger = mint().key, hosted.stranger()
     assert stranger.get("/api/v2/tasks", headers={"Authorization": f"bearer {key}"}).status_code == 200
