@@ -30,7 +30,7 @@ async def bootstrap(settings: Settings, database_url: str) -> Installation:
     async with connect(database_url, "the start") as conn:
         pooled = await requirements.is_pooled(conn, database_url)
         server = Server(database_url, await begin(conn), pooled, settings.database_session_url)
-        if pooled and server.session_url:
+        if server.session_url:
             await _check_session_url(server.session_url)
         try:
             return Installation(*await prepare(conn, settings), server)

@@ -67,7 +67,7 @@ class Database:
         self._connections = Turns(size)
         self._holders: list[asyncio.Task[Any] | None] = []
         self._lock_waits = Turns(size // 2)
-        self._watchdog = Watchdog(server.url, self._server_lost)
+        self._watchdog = Watchdog(server, self._server_lost)
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             server.url,
             min_size=1,

@@ -11,6 +11,8 @@ from typing import Any
 import psycopg
 from psycopg.pq import TransactionStatus
 
+from events.store.server import Server
+
 SUSPICIOUS_SECONDS = 1
 PROBE_SECONDS = 2  # the least that libpq allows
 PROBES = 2  # one could also time out because this process stood still
@@ -19,9 +21,10 @@ PROBES = 2  # one could also time out because this process stood still
 class Watchdog:
     """While a query is slow it tries a new connection. If that meets silence too, it cuts off all who wait."""
 
-    def __init__(self, url: str, on_frozen: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, server: Server, on_frozen: Callable[[], Awaitable[None]]) -> None:
         self.lent: dict[psycopg.AsyncConnection[Any], float] = {}  # since when, on the monotonic clock
-        self._url = url
+        self._url = server.session_url or server.url
+        self._meets_pooler = server.pooled and not server.session_url  # which takes a connection in Postgres's place
         self._on_frozen = on_frozen
 
     async def watch(self) -> None:
@@ -29,9 +32,7 @@ class Watchdog:
             await asyncio.sleep(SUSPICIOUS_SECONDS / 2)
             if await self._is_frozen():
                 for conn in self.lent:
-                    # Unlike closing it, this wakes the query that waits on the socket.
-                    with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(conn.fileno())) as line:
-                        line.shutdown(socket.SHUT_RDWR)
+                    _cut_off(conn)
                 await self._on_frozen()
 
     async def _is_frozen(self) -> bool:
@@ -47,7 +48,28 @@ class Watchdog:
 
     async def _meets_silence(self) -> bool:
         try:
-            await (await psycopg.AsyncConnection.connect(self._url, connect_timeout=PROBE_SECONDS)).close()
+            probe = await psycopg.AsyncConnection.connect(self._url, connect_timeout=PROBE_SECONDS, autocommit=True)
         except psycopg.OperationalError as error:  # a refusal, such as for too many clients, is an answer
             return isinstance(error, psycopg.errors.ConnectionTimeout)
-        return False
+        try:
+            return self._meets_pooler and not await _answers(probe)
+        finally:
+            await probe.close()
+
+
+async def _answers(conn: psycopg.AsyncConnection[Any]) -> bool:
+    # Not under a timeout: a query that is cancelled waits for the server to agree.
+    asking = asyncio.create_task(conn.execute("SELECT", prepare=False))
+    try:
+        answered, _ = await asyncio.wait([asking], timeout=PROBE_SECONDS)
+        return bool(answered)
+    finally:
+        _cut_off(conn)
+        with suppress(psycopg.Error):
+            await asking
+
+
+def _cut_off(conn: psycopg.AsyncConnection[Any]) -> None:
+    """Unlike closing it, this wakes the query that waits on the socket."""
+    with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(conn.fileno())) as line:
+        line.shutdown(socket.SHUT_RDWR)

@@ -11,6 +11,7 @@ from memfold.datadir import DataDir
 from memfold.embedded import embedded_servers
 from tests.harness import Deployment, eventually
 from tests.operations.support import metrics
+from tests.own_servers.programs import PGBOUNCER, pgbouncer
 
 TOKEN = "for-prometheus"
 SAID = {"mode": "chat", "user_id": "ann", "messages": [{"role": "user", "content": "I like green tea."}]}
@@ -41,6 +42,7 @@ def own(tmp_path_factory):
     with embedded_servers(folder) as servers:
         deployment = Deployment(servers, tmp_path_factory.mktemp("deployment"), metrics_token=TOKEN)
         deployment.signal_postgres, deployment.revive = signal_postgres, servers.revive
+        deployment.servers = servers
         deployment.start_worker()
         deployment.start_api()
         try:
@@ -103,3 +105,24 @@ def test_with_postgres_frozen_callers_get_503_and_do_not_hang(own):
     finally:
         own.signal_postgres(signal.SIGCONT)
     assert_resumes(own, "heron")
+
+
+@pytest.mark.skipif(PGBOUNCER is None, reason="pgbouncer is not installed")
+@pytest.mark.parametrize(("mode", "has_way_around"), [("transaction", False), ("session", True)])
+def test_a_frozen_postgres_is_found_out_behind_a_pooler(own, tmp_path_factory, mode, has_way_around):
+    behind = Deployment(own.servers, tmp_path_factory.mktemp("pooled"))
+    with pgbouncer(behind.database_url, mode) as url:
+        around = {"database_session_url": behind.database_url} if has_way_around else {}
+        behind.settings |= {"database_url": url, **around}
+        try:
+            behind.start_api()
+            api = behind.client()
+            api.put_file("log.md", "first\n")
+            own.signal_postgres(signal.SIGSTOP)
+            try:
+                refusals(api, WRITES + READS)
+            finally:
+                own.signal_postgres(signal.SIGCONT)
+            eventually(lambda: api.read_file("log.md").is_success, "service to resume")
+        finally:
+            behind.close()
