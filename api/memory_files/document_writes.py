@@ -27,6 +27,7 @@ from events.errors import MemfoldError, NotFound, NotText, Unavailable
 from events.store import tasks
 from events.store.head import Head
 from projections.current.documents import Indexed, Record
+from workers.conversion.running import text_for_request
 
 router = new_router("/v1/documents", "Documents")
 
@@ -156,7 +157,7 @@ async def insert_document_without_waiting(request: Request, call: Call, asked: A
 @metering.writes
 async def update_document(request: Request, call: Call, doc_id: str, asked: Annotated[Update, Query()]) -> Response:
     """Replace the text. Tags, entity and source that are left out are cleared."""
-    change = await document_at(call, doc_id, asked.partition).update(await asked.with_body(request))
+    change = await document_at(call, doc_id, asked.partition).update(await asked.with_body(request), text_for_request)
     return json_reply(await _written(call, change, asked.wait), headers=_headers(change))
 
 

@@ -17,6 +17,7 @@ from events.domain.files.document_rules import (
     Facts,
     Family,
     Move,
+    NeedsText,
     SetFacts,
     Undelete,
     Update,
@@ -41,6 +42,7 @@ from events.store.streams import Selection, StreamRow
 from events.store.transaction import Transaction
 
 Extract = Callable[[bytes], Awaitable[Facts]]
+TextOf = Callable[[str, bytes], Awaitable[bytes]]  # a file of a content type
 
 KINDS = (Kind.MEMORY_FILE, Kind.DOCUMENT)
 
@@ -142,8 +144,14 @@ class Document:
         await audit.record(self.log.db, self.caller, "read", shown)
         return head
 
-    async def update(self, submission: Submission) -> Change:
-        return await self._change(Verb.WRITE, Update(submission))
+    async def update(self, submission: Submission, text_of: TextOf) -> Change:
+        """No lock is held while a file is converted."""
+        try:
+            return await self._change(Verb.WRITE, Update(submission))
+        except NeedsText as asked:
+            submission = replace(submission, content_type=asked.content_type)
+            text = await text_of(asked.content_type, submission.content)
+        return await self._change(Verb.WRITE, Update(submission, text))
 
     async def move(self, to: str | None) -> Change:
         self.caller.check_partition(to)

@@ -82,6 +82,25 @@ def test_an_update_takes_effect_whole_or_not_at_all(api):
     assert documents.add(b"Plain now.", title="d.txt", replaces=id_).size_bytes == len(documents.download(id_)) == 10
 
 
+@pytest.mark.parametrize("wait", [0, 30])
+def test_a_new_entity_with_a_file_that_is_refused_stores_nothing(api, server, wait):
+    made = api.post("/v1/documents?entity_id=ann&filename=a.pdf&extract_facts=true&wait=30", content=pdf(RINSE)).json()
+    path, to_bob = f"/v1/documents/{made['doc_id']}", {"entity_id": "bob", "filename": "b.pdf", "wait": wait}
+
+    def stored():
+        return server.sql("SELECT stream, seq FROM events WHERE workspace = %s ORDER BY 1, 2", [api.workspace])
+
+    before, refused = stored(), api.put(path, params=to_bob, content=SCAN)
+    assert (refused.status_code, "may be a scan" in refused.text, stored()) == (422, True, before)
+
+    moved = api.put(path, params=to_bob, content=pdf("Oil it.")).raise_for_status().json()
+    assert (moved["entity_id"], moved["version"], moved["text_state"]) == ("bob", 2, "ready")
+    assert api.get("/v1/documents?entity_id=ann").json()["documents"] == []
+    api.v2("subjects/erase", user_id="ann")
+    assert api.get(f"{path}/download").content == pdf("Oil it.")
+    assert "Oil it." in memory_of(api, "bob").documents.read(made["doc_id"]).text
+
+
 def test_the_original_outlives_a_wait_pruning_replay_and_export_but_not_erasure(deploy):
     own = deploy(retain_versions=1, prune_grace_seconds=0)
     own.start_api()

@@ -12,14 +12,17 @@ from events.commands import uploads
 from events.domain.files.document_rules import decide_conversion, decide_refusal
 from events.domain.files.model import File
 from events.domain.files.originals import Original
-from events.errors import MemfoldError, NotText
+from events.errors import Busy, MemfoldError, NotText
 from events.store.head import Head
 from events.store.log import Log
+from events.store.turns import Turns, acting_for
 from workers.conversion import formats
 
 SECONDS = 60
 MEMORY_BYTES = 2**30
 CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGTRAP, signal.SIGILL, signal.SIGBUS)
+
+_requests = Turns(2)
 
 
 async def text_of(content_type: str, data: bytes, *, seconds: int = SECONDS, memory_bytes: int = MEMORY_BYTES) -> bytes:
@@ -46,6 +49,19 @@ async def text_of(content_type: str, data: bytes, *, seconds: int = SECONDS, mem
         case int(status) if -status in CRASHES:
             raise NotText(f"The converter crashed on the file, which is broken or needs {memory}.")
     raise MemfoldError(f"The converter ended with status {process.returncode}.")  # not the file's fault: try again
+
+
+async def text_for_request(content_type: str, data: bytes) -> bytes:
+    """In an API process, whose callers take turns for the few conversions that it runs."""
+    party = acting_for.get()
+    try:
+        await _requests.take(party, SECONDS)
+    except TimeoutError:
+        raise Busy("Other files are being converted. Nothing was written; try again.") from None
+    try:
+        return await text_of(content_type, data)
+    finally:
+        _requests.give_back(party)
 
 
 async def convert(log: Log, head: Head[File]) -> None:

@@ -9,10 +9,10 @@ from events.domain.access import Caller, Verb
 from events.domain.decisions import Decision
 from events.domain.files.documents import MAX_BYTES, Submission
 from events.domain.files.memory_files import doc_id
-from events.domain.files.model import EXTRACTED_FROM, Deleted, File, Moved, Undeleted, UploadRefused, Written
+from events.domain.files.model import EXTRACTED_FROM, Deleted, File, Moved, Undeleted, Uploaded, UploadRefused, Written
 from events.domain.files.rules import Convert, Put
-from events.domain.model import DEFAULT_PARTITION, Kind
-from events.errors import Busy, Conflict, NotFound, TooLarge, UseMemoryRoutes
+from events.domain.model import DEFAULT_PARTITION, Event, Kind
+from events.errors import Busy, Conflict, NotFound, NotText, TooLarge, UseMemoryRoutes
 
 MAX_FACTS = 1000  # of one document
 NO_SUCH_DOCUMENT = "There is no such document."
@@ -84,6 +84,17 @@ class Update:
     """Replace the text and what is said about it. A new text retires the facts of the old one."""
 
     submission: Submission
+    text: bytes | None = None  # of its file, once `NeedsText` has asked for it
+
+
+class NeedsText(Exception):
+    """An update cannot leave its file to a worker if it also gives the document to another subject.
+
+    The old text must not be served to that subject meanwhile, nor the new file lie in the old subject's history.
+    """
+
+    def __init__(self, content_type: str) -> None:
+        self.content_type = content_type
 
 
 @dataclass(frozen=True)
@@ -116,7 +127,7 @@ Command = Update | Move | Delete | Undelete | SetFacts
 def decide(family: Family, command: Command, caller: Caller) -> list[Decision]:
     match command:
         case Update():
-            return list(_update(family, command.submission, caller))
+            return list(_update(family, command, caller))
         case Move():
             family.require_plain()
             family.require_active()
@@ -141,14 +152,18 @@ def decide(family: Family, command: Command, caller: Caller) -> list[Decision]:
             assert_never(command)
 
 
-def _update(family: Family, submission: Submission, caller: Caller) -> Iterator[Decision]:
+def _update(family: Family, command: Update, caller: Caller) -> Iterator[Decision]:
     family.require_plain()
     family.require_active()
     family.require_converted()
-    file = family.file
+    file, submission = family.file, command.submission
     place = replace(file.place, subject=caller.subject_named(submission.entity))
     caller.require_write(Verb.WRITE, place)
     events = submission.events(file, place)
+    if place != file.place and events and isinstance(upload := events[-1], Uploaded):
+        if command.text is None:
+            raise NeedsText(upload.attributes["content_type"])
+        events.append(_converted(replace(file, place=place, upload=upload.attributes), command.text))
     if any(isinstance(event, Written) for event in events):
         yield from _retire_facts(family)
     elif place != file.place:
@@ -160,10 +175,18 @@ def _update(family: Family, submission: Submission, caller: Caller) -> Iterator[
 
 def decide_conversion(family: Family, text: bytes) -> list[Decision]:
     try:
-        [converted] = Convert(place=family.file.place, max_bytes=MAX_BYTES, content=text)(family.file)
-    except TooLarge as error:
-        return decide_refusal(family, f"Its text is too long. {error.message}")
+        converted = _converted(family.file, text)
+    except NotText as error:
+        return decide_refusal(family, error.message)
     return [*_retire_facts(family), Decision(family.stream, converted)]
+
+
+def _converted(file: File, text: bytes) -> Event:
+    try:
+        [converted] = Convert(place=file.place, max_bytes=MAX_BYTES, content=text)(file)
+    except TooLarge as error:
+        raise NotText(f"Its text is too long. {error.message}") from None
+    return converted
 
 
 def decide_refusal(family: Family, reason: str) -> list[Decision]:

@@ -86,6 +86,5 @@ class Submission:
         attributes[originals.ATTRIBUTE] = original._asdict()
         if before and before.content and Original.named_in(before.attributes) == original:
             return put(content=before.content)(before)
-        # The old text is served until the new one is ready, but not to another subject.
-        emptied = [] if before and before.place == place else put(content=b"")(before)
-        return [*emptied, Uploaded(data=self.content, attributes=attributes)]
+        created = [] if before else put(content=b"")(None)
+        return [*created, Uploaded(data=self.content, attributes=attributes)]
