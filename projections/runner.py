@@ -7,7 +7,7 @@ from uuid import UUID
 
 from events.domain.model import Kind
 from events.errors import DamagedLog
-from events.store import feed, lag, pending
+from events.store import feed, foreseen, lag, pending
 from events.store.database import LOCK_WAIT_SECONDS, Connection
 from events.store.head import Head
 from events.store.log import Log
@@ -27,6 +27,7 @@ async def apply(
     lock_wait: float = LOCK_WAIT_SECONDS,
 ) -> list[Head[Any]]:
     """Write heads to read models (name to schema). Returns those that no erasure or prune has overtaken."""
+    foreseen.refuse()
 
     async def commit(step: list[Head[Any]], conn: Connection) -> list[Head[Any]]:
         await progress.hold(conn, list(schemas.values()), "write")

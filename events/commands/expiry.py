@@ -2,6 +2,7 @@
 
 Workers delete it in their own time. So that nothing is served meanwhile, every request first deletes what has expired
 within its caller's reach. Reads then need no rule of their own, and memories go with their sources as on any deletion.
+While the database takes no writes, the same deletions are rehearsed, and the request reads as if they were stored.
 """
 
 import time
@@ -22,11 +23,13 @@ from events.domain.messages.model import Messages, MessagesDeleted
 from events.domain.model import FILE_KINDS, MEMFOLD, MEMORY_KINDS, Event, Kind, State
 from events.domain.registry import RESTORABLE_KINDS, TEACHES
 from events.domain.review import check_version
-from events.errors import Busy, Invalid, NotFound
+from events.errors import Busy, Invalid, NotFound, WritesRefused
+from events.store import foreseen
 from events.store.expiries import Whose
 from events.store.head import Head
 from events.store.log import Log, has_written
 from events.store.past import looking_back, may_know
+from events.store.rehearsal import rehearse
 from events.store.scope import NO_SUCH_ITEM, ByName, ItemName
 from events.store.transaction import Outcome, Transaction
 
@@ -64,14 +67,26 @@ def _is_gone(head: Head[Any]) -> bool:
 
 
 async def before_serving(log: Log, caller: Caller) -> None:
-    if await log.expiries.any_due(caller.workspaces):
+    foreseen.end()  # a request may inherit the context of an earlier one on its connection
+    if not await log.expiries.any_due(caller.workspaces):
+        return
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    try:
+        await delete_due(log, caller, deadline)
+    except WritesRefused as refusal:
+        foreseen.begin(refusal)
         try:
-            await delete_due(log, caller, time.monotonic() + PATIENCE_SECONDS)
-        finally:
-            has_written.set(False)  # none of it is the request's own
+            await delete_due(log, caller, deadline, is_rehearsal=True)
+        except Busy:
+            raise refusal from None
+    finally:
+        has_written.set(False)  # none of it is the request's own
 
 
-async def delete_due(log: Log, caller: Caller | None = None, deadline: float | None = None) -> None:
+async def delete_due(
+    log: Log, caller: Caller | None = None, deadline: float | None = None, *, is_rehearsal: bool = False
+) -> None:
+    transact = partial(rehearse, log) if is_rehearsal else log.transact
     damaged: set[UUID] = set()  # they cannot be deleted, and must not hold up the rest
     while due := await log.expiries.due(caller, but=damaged):
         for whose, streams in due.items():
@@ -80,7 +95,7 @@ async def delete_due(log: Log, caller: Caller | None = None, deadline: float | N
             for step in _steps(sound.values()):
                 if deadline and time.monotonic() > deadline:
                     raise Busy("Many items have just expired, and are being deleted. Nothing was done; try again.")
-                await log.transact(whose.workspace, MEMFOLD, partial(_delete, whose, step))
+                await transact(whose.workspace, MEMFOLD, partial(_delete, whose, step))
 
 
 def _steps(heads: Collection[Head[Any]]) -> list[list[UUID]]:

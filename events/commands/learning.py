@@ -149,8 +149,9 @@ async def retract_all(tx: Transaction, sources: Collection[UUID], *, at_once: bo
     for stream, source in taught:
         if stream in heads:
             tx.add(heads[stream], Retracted(source=source), awaited=False)
-    await links.set_learned_seq(tx.conn, tx.workspace, sources, 0)
-    await undistilled.drop(tx.conn, tx.workspace, sources)
+    if tx.is_stored:
+        await links.set_learned_seq(tx.conn, tx.workspace, sources, 0)
+        await undistilled.drop(tx.conn, tx.workspace, sources)
 
 
 def _identities() -> Iterator[Identity]:

@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 from events.domain.access import Allowance, Caller, Period, Use
-from events.errors import AllowanceUsed, Unavailable
+from events.errors import AllowanceUsed, Unavailable, WritesRefused
 from events.identity.allowance_counts import AllowanceCounts, Span
 from events.store.database import Database, records
 
@@ -94,11 +94,16 @@ class Meter:
 
     async def totals(self, workspaces: Sequence[UUID]) -> tuple[int, int]:
         """Writes and retrievals. They lack only what other processes have yet to flush."""
-        await self.flush()
+        with suppress(WritesRefused):
+            await self.flush()
         query = """SELECT coalesce(sum(writes), 0)::bigint, coalesce(sum(retrievals), 0)::bigint
             FROM usage WHERE workspace = ANY(%s)"""
-        [(writes, retrievals)] = await self._db.rows(query, (list(workspaces),))
-        return writes, retrievals
+        async with self._flushing:
+            [(writes, retrievals)] = await self._db.rows(query, (list(workspaces),))
+            return (
+                writes + sum(self._unflushed[one, "writes"] for one in workspaces),
+                retrievals + sum(self._unflushed[one, "retrievals"] for one in workspaces),
+            )
 
     async def flush(self) -> None:
         async with self._flushing:

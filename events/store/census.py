@@ -6,7 +6,7 @@ from uuid import UUID
 
 from events.domain.access import Caller
 from events.domain.model import Kind
-from events.store import conditions
+from events.store import conditions, foreseen
 from events.store.database import Database
 from events.store.streams import EITHER_INDEX
 
@@ -44,7 +44,7 @@ async def by_subject(
     return await db.rows(
         f"""SELECT subject, ARRAY[{counts}], count(*) FILTER (WHERE live AND withheld),
             count(*) FILTER (WHERE NOT live AND {shown} AND kind = ANY(%(ended)s)), max(at)
-        FROM streams WHERE workspace = %(workspace)s AND {EITHER_INDEX}
+        FROM {foreseen.streams()} s WHERE workspace = %(workspace)s AND {EITHER_INDEX}
             AND {chosen if only is None else "subject = %(only)s"}
         GROUP BY subject ORDER BY subject LIMIT {limit:d}""",
         groups
@@ -65,7 +65,7 @@ async def sources_by_subject(
         f"""SELECT subject, count(*) FILTER (WHERE kind <> %(learned)s) AS sources,
             count(*) FILTER (WHERE kind = %(learned)s AND NOT starts_with(name, %(unless)s)) AS learned,
             max(at) FILTER (WHERE kind <> %(learned)s)
-        FROM streams s WHERE {readable} AND partition = %(partition)s AND kind = ANY(%(kinds)s)
+        FROM {foreseen.streams()} s WHERE {readable} AND partition = %(partition)s AND kind = ANY(%(kinds)s)
             AND live AND NOT withheld AND (starts_with(subject, 'user:') OR subject = %(own)s)
         GROUP BY subject HAVING bool_or(kind <> %(learned)s) ORDER BY learned DESC, sources DESC, subject""",
         parameters | {"learned": learned.value, "kinds": _values([learned, *sources])},
@@ -80,10 +80,10 @@ async def learned_from(
     The items are counted only once every task has succeeded.
     """
     return await db.rows(
-        """SELECT s.stream, t.queued, t.error, CASE WHEN t.queued IS NULL THEN (
+        f"""SELECT s.stream, t.queued, t.error, CASE WHEN t.queued IS NULL THEN (
             SELECT count(DISTINCT l.stream) FROM links l, LATERAL (
-                SELECT FROM streams WHERE (workspace, stream) = (l.workspace, l.stream) AND live AND NOT withheld
-                AND NOT starts_with(name, %s) OFFSET 0
+                SELECT FROM {foreseen.streams()} m WHERE (workspace, stream) = (l.workspace, l.stream)
+                AND live AND NOT withheld AND NOT starts_with(name, %s) OFFSET 0
             ) served WHERE (l.workspace, l.source) = (s.workspace, s.stream) AND l.active) END,
             (SELECT principal FROM events WHERE (workspace, stream, seq) = (s.workspace, s.stream, 1))
         FROM streams s, LATERAL (

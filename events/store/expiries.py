@@ -16,7 +16,7 @@ from cachetools import LRUCache
 
 from events.domain.access import Caller
 from events.domain.expiry import is_due
-from events.store import conditions
+from events.store import conditions, foreseen
 from events.store.database import Database
 from events.store.head import Head
 
@@ -49,7 +49,7 @@ class Expiries:
     async def due(self, caller: Caller | None, *, but: Collection[UUID] = ()) -> dict[Whose, list[UUID]]:
         """Some of those that the caller may read or, with no caller, of any workspace. The longest due come first."""
         readable, parameters = conditions.readable(caller, "s") if caller else ("true", {})
-        query = f"""SELECT workspace, partition, subject, stream FROM streams s
+        query = f"""SELECT workspace, partition, subject, stream FROM {foreseen.streams()} s
             WHERE {readable} AND expires_at <= %(now)s AND stream <> ALL(%(but)s)
             ORDER BY expires_at LIMIT {STREAMS_A_STEP}"""
         found = defaultdict(list)

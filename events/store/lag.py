@@ -9,6 +9,7 @@ from uuid import UUID, uuid4
 from psycopg import AsyncServerCursor
 
 from events.domain.model import Kind
+from events.store import foreseen
 from events.store.database import Connection, Database, rows
 from events.store.head import Head
 
@@ -35,7 +36,7 @@ async def unprojected(
     by_mark = subjects is not None and not set(kinds) & set(of_any_subject)
     marked = "p.subject = ANY(%(subjects)s::text[] || ''::text)" if by_mark else "true"
     found = await db.rows(
-        f"""SELECT p.workspace, p.stream FROM pending p, LATERAL (
+        f"""SELECT p.workspace, p.stream FROM {foreseen.pending()} p, LATERAL (
             SELECT FROM streams s WHERE (s.workspace, s.stream) = (p.workspace, p.stream) AND kind = ANY(%(kinds)s)
             AND (%(subjects)s::text[] IS NULL OR subject = ANY(%(subjects)s) OR kind = ANY(%(anyones)s)) OFFSET 0) s
         WHERE p.lane = 'project' AND p.workspace = ANY(%(workspaces)s) AND {marked}""",

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from events.domain.model import TIE, Actor, Kind, Place
+from events.store import foreseen
 from events.store.database import Connection, records, rows
 from events.store.head import Head
 from events.store.streams import Selection
@@ -73,8 +74,9 @@ async def with_lag(conn: Connection, workspace: UUID, streams: Collection[UUID])
     """Each active link of these streams (stream, source, part), and whether its source has yet to be learned from."""
     return await rows(
         conn,
-        """SELECT l.stream, l.source, l.part, s.lags FROM links l, LATERAL (
-            SELECT learned_seq < seq AS lags FROM streams WHERE (workspace, stream) = (l.workspace, l.source) OFFSET 0
+        f"""SELECT l.stream, l.source, l.part, s.lags FROM links l, LATERAL (
+            SELECT learned_seq < seq AS lags FROM {foreseen.streams()} s
+            WHERE (workspace, stream) = (l.workspace, l.source) OFFSET 0
         ) s WHERE l.workspace = %s AND l.stream = ANY(%s) AND l.active""",
         (workspace, list(streams)),
     )
@@ -86,8 +88,8 @@ async def lagging(
     """The sources that have taught something and have changed since, each with its subject."""
     found = await rows(
         conn,
-        """SELECT stream, s.subject FROM pending p, LATERAL (
-            SELECT subject FROM streams WHERE (workspace, stream) = (p.workspace, p.stream)
+        f"""SELECT stream, s.subject FROM {foreseen.pending()} p, LATERAL (
+            SELECT subject FROM {foreseen.streams()} s WHERE (workspace, stream) = (p.workspace, p.stream)
             AND subject = ANY(%s) AND kind = ANY(%s) AND learned_seq < seq OFFSET 0
         ) s WHERE p.workspace = %s AND p.lane = 'learn'""",
         (list(subjects), [kind.value for kind in kinds], workspace),
@@ -122,9 +124,9 @@ async def served(
     conn: Connection, sources: Mapping[UUID, tuple[UUID, UUID | None]], *, unless_prefix: str | None
 ) -> dict[UUID, list[UUID]]:
     """For each (workspace, source), the served streams that rest on it, by the number that their parts start with."""
-    query = """SELECT b.id, ARRAY(
+    query = f"""SELECT b.id, ARRAY(
             SELECT l.stream FROM links l, LATERAL (
-                SELECT at FROM streams WHERE (workspace, stream) = (l.workspace, l.stream)
+                SELECT at FROM {foreseen.streams()} s WHERE (workspace, stream) = (l.workspace, l.stream)
                 AND live AND NOT withheld AND starts_with(name, %s) IS NOT TRUE OFFSET 0) s
             WHERE l.workspace = b.workspace AND l.source = b.source AND l.active
             GROUP BY l.stream ORDER BY min(split_part(l.part, ':', 1)::integer), min(s.at)
@@ -136,9 +138,9 @@ async def withheld(
     conn: Connection, sources: Mapping[UUID, tuple[UUID, UUID | None]], *, unless_prefix: str
 ) -> dict[UUID, int]:
     """For each (workspace, source), how many live streams that rest on it are withheld."""
-    query = """SELECT b.id, (
+    query = f"""SELECT b.id, (
             SELECT count(DISTINCT l.stream) FROM links l, LATERAL (
-                SELECT FROM streams WHERE (workspace, stream) = (l.workspace, l.stream)
+                SELECT FROM {foreseen.streams()} s WHERE (workspace, stream) = (l.workspace, l.stream)
                 AND live AND withheld AND NOT starts_with(name, %s) OFFSET 0) s
             WHERE l.workspace = b.workspace AND l.source = b.source AND l.active
         ) FROM json_to_recordset(%s) AS b (id uuid, workspace uuid, source uuid)"""

@@ -12,7 +12,7 @@ from events.domain.access import Caller
 from events.domain.model import Actor, Address, ById, Kind
 from events.domain.registry import RULES
 from events.errors import Busy, DamagedLog, Unavailable, VersionNotFound
-from events.store import expiries
+from events.store import expiries, foreseen
 from events.store.backlog import Backlog
 from events.store.crypto import MasterKey
 from events.store.database import Connection, Database, rows
@@ -143,6 +143,7 @@ class Log:
 
         `decide` is pure and may run more than once. `size` is how many bytes it may have to read through.
         """
+        foreseen.refuse()
         self.backlog.admit(address.workspace)
         outcome = await self._writer.write(address, decide, actor, idempotency, size)
         has_written.set(True)
@@ -152,6 +153,7 @@ class Log:
 
     async def transact(self, workspace: UUID, actor: Actor, work: Callable[[Transaction], Awaitable[T]]) -> T:
         """Commit all that `work` adds, or none of it, and then its sequels. `work` may run more than once."""
+        foreseen.refuse()
         tx, result = await self._commit(workspace, actor, work)
         sequels = deque(tx.sequels)
         try:

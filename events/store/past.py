@@ -12,7 +12,7 @@ from events.domain.access import Caller, Verb
 from events.domain.model import OWNER, Kind, Place, subject_id, subject_type
 from events.domain.registry import LISTABLE_KINDS, RULES, TEACHES
 from events.errors import Conflict, HistoryPruned, Invalid, NotFound, VersionNotFound
-from events.store import conditions, feed
+from events.store import conditions, feed, foreseen
 from events.store.database import Connection, records, rows
 from events.store.head import Head
 from events.store.log import Log, first_seq
@@ -257,9 +257,16 @@ class Past:
 
 
 @asynccontextmanager
-async def looking_back(log: Log, caller: Caller, verb: Verb = Verb.READ) -> AsyncIterator[Past]:
-    """One snapshot for all the queries, so that no write, prune or erasure comes between them."""
+async def looking_back(
+    log: Log, caller: Caller, verb: Verb = Verb.READ, *, events_only: bool = False
+) -> AsyncIterator[Past]:
+    """One snapshot for all the queries, so that no write, prune or erasure comes between them.
+
+    What stands at a time is told from the stored events, which is wrong while a deletion that is due has none.
+    """
     caller.require(verb)
+    if not events_only:
+        foreseen.refuse()
     async with log.db.transaction(snapshot=True) as conn:
         yield Past(conn, log.reader, caller)
 

@@ -12,6 +12,7 @@ from blake3 import blake3
 from events.domain.model import Address, ById, Event, Kind
 from events.domain.registry import RULES
 from events.errors import DamagedLog
+from events.store import foreseen
 from events.store.codec import ENVELOPE_COLUMNS, FIRST_LINK, Envelope, open_event, open_state
 from events.store.crypto import MasterKey
 from events.store.database import Connection, records, rows
@@ -83,7 +84,8 @@ class Reader:
 
     async def head(self, conn: Connection, address: Address, *, lock: str = "") -> Head[Any] | None:
         condition, parameters = locate(address)
-        found = await rows(conn, f"SELECT {HEAD_COLUMNS} FROM streams WHERE {condition} {lock}", parameters)
+        query = f"SELECT {HEAD_COLUMNS} FROM {foreseen.streams()} s WHERE {condition} {lock}"
+        found = await rows(conn, query, parameters)
         return next(iter((await self._catch_up(conn, address.workspace, found)).values()), None)
 
     async def heads(
@@ -160,7 +162,7 @@ class Reader:
             for head in folded.values():
                 self.cache.put(head)
             heads |= folded
-        return heads
+        return foreseen.instead_of(heads)
 
     async def _fold(
         self,

@@ -9,6 +9,7 @@ from uuid import UUID
 
 from events.domain.access import Caller
 from events.domain.model import Kind, Place
+from events.store import foreseen
 from events.store.conditions import Condition
 from events.store.database import Connection, records, rows
 
@@ -96,7 +97,7 @@ class Selection:
 
 async def find_where(conn: Connection, condition: str, parameters: dict[str, Any]) -> list[StreamRow]:
     columns = "stream, kind, live, withheld, version, base_version, at, partition, subject, name"
-    found = await rows(conn, f"SELECT {columns} FROM streams WHERE {condition}", parameters)
+    found = await rows(conn, f"SELECT {columns} FROM {foreseen.streams()} s WHERE {condition}", parameters)
     return [StreamRow._make((row[0], Kind(row[1]), *row[2:7], Place(*row[7:]))) for row in found]
 
 
@@ -114,7 +115,10 @@ async def ids(conn: Connection, selection: Selection, *, lock: bool = False) -> 
 def as_subquery(selection: Selection) -> Condition:
     """Their ids, `name`, `seq`, `version` and `at`, for a read model to join in its own snapshot."""
     condition, parameters = selection.condition()
-    return f"(SELECT workspace, stream, name, seq, version, at FROM streams WHERE {condition})", parameters
+    return (
+        f"(SELECT workspace, stream, name, seq, version, at FROM {foreseen.streams()} s WHERE {condition})",
+        parameters,
+    )
 
 
 async def some(conn: Connection, selection: Selection, limit: int, *, last: Collection[Kind] = ()) -> list[UUID]:
@@ -151,7 +155,9 @@ async def first_names(conn: Connection, selection: Selection, limit: int) -> lis
 
 async def count(conn: Connection, selection: Selection) -> Counter[Kind]:
     condition, parameters = selection.condition()
-    found = await rows(conn, f"SELECT kind, count(*) FROM streams WHERE {condition} GROUP BY 1", parameters)
+    found = await rows(
+        conn, f"SELECT kind, count(*) FROM {foreseen.streams()} s WHERE {condition} GROUP BY 1", parameters
+    )
     return Counter({Kind(kind): number for kind, number in found})
 
 

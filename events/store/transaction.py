@@ -46,6 +46,8 @@ class Outcome(Generic[S]):
 class Transaction:
     """Lock streams, decide on their heads, add events. Get one from `Log.transact`."""
 
+    is_stored = True
+
     def __init__(self, conn: Connection, reader: Reader, workspace: UUID, actor: Actor) -> None:
         self.conn = conn
         self.reader = reader
@@ -197,14 +199,17 @@ class Transaction:
     async def flush(self) -> None:
         drafts = [draft for draft in self._drafts.values() if draft.events]
         self._drafts = {}
-        for some in batches(drafts):
-            if len(await append(self.conn, some)) != len(some):
-                raise Busy("The item changed during the write. Nothing was written; try again.")
-            await relink(self.conn, self.workspace, some)
+        await self._store(drafts)
         for draft in drafts:
             assert draft.head is not None
             self.appended.append(draft.head)
             self._stir(draft.expected, draft.head)
+
+    async def _store(self, drafts: list[Draft]) -> None:
+        for some in batches(drafts):
+            if len(await append(self.conn, some)) != len(some):
+                raise Busy("The item changed during the write. Nothing was written; try again.")
+            await relink(self.conn, self.workspace, some)
 
     async def let_go(self) -> None:
         """Flush, and drop the states, so that a transaction of any size holds only a batch of them.

@@ -17,7 +17,7 @@ from events.domain.portability import Redaction
 from events.domain.registry import RULES
 from events.errors import DamagedLog, Forbidden
 from events.identity import audit
-from events.store import bases, bulk
+from events.store import bases, bulk, foreseen
 from events.store.codec import Envelope, open_event
 from events.store.database import Connection
 from events.store.head import Head
@@ -63,6 +63,7 @@ async def export(log: Log, caller: Caller, subject: str | None = None) -> AsyncG
     if subject is not None and not caller.may_read(Place(caller.own_partition, subject)):
         raise Forbidden("This key exports only its own subject.")
     await expiry.before_serving(log, caller)  # the command line exports with no request
+    foreseen.refuse()
     workspace, writer = caller.workspace, archive.Writer()
     async with turns.turn(), log.db.transaction(snapshot=True) as conn:
         yield writer.header(

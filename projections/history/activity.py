@@ -74,7 +74,7 @@ async def events(
     diffs: bool = True,
 ) -> History:
     """Newest first. Only events whose own scope the caller may read are listed."""
-    async with looking_back(log, caller) as past:
+    async with looking_back(log, caller, events_only=True) as past:
         if isinstance(of, Scope):
             streams, parameters = of.streams(caller)
             visible, _ = of.condition(caller, "e")

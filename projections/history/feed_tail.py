@@ -19,7 +19,7 @@ async def now(log: Log, caller: Caller) -> Cursor:
     """The cursor after every write acknowledged so far."""
     caller.require(Verb.READ)
     await catch_up(log, caller.workspaces)
-    async with looking_back(log, caller) as past:
+    async with looking_back(log, caller, events_only=True) as past:
         return await feed.end(past)
 
 
@@ -33,7 +33,7 @@ async def changes(
         while True:
             with suppress(Busy, WritesRefused):  # what has no position yet comes after the cursor, in a later read
                 await catch_up(log, caller.workspaces)
-            async with looking_back(log, caller) as past:
+            async with looking_back(log, caller, events_only=True) as past:
                 step = await feed.read(past, cursor, limit, only)
             cursor, withheld = step.cursor, withheld + step.withheld_count
             if step.changes or watch.is_over:

@@ -42,6 +42,17 @@ def test_replies_go_and_return_with_the_memory(server, api, person):
     assert len(served(api)) == 7
 
 
+def test_replies_go_and_return_with_an_undo_of_the_memory(server, api):
+    made = api.v2("keys/create", name="first")
+    turn(server.client(made["key"]), FACT)
+    turn(api, ASKED, reply(LATER), reply(UNRELATED), session_id="later")
+    everything = served(api)
+    undone = api.v2("history/undo", key_id=made["key_id"], since=1_600_000_000_000)
+    assert served(api) == [ASKED, UNRELATED]
+    api.v2("history/undo", task_id=undone["task_id"])
+    assert served(api) == everything
+
+
 def test_the_reply_to_a_withheld_message_waits_with_it(api, person):
     [*ids] = turn(api, SECRET, reply("I have saved that for you."))
     assert (ids, served(api)) == ([], [])
