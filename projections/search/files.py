@@ -31,8 +31,16 @@ class Layout:
         """For each passage, the sum over its section."""
         return _sums(values, self.section)
 
+    def mean_of_section(self, values: _Floats) -> _Floats:
+        return self.of_section(values) / self.of_section(np.ones(len(values)))
+
     def of_item(self, values: _Floats) -> _Floats:
         return _sums(values, self.item)
+
+    def best_of_item(self, values: _Floats) -> _Floats:
+        best = np.full(self.item.max() + 1, -np.inf)
+        np.maximum.at(best, self.item, values)
+        return best[self.item]
 
     def titled(self, query: str, among: _Integers) -> NDArray[np.bool_]:
         """Whether the query is the passage's title, or the name that has that title. Only the rows `among` may be."""

@@ -97,6 +97,7 @@ class Finder:
 
         async def ranked(index: Index, model: str | None, vector: Floats | None, exclude: list[UUID]) -> list[Hit]:
             way = "lexical" if vector is None else method
+            embedder = None if vector is None else await embedder_at_hand(model)
             return await rank(
                 index,
                 scope,
@@ -108,6 +109,7 @@ class Finder:
                 where=where,
                 exclude=exclude,
                 asking=asking,
+                embed=partial(embedded, embedder) if embedder else None,
             )
 
         async def from_cache(cached: Cached, exclude: list[UUID]) -> list[Hit]:

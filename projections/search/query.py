@@ -15,6 +15,7 @@ from projections.search.cues import possible_names, without_names
 from projections.search.embedding import DEFAULT_MODEL
 from projections.search.fitted import Sense, fitted
 from projections.search.gist import gist_of
+from projections.search.named_file import Embed, with_name_likeness
 from projections.search.ordering import Asking, ByCosine, Ordering, Placed, looks_back
 from projections.search.ranking import MAX_QUERY_TERMS, Floats, Pool, Question, Statistics, Weights, bm25
 from projections.search.reranking import DEPTH
@@ -96,11 +97,13 @@ async def rank(
     asking: Asking = PLAINLY,
     exact: bool | None = None,
     weights: Weights = _DEFAULT_WEIGHTS,
+    embed: Embed | None = None,
 ) -> list[Hit]:
     """The best passage of each of the best streams, best first.
 
     `vector` ranks by cosine alone. `lexical`, and any search without a vector, gives only passages that
     have a word of the query. `where` is a condition on `facets`, whose parameters must not start with "_".
+    `embed` gives the vector of a file's name, by the model that gave `vector`.
     """
     by_vector = as_vector(vector) if vector is not None and method != "lexical" else None
     cosine_only = by_vector is not None and method == "vector"
@@ -118,6 +121,8 @@ async def rank(
             rows = await shortlist(source, question, kept, weights, max(limit, DEPTH))
         if not rows:
             return []
+        if embed and by_vector and question.terms:
+            rows = await with_name_likeness(source, rows, embed)
         ordering = (ByCosine if cosine_only else Ordering)(
             question, vector, intents, rows, kept, asking, sense, fitted(), weights
         )

@@ -35,6 +35,7 @@ _TIME_UNASKED = 0.2
 _ORDINARY_LENGTH = 25
 _PASSAGES_A_SECTION, _PASSAGES_A_FILE = 2, 30  # the lengths that BM25 takes as ordinary
 _LEAST_SCALE = 0.1
+_LEAST_RANGE = 0.05  # of cosines
 _OF_ANY_KIND = ("identifier", "date", "when", "name")
 
 
@@ -42,16 +43,22 @@ _OF_ANY_KIND = ("identifier", "date", "when", "name")
 class FileWeights:
     """What ranks the passages of files among themselves."""
 
-    meaning: float = 4.3
-    keywords: float = 6.0
-    """The share of the query's words that it has, rare ones counting for more."""
-    section_keywords: float = 3.6
+    meaning: float = 2.6
+    section_meaning: float = 5.0
+    """The best similarity in its file, less what its section's mean falls short of the best section's."""
+    named_file: float = 2.2
+    """Its file's name is part of the query."""
+    beyond_name: float = 4.3
+    """Its section is less like that name than the file's others are."""
+    keywords: float = 5.6
+    """The share of the query's words that it has."""
+    section_keywords: float = 3.2
     """BM25 of its whole section."""
-    file_keywords: float = 2.3
+    file_keywords: float = 1.6
     """BM25 of its whole file."""
-    file_topic: float = 7.4
+    file_topic: float = 5.5
     """How much of its file has the query's words."""
-    opening: float = 1.2
+    opening: float = 0.4
     """It opens its section, and so is likely to say what that is about."""
 
 
@@ -133,6 +140,8 @@ class Pool:
     told: Floats
     """The times that passages speak of: a row of (passage, start, end) for each."""
     layout: Layout
+    name_likeness: Floats | None = None
+    """Similarity to its file's name, in the file that the query names. NaN elsewhere."""
 
     @cached_property
     def speakers(self) -> set[str]:
@@ -227,14 +236,28 @@ def _file_parts(pool: Pool, statistics: Statistics, meaning: Floats) -> dict[str
     file = bm25(layout.of_item(pool.counts), layout.size * statistics.mean_length / _PASSAGES_A_FILE, statistics)
     spread = np.sqrt(layout.of_item(has) / (layout.size + 1)[:, np.newaxis])
     section = bm25(layout.of_section(pool.counts), layout.of_section(pool.length) / _PASSAGES_A_SECTION, statistics)
+    meaning = np.maximum(meaning, _BELOW_BACKGROUND * meaning)
+    # Sections are compared within their file only, or a long text without headings would lose to any short one.
+    mean = layout.mean_of_section(meaning)
     return {
-        "meaning": np.maximum(meaning, _BELOW_BACKGROUND * meaning),
-        "keywords": has @ statistics.rarity / whole,
+        "meaning": meaning,
+        "section_meaning": layout.best_of_item(meaning) - (layout.best_of_item(mean) - mean),
+        **_name_parts(pool),
+        "keywords": has.sum(axis=1) / (has.shape[1] or 1),
         "section_keywords": section.sum(axis=1) / whole,
         "file_keywords": file.sum(axis=1) / whole,
         "file_topic": spread @ statistics.rarity / whole,
         "opening": layout.opening.astype(float),
     }
+
+
+def _name_parts(pool: Pool) -> dict[str, Floats]:
+    if pool.name_likeness is None or np.isnan(pool.name_likeness).all():
+        return {}
+    background, best = _range(pool.similarity)
+    # On the scale of `meaning`. It sums to zero, so that it only chooses among the file's sections.
+    beyond = np.nan_to_num(np.nanmean(pool.name_likeness) - pool.name_likeness) / max(best - background, _LEAST_RANGE)
+    return {"named_file": np.isfinite(pool.name_likeness) * 1.0, "beyond_name": pool.layout.mean_of_section(beyond)}
 
 
 def _names(question: Question, pool: Pool) -> NDArray[np.bool_]:
@@ -247,11 +270,16 @@ def _names(question: Question, pool: Pool) -> NDArray[np.bool_]:
 
 def _standing(similarity: Floats) -> Floats:
     """1 for the most similar and 0 for the hundredth, whatever range the model's cosines keep to."""
-    known = np.sort(similarity[~np.isnan(similarity)])[-_BACKGROUND_RANK:]
-    if not len(known) or known[0] == known[-1]:
+    background, best = _range(similarity)
+    if background == best:
         return np.zeros(len(similarity))
-    standing: Floats = np.nan_to_num((similarity - known[0]) / (known[-1] - known[0]))
+    standing: Floats = np.nan_to_num((similarity - background) / (best - background))
     return standing
+
+
+def _range(similarity: Floats) -> tuple[float, float]:
+    known = np.sort(similarity[~np.isnan(similarity)])[-_BACKGROUND_RANK:]
+    return (known[0], known[-1]) if len(known) else (0.0, 0.0)
 
 
 def _identifiers(question: Question, pool: Pool, statistics: Statistics) -> Floats:

@@ -112,6 +112,9 @@ class Shelved:
         self._shelf.remember(read)
         return [detail or read[row[:2]] for row, detail in zip(rows, details, strict=True)]
 
+    async def cosines(self, rows: Sequence[Row], vector: Vector) -> Floats:
+        return self._shelf.cosines(vector, self._shelf.places_of([row.stream + row.key for row in rows]))
+
     @asynccontextmanager
     async def picking(self, breadth: int) -> AsyncIterator[None]:
         self._breadth = breadth

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from projections.search.candidates import Detail, Pooled, Row
 from projections.search.periods import Span
-from projections.search.ranking import Integers, Statistics
+from projections.search.ranking import Floats, Integers, Statistics
 from projections.search.store import Vector
 
 
@@ -32,6 +32,9 @@ class Source(Protocol):
 
     async def details(self, rows: Sequence[Row]) -> list[Detail | None]:
         """None for a passage that has been removed since it was read."""
+
+    async def cosines(self, rows: Sequence[Row], vector: Vector) -> Floats:
+        """Of some passages of one item with another vector than the query's. NaN for one that has been removed."""
 
     def picking(self, breadth: int) -> AbstractAsyncContextManager[None]:
         """Around the calls below. HNSW keeps so many vectors in sight."""

@@ -11,7 +11,8 @@ from psycopg.types.json import Json
 
 from projections.search.candidates import DISTANCE, MATCHED, Pooled, Reader, Row, pool_of
 from projections.search.periods import Span
-from projections.search.ranking import Integers, Statistics
+from projections.search.ranking import Floats, Integers, Statistics
+from projections.search.store import Vector
 from projections.search.traits import STANDS_OUT
 
 _SETTINGS: dict[str, object] = {
@@ -69,6 +70,13 @@ class Stored(Reader):
             UNION ALL ({notable} AND notability < {STANDS_OUT} ORDER BY said_at DESC, key, stream LIMIT {changes:d})
         ) p"""
         return await self.rows(source, _most=most)
+
+    async def cosines(self, rows: Sequence[Row], vector: Vector) -> Floats:
+        statement = f"""SELECT key, -({DISTANCE}) FROM search.passages
+            WHERE workspace = %(_workspace)s AND stream = %(_stream)s AND key = ANY(%(_keys)b::bytea[])"""
+        keys = [row.key for row in rows]
+        found = dict(await self.fetch(statement, _vector=vector, _stream=UUID(bytes=rows[0].stream), _keys=keys))
+        return np.array([found.get(key) for key in keys], float)
 
     @asynccontextmanager
     async def picking(self, breadth: int) -> AsyncIterator[None]:

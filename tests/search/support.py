@@ -34,6 +34,10 @@ def embedded(text):
     return load_embedder(DEFAULT_MODEL).embed_query(text)
 
 
+async def embed(text):
+    return embedded(text)
+
+
 class Index:
     """A workspace of the test's own."""
 
@@ -68,7 +72,8 @@ class Index:
     async def search(self, query, scope=None, *, limit=10, where=None, exclude=(), **options):
         scope = scope or self.scope()
         vector = embedded(await topic(self.conn, scope, query, where=where, exclude=exclude))
-        return await rank(self.conn, scope, query, vector, limit=limit, where=where, exclude=exclude, **options)
+        options = {"limit": limit, "where": where, "exclude": exclude, "embed": embed} | options
+        return await rank(self.conn, scope, query, vector, **options)
 
     async def texts(self, query, scope=None, **options):
         return [hit.text for hit in await self.search(query, scope, **options)]

@@ -7,6 +7,7 @@ import pytest
 
 from projections.search.files import title_of
 from projections.search.query import Asking
+from projections.search.ranking import FileWeights, Weights
 
 pytestmark = pytest.mark.anyio
 
@@ -70,6 +71,36 @@ async def test_the_file_about_a_thing_goes_before_one_that_mentions_it(index, me
     assert about.parts["file_topic"] > mentioning.parts["file_topic"]
     assert about.score > mentioning.score
     assert about.score == pytest.approx(sum(about.parts.values()))
+
+
+@any_size
+async def test_a_files_name_in_the_query_chooses_the_file_and_the_rest_its_section(index, exact):
+    dog = (
+        "# Biscuit\nBiscuit is our beagle, born in 2019.\n"
+        "## Food\nTwo meals of 120 g kibble. No chicken: it gives him a rash.\n"
+        "## Health\nThe vet is Dr Lund at Parkside. Boosters are due each May.\n"
+        "## Walks\nAn hour a day. Keep him on the lead near the sheep field, as his recall is poor.\n"
+    )
+    await put_files(index, VAULT | {"pets/Biscuit.md": dog})
+    query = "Can Biscuit run loose?"
+    named, *others = await index.search(query, exact=exact)
+    assert "on the lead" in named.text
+    assert named.parts["named_file"] > 0
+    assert not any("named_file" in hit.parts for hit in others)
+    without = Weights(files=FileWeights(beyond_name=0))
+    assert "on the lead" not in (await index.texts(query, exact=exact, weights=without))[0]
+    assert "beagle" in (await index.texts("Who is Biscuit?", exact=exact))[0]
+
+
+async def test_a_long_text_without_headings_is_not_held_back_by_its_other_passages(index):
+    days = (f"On day {day} we weeded bed {day}, watered the beans and turned the compost." for day in range(60))
+    key = "The spare key is under the blue pot."
+    await put_files(index, {"log.md": "\n\n".join([*days, key]), "car.md": "The car key needs a new battery."})
+    long, short = await index.search("where is the spare key hidden?")
+    assert key in long.text
+    assert long.parts["section_meaning"] / long.parts["meaning"] == pytest.approx(
+        short.parts["section_meaning"] / short.parts["meaning"]
+    )
 
 
 @both_methods

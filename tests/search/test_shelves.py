@@ -98,6 +98,24 @@ async def test_every_way_to_rank_agrees_with_postgres_through_writes_and_erasure
         assert ours == theirs != []
 
 
+async def test_a_named_file_is_ranked_as_postgres_ranks_it(index, db):
+    chance = random.Random(3)
+    for name in ("w1x.md", "w2x.md"):
+        sections = "".join(f"# {words(chance, 1)}\n{words(chance, 8)}\n" for _ in range(6))
+        await index.put(index.entry(sections, corpus="files", markdown=True, name=name), embed=embed)
+
+    async def embed_name(name):
+        return embed(name)
+
+    sides, query = (await Shelves(db, 10**7).checked(index.scope()), index.conn), "w2x w7x"
+    for exact in (True, False):
+        options = {"limit": 2, "exact": exact, "embed": embed_name}
+        ours, theirs = [await rank(side, index.scope(), query, embed(query), **options) for side in sides]
+        assert essence(ours) == essence(theirs)
+        assert sum("beyond_name" in hit.parts for hit in ours) == 1
+        assert [hit.parts for hit in ours] == [pytest.approx(hit.parts, abs=1e-3) for hit in theirs]
+
+
 async def test_a_write_reads_only_what_is_new(index, db, monkeypatch):
     chance, cache, read, batch_of = random.Random(1), Shelves(db, 10**7), [], shelf.Batch.of
     first, *_ = await index.put(*(entry(index, chance, number) for number in range(20)), embed=embed)
