@@ -13,6 +13,7 @@ from events.errors import Invalid, Unavailable
 from memfold.datadir import DataDir, sync_folder
 from memfold.embedded.daemon import Daemon
 from memfold.locks import locked
+from workers.machine import Machine
 
 NEW_FOLDER_MAJOR = 18
 _ROLE = _DATABASE = "memfold"
@@ -30,6 +31,9 @@ _SETTINGS = {
     "full_page_writes": "on",
     "max_connections": 200,
     "shared_buffers": "128MB",
+    # Taken only as needed. A vector index that outgrows it is built many times more slowly.
+    "maintenance_work_mem": f"{Machine.here().memory // 8 // 2**20}MB",
+    "autovacuum_work_mem": "64MB",
     "io_method": "sync",  # spares three idle processes
     "max_parallel_maintenance_workers": 0,  # a parallel index build overflows a container's /dev/shm
     "jit": "off",

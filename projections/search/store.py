@@ -84,8 +84,9 @@ async def create_vector_index(conn: Connection, schema: str, dimension: int) -> 
         return
     async with conn.transaction():
         await conn.execute(_in(schema, "LOCK {schema}.passages IN SHARE ROW EXCLUSIVE MODE"))
-        # A graph that outgrows this memory is built several times more slowly. Workers would need it shared.
-        await conn.execute("SET LOCAL maintenance_work_mem = '512MB'")
+        # A graph that outgrows this memory is built many times more slowly. Workers would need it shared.
+        if (await database.rows(conn, "SELECT pg_size_bytes(current_setting('maintenance_work_mem'))"))[0][0] < 2**29:
+            await conn.execute("SET LOCAL maintenance_work_mem = '512MB'")
         await conn.execute("SET LOCAL max_parallel_maintenance_workers = 0")
         await conn.execute(
             _in(
