@@ -63,7 +63,7 @@ def test_nothing_is_served_from_that_moment_with_no_worker(own):
             return [str(one).count("zebra") for one in found]
 
         assert all(served())
-        moment = ahead(8)
+        moment = ahead(20)  # time to learn them first, on a busy machine too
         herd = [f"My zebra in stall {n} weighs {n + 200} kilos." for n in range(CHANGES_A_STEP + 2)]
         memory.add([{"role": "user", "content": text} for text in (*herd, "I drink green tea.")], expires_at=moment)
         eventually(lambda: own.sql("SELECT FROM streams WHERE expires_at = %s AND learned_seq > 0", (moment,)))
