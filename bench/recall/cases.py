@@ -17,7 +17,7 @@ from projections.search.fitted import Fitted, Sense
 from projections.search.ordering import Asking, Ordering
 from projections.search.ranking import Question, Weights
 from projections.search.reranking import DEPTH, Reranking
-from projections.search.traits import intents_of, marks_of
+from projections.search.traits import intents_of, marks_of, without_framing
 
 WHOLE, USER_ONLY, NOTES = "whole", "without the assistant's words", "as a few notes"
 _FORMER = 0.15  # how right a former value is: it should come next
@@ -87,7 +87,8 @@ class Case:
         self, chat: Chat, asked: Asked, indexed: Indexed, form: str, vector: np.ndarray, sense: Sense, models: Fitted
     ) -> None:
         self.chat, self.asked, self.form, self.indexed, self.sense = chat, asked, form, indexed, sense
-        question = Question.of(asked.question, chat.now)
+        intents = intents_of(models, asked.question, vector if sense is Sense.KNOWN_MODEL else None)
+        question = Question.of(asked.question, chat.now, about=without_framing(models, asked.question))
         rows = indexed.rows(question.terms, None if sense is Sense.WORDS else vector)
         kept = [at for at, row in enumerate(rows) if form == WHOLE or not row.assistant]
         if form == NOTES:
@@ -97,7 +98,6 @@ class Case:
             rows = [row._replace(thread=0, position=0) for row in rows]
         self._kept, self._vector = kept, vector
         self.pieces = [indexed.pieces[at] for at in kept]
-        intents = intents_of(models, asked.question, vector if sense is Sense.KNOWN_MODEL else None)
         asking = Asking(chat.now, assistant=True, by_message=True)
         self.ordering = Ordering(
             question, vector, intents, [rows[at] for at in kept], None, asking, sense, models, Weights()
@@ -162,14 +162,14 @@ class Case:
 
     def replaces(self) -> Group | None:
         rows = list(self.details)
-        if not rows:
+        if not rows or self.asked.kind == "broad":
             return None
         ids, on_topic = [self.pieces[row].message.id for row in rows], (self._right | self._former)[rows]
         target = np.array([[(new, old) in self.chat.outdates for old in ids] for new in ids])
         if self.asked.kind == "changed":
             target |= np.outer(self._right[rows], self._former[rows])
-        target &= np.outer(on_topic, on_topic) & (self.asked.kind not in ("lookup", "broad"))
-        among = self.closer.contested
+        target &= np.outer(on_topic, on_topic) & (self.asked.kind != "lookup")
+        among = self.closer.contested & on_topic
         return Group.of(self.closer.pair_signals, target, among) if among.any() else None
 
     def answers(self) -> Group | None:

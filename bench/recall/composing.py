@@ -13,6 +13,7 @@ from events.text.english import STOP_WORDS
 
 _FAMILY = 7  # neighbouring topics are alike, and so make each other's hardest distractors
 _DEEDS_A_CHAT = 2
+_UNRELATED_NEWS = 5  # for each topic: most news is of something else
 _SIZES = (2, 3, 5, 7, 7)
 _START = datetime(2026, 1, 5, 9, tzinfo=UTC)
 _LAST_NUMBER = re.compile(r"(?<![-\d])\d+(?=\D*$)")
@@ -49,7 +50,7 @@ def composed() -> Iterator[Chat]:
             ]
             yield _history(f"topics-{number}", chance.sample(family, size) + extras, chance.choice(absent), chance)
         for topic in family:
-            for other in chance.sample([other for other in family if other is not topic], 2):
+            for other in chance.sample([other for other in family if other is not topic], _UNRELATED_NEWS):
                 yield _two(f"topics-{number}", topic, other, chance)
             if topic.later:
                 yield _history(f"topics-{number}", [topic], chance.choice(absent), chance)

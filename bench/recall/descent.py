@@ -13,7 +13,7 @@ from projections.search.fitted import Classifier, Leaning, Network, Signals
 _FEWEST_CHATS = 4  # that must have a mark, so that no one's name or story is learned
 _MARK_DECAY, _VECTOR_DECAY = 0.08, 0.15
 _LEANING_DECAY, _LEANING_RANK = 8.0, 64
-_STEPS, _BATCHES, _RATE = 300, 10, 0.02
+_STARTS, _STEPS, _BATCHES, _RATE = 3, 300, 10, 0.02
 
 
 class Text(NamedTuple):
@@ -107,8 +107,21 @@ def judging(scores: np.ndarray, target: np.ndarray, sizes: np.ndarray) -> np.nda
 
 
 def network(groups: Sequence[Group], slope_of: Slope, hidden: int, decay: float) -> Network:
-    """By Adam, from a seeded start."""
-    chance = np.random.default_rng(0)
+    """The mean of a few, as one alone owes much to its start."""
+    some = [_descend(groups, slope_of, hidden, decay, seed) for seed in range(_STARTS if hidden else 1)]
+    return Network(
+        some[0].signals,
+        np.mean([one.direct for one in some], axis=0),
+        np.hstack([one.hidden for one in some]),
+        np.concatenate([one.hidden_bias for one in some]),
+        np.concatenate([one.output for one in some]) / len(some),
+        np.mean([one.bias for one in some], axis=0),
+    )
+
+
+def _descend(groups: Sequence[Group], slope_of: Slope, hidden: int, decay: float, seed: int) -> Network:
+    """By Adam."""
+    chance = np.random.default_rng(seed)
     sample = np.vstack([group.table for group in groups[::3]])
     mean, spread = sample.mean(axis=0), sample.std(axis=0).clip(min=0.05)
     batches = [

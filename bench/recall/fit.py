@@ -21,6 +21,7 @@ from bench.recall.descent import choosing, choosing_or_not, judging
 from bench.recall.labelled import Chat
 from bench.recall.offline import Indexed, Vectors, pieces_of
 from projections.search.fitted import WEIGHTS_FILE, Fitted, Sense
+from projections.search.traits import without_framing
 
 FOLDS = 3
 _FLOORS = (0.1, 0.3, 0.5)  # of `min_relevance`
@@ -29,7 +30,7 @@ NETWORKS = {
     "first": (choosing, 0, 0.01),
     "match": (judging, 0, 0.001),
     "topic": (choosing, 8, 0.02),
-    "replaces": (choosing_or_not, 12, 0.0005),
+    "replaces": (choosing_or_not, 12, 0.008),
     "answers": (choosing, 8, 0.02),
     "fit": (judging, 4, 0.01),
 }
@@ -76,7 +77,7 @@ class Fitting:
             pairs += [(chat, group) for group in cases.outdating(chat, indexed, sense, models)]
             for number, one in enumerate(chat.questions):
                 less = [] if one.kind == "assistant" or chat.composed else [USER_ONLY, NOTES][number % 3 :][:1]
-                vector = self.vectors[one.question]
+                vector = self.vectors[without_framing(models, one.question)]
                 asked += [Case(chat, one, indexed, form, vector, sense, models) for form in (WHOLE, *less)]
         fit = partial(descent.network, slope_of=choosing_or_not, hidden=6, decay=0.005)
         self.cross("networks", f"outdates.{sense}", pairs, fit)
@@ -120,6 +121,11 @@ def figures(asked: Iterable[Case]) -> dict[str, float]:
         results["in the first five"].append(any(question.is_answered_by(hit.entry.text) for hit in hits[:5]))
         if question.kind != "request":
             results["first"].append(first)
+        if question.kind in ("changed", "stable"):
+            noted = {case.pieces[one.row].message.id: one.followed_by is not None for one in placed}
+            sort, ids = ("former", question.outdated) if question.kind == "changed" else ("current", question.evidence)
+            true = (id_ for id_ in ids if id_ not in case.chat.labels["unserious"])
+            results[f"{sort} called older"] += [noted[id_] for id_ in true if id_ in noted]
         if question.kind == "changed":
             results["outdated first"].append(not first and bool(hits) and hits[0].message.id in question.outdated)
         results["junk hits"] += [hit.message.id in case.chat.labels["junk"] for hit in hits]

@@ -13,6 +13,7 @@ from bench.recall.labelled import Chat, Message
 from projections.search import store
 from projections.search.candidates import Detail, Row
 from projections.search.chunking import passages
+from projections.search.corrections import Reading
 from projections.search.cues import asking_share, tells_time
 from projections.search.embedding import DEFAULT_MODEL, load_embedder
 from projections.search.entries import Entry, Passage
@@ -94,7 +95,9 @@ class Indexed:
         for piece in pieces:
             entry, text, vector = piece.entry, piece.passage.text, store.as_vector(piece.vector)
             guesses = store.guesses_of(entry, piece.passage, vector if sense is Sense.KNOWN_MODEL else None, models)
-            self.details.append(Detail("memory", "", "", text.encode(), 0, vector, 0, guesses["notability"]))
+            self.details.append(
+                Detail("memory", "", "", text.encode(), 0, vector, 0, guesses["notability"], Reading(text))
+            )
             self._rows.append(
                 Row(
                     stream=entry.stream.bytes,

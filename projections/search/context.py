@@ -79,12 +79,19 @@ def fill(
     """
     budget = _Budget(max_characters)
     longest = max(USUAL_EXCERPT, int(max_characters * EXCERPT_SHARE))
-    profile = [one for one in profile if one.sort == "pinned" or one.head.stream not in later]
+    profile = [one for one in profile if one.sort == "pinned" or one.rule or one.head.stream not in later]
+    rules = {
+        one.head.stream: one.rule for one in profile if one.rule and (one.rest_outdated or one.head.stream in later)
+    }
     always = {one.head.stream for one in profile if one.sort != "identity"}
 
     def note(head: Head[Memory]) -> str:
         standing = wording.standing_of(head.state, later.get(head.stream))
         return standing or (recalled.STANDING if head.stream in always else "")
+
+    def profile_line(head: Head[Memory]) -> str:
+        rule = rules.get(head.stream)
+        return wording.memory(head.state, recalled.STANDING if rule else note(head), rule)
 
     def take_hit(one: Found) -> None:
         state = one.head.state
@@ -92,6 +99,10 @@ def fill(
             line = _excerpt(one, one.hit.text, partial(wording.passage, one), longest, budget.room)
         elif state.background:
             line = _excerpt(one, state.content, partial(wording.memory, state, note(one.head)), longest, budget.room)
+        elif one.head.stream in rules:
+            older = wording.standing_of(state, later.get(one.head.stream)) or recalled.OLDER
+            both = f"{wording.memory(state, older)}\n{profile_line(one.head)}"
+            line = both if len(both) <= budget.room else profile_line(one.head)
         else:
             line = wording.memory(state, note(one.head))
         budget.take(one.head, line)
@@ -100,11 +111,11 @@ def fill(
         take_hit(one)
     for_hits = max(budget.room - int(max_characters * PROFILE_SHARE), 0)
     for item in profile:
-        budget.take(item.head, wording.memory(item.head.state, note(item.head)), keeping=for_hits)
+        budget.take(item.head, profile_line(item.head), keeping=for_hits)
     for one in found[1:]:
         take_hit(one)
     for item in (item for item in profile if item.head.stream in always):
-        budget.take(item.head, wording.memory(item.head.state, note(item.head)))
+        budget.take(item.head, profile_line(item.head))
 
     hits = [one for one in found if one.head.stream in budget.lines]
     shown = [one.head.stream for one in hits]

@@ -1,20 +1,20 @@
 """Signals of whether one statement gives a later value for what another said."""
 
 import re
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise, permutations
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from events.text.english import STOP_WORDS
 from events.text.words import is_identifier, query_terms
+from projections.search.figures import Figure, figures_in
 from projections.search.fitted import Fitted, Floats, Sense, Signals, chance
 from projections.search.periods import DAY
 from projections.search.traits import STANDS_OUT, Cue, Trait, trait_signals
-from projections.search.values import counts_in
 
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
@@ -51,8 +51,8 @@ class Reading:
         return hashes & ~7 | np.arange(len(sorts)).repeat(list(map(len, sorts)))
 
     @cached_property
-    def counts(self) -> dict[str, set[str]]:
-        return counts_in(self.text)
+    def figures(self) -> list[Figure]:
+        return figures_in(self.text)
 
     @cached_property
     def someone_else(self) -> str:
@@ -113,19 +113,6 @@ class Statements:
         """Each one's mean cosine with the others. A few others say little of what is usual."""
         usual: Floats = (self.cosines.sum(axis=1) - self.cosines.diagonal()) / (len(self.texts) + _FEW)
         return usual
-
-    @cached_property
-    def counts(self) -> list[dict[str, set[str]]]:
-        return [reading.counts for reading in self.readings]
-
-    def recounts(self, terms: Iterable[str]) -> Floats:
-        """Of how many of the terms the row's statement gives a number that the column's, which has one, does not."""
-        recounts = np.zeros((len(self.texts), len(self.texts)))
-        for term in terms:
-            having = [(row, counts[term]) for row, counts in enumerate(self.counts) if term in counts]
-            for (new, numbers), (old, former) in permutations(having, 2):
-                recounts[new, old] += not numbers <= former
-        return np.log1p(recounts)
 
     @cached_property
     def likeness(self) -> Signals:

@@ -26,6 +26,7 @@ _ASKS_WHEN = re.compile(r"(?:^|[,.;:] |since )when\b|\bhow long\b|\b(?:what|whic
 _CHANGE = re.compile(
     r"\b(?:now|nowadays|these days|no longer|any ?more|actually|instead|correction|update[d:]"
     r"|moved|changed|switched|rescheduled|quit|stopped)(?!\w)"
+    r"|— [^()—]{1,240}\(.{1,200}\)$"  # a pick from a list, as the extractor writes it
 )
 _ADDITION = re.compile(r"\b(?:also|another|a second|on top of|in addition|alongside)\b|\b(?:too|as well)\s*(?:[.,!]|$)")
 _RULE = re.compile(
@@ -33,6 +34,7 @@ _RULE = re.compile(
     r"|(?:can't|cannot|don't|do not) (?:eat|have|drink|stand))"
     r"|(?:^|[.,:;!] |please )(?:always|never|don'?t|do not|stop)\b"
 )
+_CLAUSE_END = re.compile(r"(?<=[.!?;])\s+|\n|,? (?:and|but) (?=(?:I|i|we|my|our)\b)")
 _WORD = regex.compile(r"(\w+)(?:['’]s\b)?")
 
 
@@ -62,6 +64,13 @@ def asks_when(query: str) -> bool:
 
 def tells_rule(text: str) -> bool:
     return _RULE.search(text.lower()) is not None
+
+
+def rule_among_other_things(text: str) -> str:
+    """The clauses that tell a rule, from the first to the last. Empty if the text says nothing else."""
+    ruling = [clause for clause in _CLAUSE_END.split(text) if tells_rule(clause)]
+    rule = text[text.index(ruling[0]) : text.rindex(ruling[-1]) + len(ruling[-1])].strip() if ruling else ""
+    return "" if rule == text.strip() else rule
 
 
 @lru_cache(maxsize=1024)

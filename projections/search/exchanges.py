@@ -73,6 +73,10 @@ def signals_of(question: Question, pool: Pool, matches: Matches, intents: Floats
         "when": parts["when"],
         "asking": pool.asking,
         "length": np.log1p(pool.length),
+        "passages": np.log(pool.layout.size),  # the best of many matches well by chance
+        "assistant_in_overview": assistant * intents[Intent.OVERVIEW],
+        "first_mention_in_overview": parts["first_mention"] * intents[Intent.OVERVIEW],
+        "change_in_overview": chance(traits[:, Trait.CHANGE]) * intents[Intent.OVERVIEW],
         "terms": np.full(len(assistant), np.log1p(len(question.terms))),
         "lateness": lateness,
         "lateness_unwanted": lateness * intents[Intent.PAST],

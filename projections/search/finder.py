@@ -45,6 +45,8 @@ class Profiled:
     head: Head[Any]
     sort: Sort
     strength: float  # from 0 to 1: how sure it is that this belongs in the profile
+    rule: str  # see `Line`
+    rest_outdated: bool
 
 
 Indexed = TypeVar("Indexed", Hit, Line)
@@ -150,7 +152,7 @@ class Finder:
             return await self.log.db.transact(read)
 
         kept = await self._holding(scope, where, False, from_cache, from_tables)
-        return [Profiled(head, line.sort, line.strength) for head, line, _ in kept]
+        return [Profiled(head, line.sort, line.strength, line.rule, line.rest_outdated) for head, line, _ in kept]
 
     async def _holding(
         self,

@@ -90,6 +90,9 @@ class Classifier:
     def _rows(self) -> dict[str, int]:
         return {mark: row for row, mark in enumerate(self.marks.tolist())}
 
+    def weight(self, mark: str, column: int) -> float:
+        return float(self.by_mark[self._rows[mark], column]) if mark in self._rows else 0.0
+
     def __call__(self, marks: Iterable[str], vector: NDArray[np.floating[Any]] | None) -> Floats:
         """The log-odds of each column."""
         rows = sorted(self._rows[mark] for mark in marks if mark in self._rows)

@@ -21,9 +21,9 @@ from projections.search.exchanges import covering_of, signals_of
 from projections.search.fitted import Fitted, Floats, Sense, Signals, chance
 from projections.search.ranking import Question, Statistics, Weights, match
 from projections.search.reranking import DEPTH, Reranking
-from projections.search.traits import Intent, doubt_of
+from projections.search.revisions import Revisions
+from projections.search.traits import LIKELY, Intent, doubt_of
 
-_LIKELY = 0.5
 _SHORT_QUERY = 8  # terms
 _PASSING_IDENTIFIER = 0.03
 _CLEAR_DOUBT, _SOME_DOUBT, _FAINT, _FIRST_PLACES = 0.6, 0.25, 0.1, 3
@@ -59,7 +59,7 @@ class Placed(NamedTuple):
 
 
 def looks_back(question: Question, intents: Floats) -> bool:
-    return bool(question.periods) or intents[Intent.PAST] > _LIKELY
+    return bool(question.periods) or intents[Intent.PAST] > LIKELY
 
 
 class Ordering:
@@ -121,20 +121,21 @@ class Ordering:
         first_look = {name: values[rows] for name, values in self.signals.items()}
         statements = statements_of([self._rows[row] for row in compared], [details[row] for row in compared])
         covering = covering_of(self.pool, self._matches)[compared]
-        return Reranking(
-            self._models, self._sense, statements, first_look, covering, self._question.terms, self._vector
-        )
+        shares = dict(zip(self._question.terms, covering.max(axis=0, initial=0).tolist(), strict=True))
+        revisions = Revisions([reading.figures for reading in statements.readings], self._question.text, shares)
+        return Reranking(self._models, self._sense, statements, first_look, covering, revisions, self._vector)
 
     def placed(self, details: Mapping[int, Detail], limit: int | None = None) -> list[Placed]:
         """The candidates that have details, best first."""
         statements = [row for row in details if self._stated[row]]
         compared = statements[:DEPTH]
         scores, fit = self._scores.copy(), self._plain_fit.copy()
-        followers: dict[int, int] = {}
+        followers, lifted = dict[int, int](), dict[int, int]()
         if compared:
             closer = self.reranking(compared, details)
             followers = {compared[old]: compared[new] for old, new in closer.followers.items()}
             if not self._among_people:
+                lifted = {compared[old]: compared[new] for old, new in closer.possible_followers.items()}
                 order = np.argsort(-(closer.standing + self._named[compared]), kind="stable")
                 statements[:DEPTH] = [compared[place] for place in order]
                 places = self._scores[self._best(self._scores, self._stated, len(statements))]
@@ -143,9 +144,10 @@ class Ordering:
                 )
                 fit[statements], fit[compared] = 0, closer.fit
         fitted = scores - self._scores
-        if not looks_back(self._question, self._intents):
-            for old in sorted(followers, key=lambda row: (self.pool.said_at[row], self.pool.position[row])):
-                scores[followers[old]] = max(scores[followers[old]], scores[old] + _MARGIN / DEPTH)
+        if not looks_back(self._question, self._intents) and self._intents[Intent.OVERVIEW] < LIKELY:
+            lifted |= followers
+            for old in sorted(lifted, key=lambda row: (self.pool.said_at[row], self.pool.position[row])):
+                scores[lifted[old]] = max(scores[lifted[old]], scores[old] + _MARGIN / DEPTH)
         parts = self._parts | {"fitted": fitted, "newer": scores - self._scores - fitted}
         best = self._without_covered_words(sorted(details, key=lambda row: -scores[row]))
         # So that a floor on it never keeps a former value and drops the one above it.
@@ -237,7 +239,7 @@ def _is_worth_telling(place: int, doubt: float, fit: float) -> bool:
     """Clear chatter is left out unless it fits the query. Below the first places, so is likely chatter."""
     if place >= _FIRST_PLACES and doubt > _SOME_DOUBT and fit < _FAINT:
         return False
-    return bool(doubt < _CLEAR_DOUBT or fit > _LIKELY)
+    return bool(doubt < _CLEAR_DOUBT or fit > LIKELY)
 
 
 def _best_of_each(rows: list[Row], order: Iterable[int], count: int, asking: Asking) -> list[int]:

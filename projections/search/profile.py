@@ -7,9 +7,11 @@ from uuid import UUID
 
 import numpy as np
 
+from events.text.words import query_terms
 from projections.search.candidates import Detail, Filter, Row, Scope, statements_of
-from projections.search.corrections import pair_signals
-from projections.search.fitted import Fitted, Sense, fitted
+from projections.search.corrections import Statements, pair_signals
+from projections.search.cues import rule_among_other_things
+from projections.search.fitted import Fitted, Sense, chance, fitted
 from projections.search.shelved import Cached, Index, source_of
 from projections.search.traits import MARKED, PINNED, STANDS_OUT, Trait, doubt_of
 
@@ -30,6 +32,9 @@ class Line:
     text: str
     start: int
     indexed_seq: int
+    rule: str
+    """The part of a constraint that holds even if the rest of its text is outdated. Mostly empty."""
+    rest_outdated: bool
 
 
 async def profile(
@@ -57,13 +62,26 @@ def lines_of(rows: Sequence[Row], details: Sequence[Detail], sense: Sense, model
     serious = 1 - doubt_of(statements.traits)
     replaces = models.network("outdates", sense).choices(signals, statements.may_outdate) * serious[:, np.newaxis]
     repeats = (signals["same_words"] > _REPEATED) & (signals["other_numbers"] < 1 - _REPEATED)
-    gone = (((replaces > _REPLACED) | repeats) & later).sum(axis=0) > 0
+    outdates = ((replaces > _REPLACED) | repeats) & later
     lines: dict[bytes, Line] = {}
-    for row, detail, traits, is_gone in zip(rows, details, statements.traits, gone, strict=True):
-        if detail.notability >= PINNED or (detail.notability >= STANDS_OUT and not is_gone):
-            constrains = detail.notability >= MARKED or traits[Trait.CONSTRAINT] >= traits[Trait.IDENTITY]
-            sort: Sort = "pinned" if detail.notability >= PINNED else "constraint" if constrains else "identity"
-            strength = min(detail.notability, 1.0)
-            line = Line(UUID(bytes=row.stream), sort, strength, detail.text.decode(), detail.start, detail.indexed_seq)
+    for old, (row, detail, traits) in enumerate(zip(rows, details, statements.traits, strict=True)):
+        if detail.notability < STANDS_OUT:
+            continue
+        constrains = detail.notability >= MARKED or traits[Trait.CONSTRAINT] >= traits[Trait.IDENTITY]
+        sort: Sort = "pinned" if detail.notability >= PINNED else "constraint" if constrains else "identity"
+        text, successors = statements.texts[old], np.flatnonzero(outdates[:, old]).tolist()
+        rule = "" if sort == "pinned" else rule_among_other_things(text)
+        if any(_bears_on(rule, statements, new) for new in successors):
+            rule = ""
+        if sort == "pinned" or rule or not successors:
+            strength, partly = min(detail.notability, 1.0), bool(rule and successors)
+            sort = "constraint" if rule else sort
+            line = Line(UUID(bytes=row.stream), sort, strength, text, detail.start, detail.indexed_seq, rule, partly)
             lines.setdefault(row.stream, line)
     return sorted(lines.values(), key=lambda line: (line.sort != "pinned", line.sort, -line.strength))
+
+
+def _bears_on(rule: str, statements: Statements, new: int) -> bool:
+    """Whether a later statement may change a rule, and not only what was said beside it."""
+    constrains = chance(statements.traits[new, Trait.CONSTRAINT]) >= STANDS_OUT
+    return bool(constrains or set(query_terms(rule)) & set(query_terms(statements.texts[new])))

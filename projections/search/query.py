@@ -22,7 +22,7 @@ from projections.search.reranking import DEPTH
 from projections.search.shelved import Index, source_of
 from projections.search.shortlist import shortlist
 from projections.search.store import as_vector
-from projections.search.traits import intents_of
+from projections.search.traits import intents_of, without_framing
 
 __all__ = ["EXACT_LIMIT", "PLAINLY", "Asking", "Hit", "Method", "Scope", "rank", "topic"]
 
@@ -75,12 +75,12 @@ class Hit:
 async def topic(
     index: Index, scope: Scope, query: str, *, where: Filter | None = None, exclude: Sequence[UUID] = ()
 ) -> str:
-    """The text to embed for a search: the query without the names of the scope's speakers.
+    """The text to embed for a search: the query without its framing, and without the names of the scope's speakers.
 
     What Ann says of herself does not contain "Ann", while greetings to her do. `rank` weighs who spoke.
     """
     names = await source_of(index, scope, where, exclude).present(possible_names(query)[:MAX_QUERY_TERMS])
-    return without_names(query, names)
+    return without_names(without_framing(fitted(), query), names)
 
 
 async def rank(
@@ -108,8 +108,9 @@ async def rank(
     by_vector = as_vector(vector) if vector is not None and method != "lexical" else None
     cosine_only = by_vector is not None and method == "vector"
     sense = Sense.of(model if by_vector else None)
-    question = Question.of("" if cosine_only else query, asking.now, asking.zone)
     intents = intents_of(fitted(), query, vector if sense is Sense.KNOWN_MODEL else None)
+    worded = "" if cosine_only else query
+    question = Question.of(worded, asking.now, asking.zone, without_framing(fitted(), worded))
     superseded = asking.past and looks_back(question, intents)
     source = source_of(index, scope, where, exclude, question.terms, by_vector, superseded)
     for _ in range(_ATTEMPTS):

@@ -108,8 +108,9 @@ class Question:
     periods: list[Period]
 
     @classmethod
-    def of(cls, query: str, now: datetime | None = None, zone: tzinfo = UTC) -> "Question":
-        terms = sorted(query_terms(query), key=lambda term: not is_identifier(term))
+    def of(cls, query: str, now: datetime | None = None, zone: tzinfo = UTC, about: str = "") -> "Question":
+        """`about` is the part of it that has its terms, if not all."""
+        terms = sorted(query_terms(about or query), key=lambda term: not is_identifier(term))
         return cls(query, terms[:MAX_QUERY_TERMS], named_periods(query, now, zone))
 
     @property

@@ -1,6 +1,5 @@
 """A closer look at the best statements: which speak of what was asked, which replaces which, and which answers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,16 +8,18 @@ from numpy.typing import NDArray
 
 from projections.search.corrections import Statements, of_each_side, pair_signals
 from projections.search.fitted import Fitted, Floats, Sense, Signals, chance
+from projections.search.revisions import Revisions
 
 DEPTH = 40
 """How many of the best statements are compared."""
 
 _CONTESTED = 8
 _SHARPNESS = 15.0  # of the choice of the nearest statements, by their cosines
-_PROBABLY, _PERHAPS = 0.5, 0.25
+_PROBABLY, _PERHAPS = 0.5, 0.28
 _ALIKE, _SAME_WORDING = 0.3, 0.3  # cosines: of two vectors, and of two sets of word pairs
 _OFF_TOPIC = 1.5  # log-odds below another statement
 _TOPIC_SHARE = 2.0
+_ON_TOPIC = 0.3  # of the best share
 _LOWEST = -8.0
 _COMPARED = (
     "topic",
@@ -28,7 +29,11 @@ _COMPARED = (
     "cosine",
     "leaning",
     "assistant",
-    "counted",
+    "figure_match",
+    "figure_asked",
+    "unit_asked",
+    "figure_new",
+    "figure_aim",
     "gives_number",
     "gives_time",
 )
@@ -45,21 +50,23 @@ class Reranking:
     """Their signals from the index."""
     covering: Floats
     """For each term of the query (a column) that a statement has, the term's share of the query."""
-    terms: Sequence[str]
+    revisions: Revisions
     query: NDArray[np.float32] | None
     """The query's vector."""
 
     @cached_property
     def topic_signals(self) -> Signals:
-        counted = np.array([[term in counts for term in self.terms] for counts in self.statements.counts])
-        signals = self.first_look | {"counted": (self.covering * counted).sum(axis=1)}
+        signals = self.first_look | self.revisions.signals()
         if self.sense is not Sense.KNOWN_MODEL or self.query is None:
             return signals
         others = self.statements.cosines * (1 - np.eye(len(self.covering)))
         leaning = self.statements.vectors @ self.models.leanings["query"](self.query)
         # What is like the best matches is likely to be on their topic, unless it is like everything.
+        echoes = (self.statements.cosines * self.statements.may_replace).max(axis=1)
         return signals | {
             "leaning": leaning,
+            "echoes": echoes,
+            "echoes_in_overview": echoes * self.first_look["wants_overview"],
             "like_nearest": others @ _shares(_SHARPNESS * self.first_look["cosine"]),
             "like_all": self.statements.usual_cosines,
         }
@@ -74,11 +81,14 @@ class Reranking:
         compared = {name: self._own[name] for name in _COMPARED if name in self._own}
         signals = pair_signals(self.statements, self.sense, self.models) | of_each_side(compared)
         lost = (self.covering == 0) @ self.covering.T
-        return signals | {
-            "lost_terms": lost,
-            "other_subject": (lost > 0) * signals["same_wording"],  # "my cat's name" after "my dog's name"
-            "recounts": self.statements.recounts(self.terms),
-        }
+        return (
+            signals
+            | {
+                "lost_terms": lost,
+                "other_subject": (lost > 0) * signals["same_wording"],  # "my cat's name" after "my dog's name"
+            }
+            | self.revisions.pair_signals(self.contested)
+        )
 
     @cached_property
     def contested(self) -> NDArray[np.bool_]:
@@ -90,18 +100,31 @@ class Reranking:
 
     @cached_property
     def replaces(self) -> Floats:
-        """The chance that the row's statement replaces the column's, in what the query asks about."""
+        """The chance that the row's statement replaces the column's, if that one tells what the query asks about."""
         return self.models.network("replaces", self.sense).choices(self.pair_signals, self.contested)
 
     @cached_property
     def followers(self) -> dict[int, int]:
         """For a statement that was probably replaced, the one that replaced it. The best answer needs less proof."""
-        replaces, answer = self.replaces * ~self._parallel, int(self._verdict.argmax())
-        likeliest = enumerate(replaces.argmax(axis=0).tolist())
-        found = {old: new for old, new in likeliest if replaces[new, old] > (_PERHAPS if new == answer else _PROBABLY)}
+        answer = int(self._verdict.argmax())
+        found = {old: new for old, new, sure in self._likeliest if sure > (_PERHAPS if new == answer else _PROBABLY)}
         if (changing := self._plainly_changing(answer)).any():
-            found.setdefault(answer, int(np.where(changing, replaces[:, answer], -1).argmax()))
+            found.setdefault(answer, int(np.where(changing, (self.replaces * ~self._parallel)[:, answer], -1).argmax()))
         return found
+
+    @cached_property
+    def possible_followers(self) -> dict[int, int]:
+        """Sure enough to go above a statement, though not to call it older."""
+        return {old: new for old, new, sure in self._likeliest if sure > _PERHAPS}
+
+    @cached_property
+    def _likeliest(self) -> list[tuple[int, int, float]]:
+        """Each statement, its likeliest successor, and the chance of that."""
+        share = self._own["share"]
+        replaces = self.replaces * ~self._parallel * (share / share.max() / _ON_TOPIC).clip(max=1)
+        return list(
+            zip(range(len(share)), replaces.argmax(axis=0).tolist(), replaces.max(axis=0).tolist(), strict=True)
+        )
 
     def _plainly_changing(self, old: int) -> NDArray[np.bool_]:
         """Which say in one clause that much the same thing has changed. The networks are timid with so few words."""
@@ -120,7 +143,16 @@ class Reranking:
         plain = said.short & ~said.changing & [" new " not in text for text in said.texts]
         worded_alike = said.likeness["same_wording"] > _SAME_WORDING
         pairs: NDArray[np.bool_] = self.contested & strays & worded_alike & plain[:, np.newaxis]
-        return pairs & np.less.outer(topic, topic)
+        return (pairs | self._unrelated) & np.less.outer(topic, topic)
+
+    @cached_property
+    def _unrelated(self) -> NDArray[np.bool_]:
+        """The column's statement has all of the query in one clause, and the row's is like neither."""
+        said = self.statements
+        unlike = (said.cosines < _ALIKE) & (said.likeness["same_words"] == 0) & (self.sense is Sense.KNOWN_MODEL)
+        whole = said.short & (self.covering > 0).all(axis=1)
+        pairs: NDArray[np.bool_] = self.contested & unlike & whole & said.short[:, np.newaxis]
+        return pairs
 
     @cached_property
     def _verdict(self) -> Floats:
@@ -137,7 +169,10 @@ class Reranking:
     def answer_signals(self) -> Signals:
         share, later = self._own["share"], self.statements.may_replace
         replaced = self.replaces.sum(axis=0)
-        gained = np.log1p(self.replaces @ share / share).clip(max=-_LOWEST)
+        # A statement hands its share on to its successors, and they to theirs.
+        reaching = np.linalg.solve(np.eye(len(share)) - self.replaces, share).clip(min=share)
+        gained = np.log(reaching / share).clip(max=-_LOWEST)
+        kept = np.log((1 - replaced).clip(min=0.02))
         present = 1 - self._own["wants_past"]
         return self._own | {
             "replaces": self.replaces.max(axis=1),
@@ -145,6 +180,7 @@ class Reranking:
             "replaced": replaced,
             "replaced_in_present": replaced * present,
             "replaced_by_best_in_past": share @ self.replaces * (1 - present),
+            "kept_in_present": kept * present,
             "gained": gained,
             "gained_in_present": gained * present,
             "share_before": later @ share,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from events.text.words import terms
 from projections.search.cues import tells_addition, tells_change, tells_rule
 from projections.search.fitted import Fitted, Floats, Signals, chance
 from projections.search.values import VALUE_SORTS, values_in
@@ -15,6 +16,9 @@ from projections.search.values import VALUE_SORTS, values_in
 # A statement's notability: the chance that it belongs in the profile, or one of these.
 PINNED, MARKED, STANDS_OUT, TELLS_CHANGE = 2.0, 1.0, 0.3, 0.01
 
+LIKELY = 0.5
+
+_FRAMING = 0.8  # log-odds
 _READ = 1200  # characters
 _TOKEN = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|\d+|[^\w\s]|\n")
 _NAME = re.compile(r"[a-z,] [A-Z][a-z]")
@@ -90,6 +94,15 @@ def intents_of(models: Fitted, query: str, vector: NDArray[np.floating[Any]] | N
     if _is_unreadable(query):
         return np.zeros(len(Intent))
     return chance(models.classifier("query", vector is not None)(marks_of(query), vector))
+
+
+def without_framing(models: Fitted, query: str) -> str:
+    """A request for an overview, less the words that make it one: "summarise" and "order" are not what it is about."""
+    if intents_of(models, query, None)[Intent.OVERVIEW] < LIKELY:
+        return query
+    classifier = models.classifier("query", with_vector=False)
+    rest = _TOKEN.sub(lambda word: word[0] * (classifier.weight(word[0].lower(), Intent.OVERVIEW) < _FRAMING), query)
+    return rest if terms(rest) else query
 
 
 def doubt_of(traits: Floats) -> Floats:

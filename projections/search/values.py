@@ -4,8 +4,6 @@ import re
 
 import numpy as np
 
-from events.text.english import STOP_WORDS
-from events.text.words import query_terms
 from projections.search.fitted import Floats, Signals
 
 _WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
@@ -33,24 +31,11 @@ _ASKED_AND_HELD = {
 }
 _PATTERNS = {sort: [re.compile(one, re.VERBOSE) for one in pair] for sort, pair in _ASKED_AND_HELD.items()}
 
-_WORD_OR_NUMBER = re.compile(r"\d+(?:[.,:]\d+)*|[^\W\d]+|[%$£€]")
-
 VALUE_SORTS = len(_PATTERNS)
 
 
 def values_in(text: str) -> list[bool]:
     return [held.search(text) is not None for _, held in _PATTERNS.values()]
-
-
-def counts_in(text: str) -> dict[str, set[str]]:
-    """The numbers that stand beside each term: 3 for "interview" in "I had 3 interviews"."""
-    words, counts = _WORD_OR_NUMBER.findall(text), dict[str, set[str]]()
-    for place, word in enumerate(words):
-        if word[0].isdigit():
-            near = (other for other in words[max(place - 2, 0) : place + 3] if not other[0].isdigit())
-            for term in set(query_terms(" ".join(near))) - STOP_WORDS:
-                counts.setdefault(term, set()).add(word)
-    return counts
 
 
 def value_signals(query: str, held: Floats) -> Signals:

@@ -31,6 +31,21 @@ def test_a_constraint_has_a_share_of_every_context(api):
     assert code(api, "memory/profile", memory_type="user") == (400, "validation_error")
 
 
+def test_a_constraint_outlives_what_was_said_beside_it(api):
+    both = "I live in Leeds and I am severely allergic to nuts."
+    [old] = turn(api, say(both, timestamp=at("2025-01-01T10:00Z")), session_id="old")
+    turn(api, say("I moved, so I live in York now.", timestamp=at("2025-06-01T10:00Z")), *GARDEN)
+    assert ("constraint", old) in profile(api)
+    rule = f"- 2025-01-01: {MARKER}I am severely allergic to nuts. [always applies]"
+    for query in ("Where do I live?", "Book a restaurant near where I live.", "What needs pruning?"):
+        lines = recall(api, query, top_k=4)["context"].splitlines()
+        assert rule in lines
+        assert all("[older" in line for line in lines if "Leeds" in line)
+
+    turn(api, say("Good news: I am no longer allergic to nuts.", timestamp=at("2025-09-01T10:00Z")), session_id="new")
+    assert rule not in recall(api, "Book a restaurant.")["context"]
+
+
 def test_a_pin_puts_a_memory_first_and_approves_nothing(server, api, person):
     allergy, boat = turn(api, ALLERGY, BOAT)
     api.done(api.v2("memory/pin", id=boat))

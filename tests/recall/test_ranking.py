@@ -30,6 +30,24 @@ def test_a_later_value_goes_above_the_one_that_it_replaces(api, query, older, ne
     assert [hit["followed_by"] for hit in recalled["hits"][:2]] == [None, recalled["hits"][0]["record"]["id"]]
 
 
+def test_a_figure_that_is_revised_in_passing_goes_above_the_former_one(api):
+    older = "We agreed on a catering budget of $2,400 for the wedding. How many canapés does that buy for each guest?"
+    newer = "My aunt is chipping in, so the catering budget has gone up to $3,100. Should we add a cheese course?"
+    flowers = "The florist wants $600 for the wedding, which seems a lot. What could we grow ourselves?"
+    tell(api, older, "What should a wedding caterer's contract cover?", newer, flowers)
+    recalled = recall(api, "What is the catering budget for my wedding?")
+    assert texts(recalled)[:2] == [newer, older]
+    followed = [hit["followed_by"] for hit in recalled["hits"]]
+    assert followed == [None, recalled["hits"][0]["record"]["id"], None, None]
+
+
+def test_the_words_that_ask_for_a_summary_are_not_its_subject(api):
+    tiles, order = "The kitchen floor is being tiled in slate.", "I put in an order for a summary of the conversations."
+    tell(api, tiles, order, "The plumber has moved the kitchen sink.")
+    found = texts(recall(api, "Summarize in order how the kitchen developed across our conversations."))
+    assert order not in found[:2] and tiles in found[:2]
+
+
 def test_news_of_something_else_replaces_nothing(api):
     lena = "I'm out next week, my daughter Lena is starting school"
     tell(api, lena, "Anke has left the company. Send them to Murat instead")
