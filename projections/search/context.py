@@ -16,7 +16,7 @@ from projections.kinds.registry import VIEWS
 from projections.search.finder import Found, Profiled
 from projections.search.flagged import flag_of
 
-PROFILE_SHARE = 1 / 3
+PROFILE_SHARE, FIRST_LINE_SHARE = 1 / 4, 1 / 3
 EXCERPT_SHARE = 1 / 4  # of the budget, for one reply or passage
 SHORTEST_EXCERPT = 80
 USUAL_EXCERPT = 240  # which even a small budget allows
@@ -109,9 +109,10 @@ def fill(
 
     for one in found[:1]:
         take_hit(one)
-    for_hits = max(budget.room - int(max_characters * PROFILE_SHARE), 0)
+    room = budget.room
     for item in profile:
-        budget.take(item.head, profile_line(item.head), keeping=for_hits)
+        share = FIRST_LINE_SHARE if budget.room == room else PROFILE_SHARE
+        budget.take(item.head, profile_line(item.head), keeping=max(room - int(max_characters * share), 0))
     for one in found[1:]:
         take_hit(one)
     for item in (item for item in profile if item.head.stream in always):
