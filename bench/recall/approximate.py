@@ -8,12 +8,11 @@ import argparse
 import asyncio
 import random
 import re
-import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import count, islice
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 from typing import get_args
 from uuid import uuid4
 
@@ -23,13 +22,17 @@ import psycopg
 from bench import locomo
 from bench.locomo import Conversation
 from bench.stack import stack
+from events.store.database import Database
+from events.store.server import Server
 from projections.search import store
 from projections.search.entries import Entry
-from projections.search.query import Method
+from projections.search.query import Method, rank, topic
+from projections.search.shelves import Shelves
 from tests.search.support import Index, create_index, embedded
 
 SESSION_MESSAGES = 25
 BATCH = 2000
+CACHE_BYTES = 2**30
 
 
 def sentences_of(text: str) -> list[str]:
@@ -74,18 +77,22 @@ async def measure(url: str, conversations: list[Conversation], passages: int, qu
         [(stored,)] = await index.rows("passages", "sizes")
         asked = chance.sample([question.text for one in conversations for question in one.questions], questions)
         print(f"{stored:,} passages, {len(asked)} questions\n")
-        print("| Method | Share of the exact top 10 | Exact, median ms | Approximate, median ms |\n|---|---|---|---|")
+        await (db := Database(Server(url), size=4, configure=store.configure)).open()
+        shelves, scope = Shelves(db, CACHE_BYTES), index.scope()
+        while not (cached := await shelves.checked(scope)):
+            await asyncio.sleep(1)
+        ways = [(cached, True), (conn, False), (cached, False)]
+        print("| Method | Share of the exact top 10: in Postgres | In the cache |\n|---|---|---|")
         for method in get_args(Method):
-            shares, seconds = [], {True: [], False: []}
+            shares = []
             for question in asked:
-                top = {}
-                for exact, taken in seconds.items():
-                    started = time.perf_counter()
-                    top[exact] = {hit.stream for hit in await index.search(question, method=method, exact=exact)}
-                    taken.append(time.perf_counter() - started)
-                shares.append(len(top[True] & top[False]) / len(top[True]))
-            times = (f"{1000 * median(taken):,.0f} |" for taken in seconds.values())
-            print(f"| {method} | {mean(shares):.3f} |", *times, flush=True)
+                vector, top = embedded(await topic(cached, scope, question)), []
+                for side, exact in ways:
+                    hits = await rank(side, scope, question, vector, limit=10, method=method, exact=exact)
+                    top.append({hit.stream for hit in hits})
+                shares.append([len(top[0] & found) / len(top[0]) for found in top[1:]])
+            print(f"| {method} |", *(f"{mean(column):.3f} |" for column in zip(*shares, strict=True)), flush=True)
+        await db.close()
 
 
 def main() -> None:

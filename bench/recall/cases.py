@@ -23,7 +23,6 @@ WHOLE, USER_ONLY, NOTES = "whole", "without the assistant's words", "as a few no
 _FORMER = 0.15  # how right a former value is: it should come next
 _ON_TOPIC = 0.8  # and how much it speaks of what was asked
 _SHARPNESS = 12.0
-_PLAIN = ("cosine", "covered", "terms", "length")
 
 
 def statement_texts(chat: Chat, pieces: Sequence[Piece], role: str) -> Iterator[Text]:
@@ -155,7 +154,7 @@ class Case:
         return Group.of(self.closer.topic_signals, target) if target.any() else None
 
     def match(self) -> Group | None:
-        plain = {name: values for name, values in self.ordering.signals.items() if name in _PLAIN}
+        plain = self.ordering.match_signals
         best = np.zeros(len(self.pieces), bool)
         best[np.argsort(-plain.get("cosine", plain["covered"]))[:10]] = True
         return Group.of(plain, self._on_topic, best)

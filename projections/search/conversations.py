@@ -16,19 +16,22 @@ class Conversations:
 
     def __init__(self, thread: NDArray[np.int64], position: NDArray[np.int64]) -> None:
         alone = len(thread) + np.arange(len(thread))
-        self._thread = np.where(thread != 0, np.unique(thread, return_inverse=True)[1], alone)
+        threads, self._thread = np.unique(
+            np.where(thread != 0, np.unique(thread, return_inverse=True)[1], alone), return_inverse=True
+        )
         places, self._message = np.unique((self._thread << 33) + position, return_inverse=True)
-        self._neighbours = {}
-        for offset in range(-REACH, REACH + 1):
-            at = np.searchsorted(places, places + offset).clip(max=len(places) - 1)
-            self._neighbours[offset] = np.where(places[at] == places + offset, at, -1)[self._message]
+        self._threads, self._messages = len(threads), len(places)
+        offsets = range(-REACH, REACH + 1)
+        wanted = np.add.outer(offsets, places)
+        at = np.minimum(places.searchsorted(wanted), len(places) - 1)
+        self._neighbours = dict(zip(offsets, np.where(places[at] == wanted, at, -1)[:, self._message], strict=True))
 
     def neighbours(self, values: _Values, shares: Mapping[int, float], own: float = 0.0) -> list[_Values]:
         """For each offset, its share of the value of the message so many places on.
 
         Where there is no such message, `own` times the passage's own value stands in.
         """
-        by_message = _best_of_groups(values, self._message)
+        by_message = _best_of_groups(values, self._message, self._messages)
         found, instead = [], own * values
         for offset, share in shares.items():
             at = self._neighbours[offset]
@@ -37,7 +40,7 @@ class Conversations:
         return found
 
     def best_of_thread(self, values: _Values) -> _Values:
-        return _best_of_groups(values, self._thread).take(self._thread, axis=0)
+        return _best_of_groups(values, self._thread, self._threads).take(self._thread, axis=0)
 
     def first_of_thread(self, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """For each column, whether no earlier message of the passage's conversation is marked."""
@@ -46,10 +49,12 @@ class Conversations:
         return first
 
 
-def _best_of_groups(values: _Values, groups: NDArray[np.int64]) -> _Values:
+def _best_of_groups(values: _Values, groups: NDArray[np.int64], count: int) -> _Values:
     """A row for each group, and a last one of zeros."""
-    best = np.zeros((groups.max() + 2, *values.shape[1:]))
-    if values.ndim == 1:
+    best = np.zeros((count + 1, *values.shape[1:]))
+    if count == len(groups):  # the usual case, in which each is alone
+        best[groups] = values
+    elif values.ndim == 1:
         np.maximum.at(best, groups, values)
     elif width := values.shape[1]:
         cells = np.flatnonzero(values != 0)

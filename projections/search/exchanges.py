@@ -20,17 +20,26 @@ def covering_of(pool: Pool, matches: Matches) -> Floats:
     return covering
 
 
+def match_signals(question: Question, pool: Pool, matches: Matches, sense: Sense) -> Signals:
+    """How a passage of any kind meets the query by itself."""
+    signals = {
+        "covered": covering_of(pool, matches).sum(axis=1),
+        "length": np.log1p(pool.length),
+        "terms": np.full(len(pool.length), np.log1p(len(question.terms))),
+    }
+    return signals | ({"cosine": np.fmax(pool.similarity, 0)} if sense is Sense.KNOWN_MODEL else {})
+
+
 def signals_of(question: Question, pool: Pool, matches: Matches, intents: Floats, sense: Sense) -> Signals:
     around, parts = matches.around, matches.parts
     assistant = pool.assistant.astype(float)
     covering = covering_of(pool, matches)
-    own = {"keywords": parts["keywords"], "covered": covering.sum(axis=1)}
+    signals = match_signals(question, pool, matches, sense)
+    own = {"keywords": parts["keywords"]} | {name: signals[name] for name in ("covered", "cosine") if name in signals}
     if sense is not Sense.WORDS:
         own["meaning"] = parts["meaning"].clip(min=0)
-    if sense is Sense.KNOWN_MODEL:
-        own["cosine"] = np.nan_to_num(pool.similarity).clip(min=0)
 
-    signals = dict(own)
+    signals |= own
     for name, values in own.items():
         beside = around.neighbours(values, dict.fromkeys(_NEIGHBOURS.values(), 1), own=1)
         signals |= {f"{name}_{place}": value for place, value in zip(_NEIGHBOURS, beside, strict=True)}
@@ -72,12 +81,10 @@ def signals_of(question: Question, pool: Pool, matches: Matches, intents: Floats
         "names_period": np.full(len(assistant), float(bool(question.periods))),
         "when": parts["when"],
         "asking": pool.asking,
-        "length": np.log1p(pool.length),
         "passages": np.log(pool.layout.size),  # the best of many matches well by chance
         "assistant_in_overview": assistant * intents[Intent.OVERVIEW],
         "first_mention_in_overview": parts["first_mention"] * intents[Intent.OVERVIEW],
         "change_in_overview": chance(traits[:, Trait.CHANGE]) * intents[Intent.OVERVIEW],
-        "terms": np.full(len(assistant), np.log1p(len(question.terms))),
         "lateness": lateness,
         "lateness_unwanted": lateness * intents[Intent.PAST],
         "lateness_wanted": lateness * intents[Intent.CHANGEABLE],

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from projections.kinds.view import Layer
 from projections.search.candidates import Detail, Row, pool_of, statements_of
-from projections.search.exchanges import covering_of, signals_of
+from projections.search.exchanges import covering_of, match_signals, signals_of
 from projections.search.fitted import Fitted, Floats, Sense, Signals, chance
 from projections.search.ranking import Question, Statistics, Weights, match
 from projections.search.reranking import DEPTH, Reranking
@@ -94,6 +94,10 @@ class Ordering:
     @cached_property
     def signals(self) -> Signals:
         return signals_of(self._question, self.pool, self._matches, self._intents, self._sense)
+
+    @cached_property
+    def match_signals(self) -> Signals:
+        return match_signals(self._question, self.pool, self._matches, self._sense)
 
     @cached_property
     def servable(self) -> NDArray[np.bool_]:
@@ -186,7 +190,7 @@ class Ordering:
 
     @cached_property
     def _plain_fit(self) -> Floats:
-        return chance(self._models.network("match", self._sense)(self.signals))
+        return chance(self._models.network("match", self._sense)(self.match_signals))
 
     @cached_property
     def _among_people(self) -> bool:

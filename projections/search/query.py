@@ -172,7 +172,7 @@ async def rank(
 def _confidence(pool: Pool, statistics: Statistics, index: int) -> float:
     """How well a passage matches by itself: by its cosine, or by the share of the query that it has."""
     covered = (pool.counts[index] > 0) @ statistics.rarity / (statistics.rarity.sum() or 1)
-    cosine = np.nan_to_num(pool.similarity[index]).clip(0, 1)
+    cosine = min(np.fmax(pool.similarity[index], 0), 1)
     return float(1 - (1 - cosine) * (1 - 0.8 * covered))
 
 

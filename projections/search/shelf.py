@@ -194,6 +194,19 @@ class Shelf:
         cosines[~self.columns.embedded[places]] = np.nan
         return cosines
 
+    def roughly_nearest(self, vector: Vector, places: Integers, count: int) -> Integers:
+        """Those whose vectors have the most signs in common with this one. It is many times quicker than `cosines`."""
+        if len(places) <= count:
+            return places
+        unlike = np.zeros(self.size, np.uint16)
+        for signs, wanted in zip(self._signs, _signs_of(vector.to_numpy().astype(np.float32)[np.newaxis]), strict=True):
+            unlike += np.bitwise_count(signs ^ wanted)
+        return np.sort(places[np.argpartition(unlike[places], count)[:count]])
+
+    @cached_property
+    def _signs(self) -> NDArray[np.uint64]:
+        return _signs_of(self._vectors)
+
     def places_of(self, names: Sequence[bytes]) -> Integers:
         """-1 for a passage that it lacks."""
         wanted = np.array(names, self._names.dtype)
@@ -254,7 +267,7 @@ class Shelf:
 
 def bytes_for(passages: int, terms: int, dimension: int) -> int:
     """The most that a shelf takes."""
-    vector = dimension * (4 if passages <= WIDE_VECTORS else 2)
+    vector = dimension * (4 if passages <= WIDE_VECTORS else 2) + dimension // 8
     return passages * (_ROW_BYTES + vector) + terms * _TERM_BYTES + _room_for_details(passages)
 
 
@@ -270,6 +283,12 @@ def _dot(vectors: NDArray[np.floating[Any]], query: NDArray[np.float32]) -> Any:
     bits <<= 13
     bits &= ~0x70000000
     return np.vecdot(bits.view(np.float32), query * np.float32(2**112))
+
+
+def _signs_of(vectors: NDArray[np.floating[Any]]) -> NDArray[np.uint64]:
+    """A row for each 64 dimensions, and a column for each vector."""
+    bits = np.packbits(vectors.view(f"i{vectors.itemsize}") > 0, axis=1)  # numpy compares float16 slowly
+    return np.pad(bits, ((0, 0), (0, -bits.shape[1] % 8))).view(np.uint64).T.copy()
 
 
 def _hashed(terms: Iterable[str]) -> Integers:

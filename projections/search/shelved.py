@@ -21,13 +21,14 @@ from projections.search.store import Connection, Vector
 from projections.search.stored import Stored
 from projections.search.traits import STANDS_OUT
 
+_ROUGH_A_BREADTH = 5  # so many vectors are compared exactly for each that HNSW would keep in view
+
 
 class Cached(NamedTuple):
-    """A shelf that has just been checked, with the table and the model that it is from."""
+    """A shelf that has just been checked, with the model that it is from."""
 
     db: Database
     shelf: Shelf
-    table: int
     model: str | None
 
 
@@ -54,7 +55,7 @@ def source_of(
 
 
 class Shelved:
-    """A `Source` that picks what `Stored` would. Only texts that it has not seen and the HNSW graph are in Postgres."""
+    """A `Source` that picks what `Stored` would, but has its own way to the nearest vectors where that uses HNSW."""
 
     def __init__(
         self,
@@ -66,8 +67,8 @@ class Shelved:
         superseded: bool,
     ) -> None:
         self.terms, self.vector = terms, vector
-        self._db, self._shelf, self._table, _ = cached
-        self._scope, self._exclude, self._superseded = scope, exclude, superseded
+        self._db, self._shelf, _ = cached
+        self._scope = scope
         self._columns = cached.shelf.columns
         self._visible = ~self._columns.superseded | superseded
         if exclude:
@@ -129,24 +130,15 @@ class Shelved:
         return np.flatnonzero(matches & self._visible)[:most]
 
     async def nearest(self, count: int, *, in_graph: bool | None = None, replies: bool = True) -> Integers:
-        if in_graph:
-            return await self._through_graph(count, replies)
         among = self._visible if replies else self._visible & ~self._columns.assistant
-        if in_graph is False:
-            among = among & ~self._columns.in_graph & self._columns.embedded
+        if in_graph is not None:
+            among = among & (self._columns.in_graph == in_graph) & self._columns.embedded
         places = np.flatnonzero(among)
+        if in_graph:
+            assert self.vector is not None
+            most = _ROUGH_A_BREADTH * self._breadth
+            places = await asyncio.to_thread(self._shelf.roughly_nearest, self.vector, places, most)
         return _least(places, await self._distances(places), count)
-
-    async def _through_graph(self, count: int, replies: bool) -> Integers:
-        async with self._db.transaction() as conn:
-            stored = Stored(conn, self._scope, None, self._exclude, (), self.vector, self._superseded)
-            await stored.plan_for_picking(self._breadth)
-            nearest = stored.by_distance(count, True, replies, f"tableoid = {self._table:d}")
-            found = await stored.fetch(f"SELECT uuid_send(stream) || key FROM {nearest}")
-        places = self._shelf.places_of([name for (name,) in found])
-        if (places < 0).any():  # written since the check
-            raise Outdated
-        return places
 
     async def nearest_of_streams(self, count: int) -> Integers:
         places = self._shelf.order[(self._visible & ~self._columns.assistant)[self._shelf.order]]

@@ -93,7 +93,7 @@ class Shelves:
                 await asyncio.shield(update)
             if self._is_kept(key, stamp):
                 self._kept[key] = kept = self._kept[key]  # its five minutes start again, and it is weighed again
-                return Cached(self._db, kept[1], self._table, self._model)
+                return Cached(self._db, kept[1], self._model)
         return None
 
     def note_erasure(self, workspace: UUID) -> None:

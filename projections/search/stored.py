@@ -81,12 +81,8 @@ class Stored(Reader):
     @asynccontextmanager
     async def picking(self, breadth: int) -> AsyncIterator[None]:
         async with self._conn.transaction(force_rollback=True):  # which undoes the settings
-            await self.plan_for_picking(breadth)
+            await self.fetch(_CONFIGURE, _settings=Json(_SETTINGS | {"hnsw.ef_search": breadth}))
             yield
-
-    async def plan_for_picking(self, breadth: int) -> None:
-        """Until the transaction ends."""
-        await self.fetch(_CONFIGURE, _settings=Json(_SETTINGS | {"hnsw.ef_search": breadth}))
 
     async def matching(self, groups: Sequence[Sequence[str]], most: int) -> Integers:
         subjects = list(self.scope.corpora.values())
@@ -99,16 +95,13 @@ class Stored(Reader):
         return await self._picked(source, _words=words, _named=[one for some in subjects for one in some or ()])
 
     async def nearest(self, count: int, *, in_graph: bool | None = None, replies: bool = True) -> Integers:
-        return await self._picked(f"(SELECT * FROM {self.by_distance(count, in_graph, replies)}) nearest")
-
-    def by_distance(self, count: int, in_graph: bool | None, replies: bool, condition: str = "true") -> str:
-        """All that follows FROM."""
         assert self.vector is not None
         kind = f"halfvec({self.vector.dimensions():d})"
         distance = f"embedding::{kind} <#> %(_vector)b::{kind}" if in_graph else DISTANCE
-        condition += {None: "", True: " AND in_graph", False: " AND NOT in_graph AND embedding IS NOT NULL"}[in_graph]
+        condition = {None: "", True: " AND in_graph", False: " AND NOT in_graph AND embedding IS NOT NULL"}[in_graph]
         condition += "" if replies else " AND NOT assistant"
-        return f"search.passages p WHERE {{visible}} AND {condition} ORDER BY {distance} LIMIT {count:d}"
+        nearest = f"SELECT * FROM search.passages p WHERE {{visible}}{condition} ORDER BY {distance} LIMIT {count:d}"
+        return await self._picked(f"({nearest}) nearest")
 
     async def nearest_of_streams(self, count: int) -> Integers:
         source = f"""(

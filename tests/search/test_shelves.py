@@ -98,6 +98,27 @@ async def test_every_way_to_rank_agrees_with_postgres_through_writes_and_erasure
         assert ours == theirs != []
 
 
+async def test_a_large_shelf_finds_the_nearest_vectors_from_their_signs(index, db, monkeypatch):
+    for module, name, value in [
+        (store, "OUTSIDE_GRAPH", 0),
+        (shortlist, "CANDIDATES", 50),
+        (shortlist, "SCAN_LIMIT", 0),
+    ]:
+        monkeypatch.setattr(module, name, value)
+    monkeypatch.setattr(shelf, "WIDE_VECTORS", 0)
+    monkeypatch.setattr(shortlist, "_WIDEST_SEARCH", 20)
+    chance = random.Random(4)
+    await index.put(*(index.entry(words(chance, 6)) for _ in range(600)), embed=embed)
+    cached, compared, cosines = await Shelves(db, 10**8).checked(index.scope()), [], shelf.Shelf.cosines
+    for query in (words(chance, 3) for _ in range(10)):
+        exact = await rank(cached, index.scope(), query, embed(query), limit=3, method="vector", exact=True)
+        with monkeypatch.context() as counting:
+            counting.setattr(shelf.Shelf, "cosines", lambda *given: compared.append(len(given[2])) or cosines(*given))
+            rough = await rank(cached, index.scope(), query, embed(query), limit=3, method="vector", exact=False)
+        assert [hit.stream for hit in rough] == [hit.stream for hit in exact]
+    assert max(compared) == 100
+
+
 async def test_a_named_file_is_ranked_as_postgres_ranks_it(index, db):
     chance = random.Random(3)
     for name in ("w1x.md", "w2x.md"):
