@@ -44,6 +44,7 @@ def composed() -> Iterator[Chat]:
         chance = random.Random(number)
         family = facts[number * _FAMILY : (number + 1) * _FAMILY if number + 1 < count else None]
         absent = [question for topic in facts if topic not in family for question in topic.questions]
+        unanswered = iter(random.Random(number).sample(absent, len(absent)))
         for size in _SIZES:
             extras = [
                 topic for topic in rules[number::count] + asides[number::count] if chance.random() < 0.3 + size / 14
@@ -51,19 +52,19 @@ def composed() -> Iterator[Chat]:
             yield _history(f"topics-{number}", chance.sample(family, size) + extras, chance.choice(absent), chance)
         for topic in family:
             for other in chance.sample([other for other in family if other is not topic], _UNRELATED_NEWS):
-                yield _two(f"topics-{number}", topic, other, chance)
+                yield _two(f"topics-{number}", topic, other, next(unanswered), chance)
             if topic.later:
                 yield _history(f"topics-{number}", [topic], chance.choice(absent), chance)
             for text in topic.others:
-                yield _two(f"topics-{number}", topic, Topic("note", [text]), chance)
+                yield _two(f"topics-{number}", topic, Topic("note", [text]), "", chance)
                 yield _history(f"topics-{number}", [topic, Topic("note", [text])], "", chance)
 
 
-def _two(name: str, topic: Topic, other: Topic, chance: random.Random) -> Chat:
+def _two(name: str, topic: Topic, other: Topic, absent: str, chance: random.Random) -> Chat:
     """A fact, then news of something else. Nothing else is stored, so it is the next best match whatever it says."""
     said = [Topic(topic.sort, topic.first[: chance.choice([1, 9])], questions=topic.questions)]
     said.append(Topic(other.sort, [chance.choice([other.first[0], *other.later])]))
-    return _history(name, said, "", chance, shuffled=False)
+    return _history(name, said, absent, chance, shuffled=False)
 
 
 def _history(name: str, topics: Sequence[Topic], absent: str, chance: random.Random, shuffled: bool = True) -> Chat:

@@ -20,6 +20,7 @@ PROFILE_SHARE, FIRST_LINE_SHARE = 1 / 4, 1 / 3
 EXCERPT_SHARE = 1 / 4  # of the budget, for one reply or passage
 SHORTEST_EXCERPT = 80
 USUAL_EXCERPT = 240  # which even a small budget allows
+LINE_OVERHEAD = 60  # about what a line has besides its text
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def fill(
         rule = rules.get(head.stream)
         return wording.memory(head.state, recalled.STANDING if rule else note(head), rule)
 
-    def take_hit(one: Found) -> None:
+    def take_hit(one: Found, longest: int) -> None:
         state = one.head.state
         if not isinstance(state, Memory):
             line = _excerpt(one, one.hit.text, partial(wording.passage, one), longest, budget.room)
@@ -108,13 +109,13 @@ def fill(
         budget.take(one.head, line)
 
     for one in found[:1]:
-        take_hit(one)
+        take_hit(one, longest)
     room = budget.room
     for item in profile:
         share = FIRST_LINE_SHARE if budget.room == room else PROFILE_SHARE
         budget.take(item.head, profile_line(item.head), keeping=max(room - int(max_characters * share), 0))
-    for one in found[1:]:
-        take_hit(one)
+    for place, one in enumerate(found[1:], 1):
+        take_hit(one, min(longest, _fair_excerpt(found[place:], budget.room)))
     for item in (item for item in profile if item.head.stream in always):
         budget.take(item.head, profile_line(item.head))
 
@@ -122,6 +123,24 @@ def fill(
     shown = [one.head.stream for one in hits]
     others = [item for item in profile if item.head.stream in budget.lines and item.head.stream not in shown]
     return "\n".join(budget.lines[stream] for stream in (*shown, *(item.head.stream for item in others))), hits, others
+
+
+def _fair_excerpt(waiting: Sequence[Found], room: int) -> int:
+    """How long each text that can be cut may be, if all the hits are to fit."""
+    lengths = []
+    for one in waiting:
+        state = one.head.state
+        length = len(state.content if isinstance(state, Memory) else one.hit.text)
+        room -= LINE_OVERHEAD
+        if isinstance(state, Memory) and not state.background:
+            room -= length
+        else:
+            lengths.append(length)
+    for place, length in enumerate(sorted(lengths)):
+        if length > (share := room // (len(lengths) - place)):
+            return max(share, USUAL_EXCERPT)
+        room -= length
+    return max([USUAL_EXCERPT, *lengths])
 
 
 def _excerpt(found: Found, whole: str, line_of: Callable[[str], str], longest: int, room: int) -> str | None:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.memories.support import MARKER, code, listed, record, say, searched, texts
-from tests.recall.support import ANN, at, recall, turn
+from tests.recall.support import ANN, at, recall, reply, turn
 
 TEA, CALL, BUILD = "I prefer green tea.", "The call with Acme is about tea.", "The build server is called teapot."
 
@@ -92,3 +92,11 @@ def test_a_long_reply_is_cut_to_where_it_answers(api):
     context = recall(api, "Which van hire firm did you suggest?", max_chars=500)["context"]
     [line] = [line for line in context.splitlines() if "The assistant said: …" in line]
     assert "Kestrel Vans" in line and line.endswith("…") and len(context) <= 500
+
+
+def test_long_replies_leave_room_for_the_hits_below_them(api):
+    for stage in ("sowing", "watering", "pruning", "picking", "storing"):
+        advice = " ".join(f"Tip {number} on {stage} tomatoes is to keep at it." for number in range(40))
+        turn(api, f"Tell me about {stage} tomatoes.", reply(advice), session_id=stage)
+    recalled = recall(api, "What did you tell me about tomatoes?", max_chars=3000)
+    assert len(recalled["hits"]) == 10 and 2500 < len(recalled["context"]) <= 3000
