@@ -19,6 +19,8 @@ class Sort(IntEnum):
     WEEKDAY = 6
 
 
+MOST_FIGURES = 16
+
 _MONTH = MONTH.replace("?P<month>", "?:")
 _SPELT = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _WEEKDAYS = ("mon", "tues", "wednes", "thurs", "fri", "satur", "sun")
@@ -46,7 +48,6 @@ _NEW = frozenset(
 )
 _AIM = frozenset(terms("goal target aim hope want if should would could"))
 _FORMER = re.compile(r"\b(?:from|was|not|than|originally|old|instead of) (?:the )?$")
-_MOST_FIGURES = 16
 _REACH, _CUE_REACH, _HALVED_AT = 12, 4, 5  # words that are not stop words
 _NEARNESS = [1 / (1 + (away / _HALVED_AT) ** 2) for away in range(1, _REACH + 1)]
 
@@ -73,7 +74,7 @@ class Figure(NamedTuple):
 
 def figures_in(text: str) -> list[Figure]:
     text = text.lower()
-    found = list(_FIGURE.finditer(text))[:_MOST_FIGURES] if _ANY_FIGURE.search(text) else []
+    found = list(_FIGURE.finditer(text))[:MOST_FIGURES] if _ANY_FIGURE.search(text) else []
     if not found:
         return []
     words, places, read = list[list[str]](), [], 0

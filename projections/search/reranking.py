@@ -61,8 +61,8 @@ class Reranking:
             return signals
         others = self.statements.cosines * (1 - np.eye(len(self.covering)))
         leaning = self.statements.vectors @ self.models.leanings["query"](self.query)
+        echoes = (self.statements.cosines * self.statements.may_replace).max(axis=1)  # of anything said before it
         # What is like the best matches is likely to be on their topic, unless it is like everything.
-        echoes = (self.statements.cosines * self.statements.may_replace).max(axis=1)
         return signals | {
             "leaning": leaning,
             "echoes": echoes,
@@ -81,14 +81,11 @@ class Reranking:
         compared = {name: self._own[name] for name in _COMPARED if name in self._own}
         signals = pair_signals(self.statements, self.sense, self.models) | of_each_side(compared)
         lost = (self.covering == 0) @ self.covering.T
-        return (
-            signals
-            | {
-                "lost_terms": lost,
-                "other_subject": (lost > 0) * signals["same_wording"],  # "my cat's name" after "my dog's name"
-            }
-            | self.revisions.pair_signals(self.contested)
-        )
+        signals |= self.revisions.pair_signals(self.contested)
+        return signals | {
+            "lost_terms": lost,
+            "other_subject": (lost > 0) * signals["same_wording"],  # "my cat's name" after "my dog's name"
+        }
 
     @cached_property
     def contested(self) -> NDArray[np.bool_]:
@@ -122,9 +119,7 @@ class Reranking:
         """Each statement, its likeliest successor, and the chance of that."""
         share = self._own["share"]
         replaces = self.replaces * ~self._parallel * (share / share.max() / _ON_TOPIC).clip(max=1)
-        return list(
-            zip(range(len(share)), replaces.argmax(axis=0).tolist(), replaces.max(axis=0).tolist(), strict=True)
-        )
+        return [(old, new, replaces[new, old]) for old, new in enumerate(replaces.argmax(axis=0).tolist())]
 
     def _plainly_changing(self, old: int) -> NDArray[np.bool_]:
         """Which say in one clause that much the same thing has changed. The networks are timid with so few words."""

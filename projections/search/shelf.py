@@ -1,5 +1,6 @@
 """A scope's passages as arrays in a process's memory. Pure: no database, model or clock."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from projections.search.candidates import COUNTED_TERM, ROW_FOR_NO_QUERY, Detail, Row, traits_table
+from projections.search.figures import MOST_FIGURES
 from projections.search.ranking import Integers
 from projections.search.store import Vector
 
@@ -21,7 +23,8 @@ _TERM_BYTES = 14
 WIDE_VECTORS = 10_000
 """Up to so many vectors are kept as float32, which takes twice the room and is quicker to scan."""
 
-_DETAIL_BYTES, _BYTES_A_CHARACTER = 3000, 8  # with what has been read from its text
+_DETAIL_BYTES, _BYTES_A_CHARACTER, _FIGURE_BYTES = 3000, 8, 1000  # with what has been read from its text
+_DIGITS = re.compile(rb"\d+")
 _ROOM_FOR_DETAILS = 8 * 2**20
 _BLOCK = 256  # vectors widened at a time, so that they stay in the processor's cache
 
@@ -244,7 +247,7 @@ class Shelf:
         return threads, order, messages[order]
 
     def remember(self, details: dict[_Name, Detail]) -> None:
-        more = sum(_DETAIL_BYTES + _BYTES_A_CHARACTER * len(detail.text) for detail in details.values())
+        more = sum(_bytes_of(detail.text) for detail in details.values())
         if self._detail_bytes + more > self._room:
             self.details, self._detail_bytes = {}, 0
         if more <= self._room:
@@ -269,6 +272,11 @@ def bytes_for(passages: int, terms: int, dimension: int) -> int:
     """The most that a shelf takes."""
     vector = dimension * (4 if passages <= WIDE_VECTORS else 2) + dimension // 8
     return passages * (_ROW_BYTES + vector) + terms * _TERM_BYTES + _room_for_details(passages)
+
+
+def _bytes_of(text: bytes) -> int:
+    figures = min(len(_DIGITS.findall(text)), MOST_FIGURES)
+    return _DETAIL_BYTES + _BYTES_A_CHARACTER * len(text) + _FIGURE_BYTES * figures
 
 
 def _room_for_details(passages: int) -> int:
