@@ -45,6 +45,7 @@ class Forked:
 
 
 def _run(arguments, env, paths):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits it as ignored
     os.environ.clear()
     os.environ.update(env)
     for descriptor, path in enumerate(paths):

@@ -55,7 +55,7 @@ def public():
 def as_nobody(public):
     """Options that run the holder as `nobody`, who may not be able to read this checkout or its Python."""
     ensure_binaries(NEW_FOLDER_MAJOR)
-    for package in ["memfold", "events"]:
+    for package in ["memfold", "events", "workers"]:
         shutil.copytree(ROOT / package, public / package)
     libraries = sysconfig.get_path("purelib")
     for executable in [sys.executable, "/usr/bin/python{}.{}".format(*sys.version_info)]:
