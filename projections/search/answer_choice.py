@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 from events.text.words import is_identifier, query_terms, terms
 from projections.search.answers import THRESHOLD, first_of_the_best, supports
@@ -68,7 +69,9 @@ def _attempts(
 
 def _latest(best: int, question: str, candidates: Sequence[Candidate], support: dict[int, float]) -> int:
     for index in reversed(support):  # oldest first
-        if _gives_later_value(index, best, question, candidates, support):
+        # Where someone was born is not changed by news of where they live.
+        settled = _ASKS_PAST.search(question) and _lacking(question, candidates[index], candidates[best])
+        if not settled and _gives_later_value(index, best, question, candidates, support):
             best = index
     return best
 
@@ -76,7 +79,17 @@ def _latest(best: int, question: str, candidates: Sequence[Candidate], support: 
 def _earlier(best: int, question: str, candidates: Sequence[Candidate], support: dict[int, float]) -> int:
     if _FORMERLY.search(candidates[best].text):
         return best
-    return next((old for old in support if _gives_later_value(best, old, question, candidates, support)), best)
+    replaced = (old for old in support if _gives_later_value(best, old, question, candidates, support))
+    named = (old for old in support if _came_before(question, candidates[old], candidates[best]))
+    return next(chain(replaced, named), best)
+
+
+def _came_before(question: str, old: Candidate, new: Candidate) -> bool:
+    """The question names the newer value, as "Where did I live before Oslo?" does, and the older has the rest of it."""
+    rest, _, value = question.lower().partition(" before ")
+    named = bool(terms(value)) and set(query_terms(value)) <= set(terms(new.text))
+    earlier = old.said_at < new.said_at and old.speaker == new.speaker
+    return named and earlier and set(query_terms(rest)) <= set(terms(old.text))
 
 
 def _gives_later_value(
@@ -85,13 +98,18 @@ def _gives_later_value(
     new, old = candidates[later], candidates[earlier]
     if new.said_at <= old.said_at or new.speaker != old.speaker or len(new.text) > _ONE_FACT:
         return False
-    lacking = set(query_terms(question)).intersection(terms(old.text)).difference(terms(new.text))
+    lacking = _lacking(question, new, old)
     if any(map(is_identifier, lacking)):
         return False
     changes = tells_change(new.text)
-    if old.followed_by == later and (changes or support[later] >= THRESHOLD):
+    if old.followed_by == later and (changes or support[later] >= max(THRESHOLD, support[earlier] - _FAR_BEHIND)):
         return True
     if tells_addition(new.text) or support[earlier] < THRESHOLD:
         return False
     behind = _FAR_BEHIND if changes or not lacking else _CLOSE_BEHIND
     return support[later] >= max(THRESHOLD if changes else _PLAIN_ANSWER, support[earlier] - behind)
+
+
+def _lacking(question: str, new: Candidate, old: Candidate) -> set[str]:
+    """The question's terms that only the older one has."""
+    return set(query_terms(question)).intersection(terms(old.text)).difference(terms(new.text))
