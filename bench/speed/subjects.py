@@ -1,9 +1,10 @@
 """Recall for a large subject against a small one, on one server."""
 
 import random
-import time
 from collections.abc import Iterator
 from statistics import median
+
+import psutil
 
 from bench.speed import load, synthetic, text
 from bench.speed.large import drain, send
@@ -15,7 +16,7 @@ SMALL = 500
 MESSAGES_A_SESSION = 25
 PASSAGES_A_FILE = 50
 QUESTIONS = 100
-WARMING_SECONDS_A_PASSAGE = 2e-4  # for the API process to read a large subject, which no task tells of
+IDLE_PERCENT = 5  # of a core
 
 
 def _add_files(api: Api, subject: str, passages: int) -> None:
@@ -65,12 +66,14 @@ def recall(api: Api, subject: str, number: int) -> bytes:
 def measure(stack: Stack, runs: int, memories: int, passages: int) -> Iterator[Row]:
     with stack.deployment() as deployment:
         api = fill(deployment, memories, passages)
+        server = psutil.Process(deployment.processes[0].popen.pid)
         query = "SELECT sum(passages)::integer FROM search.sizes WHERE subject LIKE %s"
         for kind, what, target in (("memories", "memories", 1.5), ("files", "passages of files", 3)):
             pair = f"many-{kind}", f"few-{kind}"
             many, few = (deployment.sql(query, [f"%{subject}"])[0][0] for subject in pair)
             _, first, _ = load.latencies(api.url, [recall(api, subject, -1) for subject in (pair[1], *pair)])
-            time.sleep(many * WARMING_SECONDS_A_PASSAGE)
+            while server.cpu_percent(interval=1) > IDLE_PERCENT:  # it is reading the subject, which no task tells of
+                pass
             taken = load.latencies(api.url, [recall(api, one, n) for n in range(runs * QUESTIONS) for one in pair])
             large, small = median(taken[::2]), median(taken[1::2])
             yield Row(
