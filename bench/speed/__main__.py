@@ -26,7 +26,7 @@ def main() -> None:
         "processes": appends.two_processes,
         "storage": growth.storage,
         "conversations": chats,
-        "subjects": lambda servers, runs: subjects.measure(servers, runs, *options.subject),
+        "subjects": lambda servers, runs: subjects.measure(servers, runs, *options.subject, options.cache_mb),
         "store": lambda servers, runs: large.measure(servers, runs, options.passages),
         "history": growth.long_history,
         "turns": turns.measure,
@@ -47,6 +47,7 @@ def main() -> None:
         metavar=("MEMORIES", "PASSAGES"),
         help="the large ones in the part `subjects` (default 5000 100000)",
     )
+    parser.add_argument("--cache-mb", type=int, help="the search cache in the part `subjects`, if not the default")
     parser.add_argument("--peer", nargs="+", choices=conversations.PEERS, default=list(conversations.PEERS))
     parser.add_argument("--peers", type=Path, default=user_cache_path("memfold-peers"), help="the peers' environment")
     parser.add_argument("--no-peers", action="store_true")

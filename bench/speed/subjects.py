@@ -63,8 +63,8 @@ def recall(api: Api, subject: str, number: int) -> bytes:
     return load.request("POST", "/api/v2/memory/recall", api.key, body | kinds)
 
 
-def measure(stack: Stack, runs: int, memories: int, passages: int) -> Iterator[Row]:
-    with stack.deployment() as deployment:
+def measure(stack: Stack, runs: int, memories: int, passages: int, cache_mb: int | None) -> Iterator[Row]:
+    with stack.deployment(**{} if cache_mb is None else {"search_cache_mb": cache_mb}) as deployment:
         api = fill(deployment, memories, passages)
         server = psutil.Process(deployment.processes[0].popen.pid)
         query = "SELECT sum(passages)::integer FROM search.sizes WHERE subject LIKE %s"
