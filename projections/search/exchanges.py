@@ -30,16 +30,18 @@ def match_signals(question: Question, pool: Pool, matches: Matches, sense: Sense
     return signals | ({"cosine": np.fmax(pool.similarity, 0)} if sense is Sense.KNOWN_MODEL else {})
 
 
-def signals_of(question: Question, pool: Pool, matches: Matches, intents: Floats, sense: Sense) -> Signals:
+def signals_of(
+    question: Question, pool: Pool, matches: Matches, plain: Signals, intents: Floats, sense: Sense
+) -> Signals:
+    """`plain` are its `match_signals`."""
     around, parts = matches.around, matches.parts
     assistant = pool.assistant.astype(float)
     covering = covering_of(pool, matches)
-    signals = match_signals(question, pool, matches, sense)
-    own = {"keywords": parts["keywords"]} | {name: signals[name] for name in ("covered", "cosine") if name in signals}
+    own = {"keywords": parts["keywords"]} | {name: plain[name] for name in ("covered", "cosine") if name in plain}
     if sense is not Sense.WORDS:
         own["meaning"] = parts["meaning"].clip(min=0)
 
-    signals |= own
+    signals = plain | own
     for name, values in own.items():
         beside = around.neighbours(values, dict.fromkeys(_NEIGHBOURS.values(), 1), own=1)
         signals |= {f"{name}_{place}": value for place, value in zip(_NEIGHBOURS, beside, strict=True)}

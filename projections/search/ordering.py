@@ -93,7 +93,7 @@ class Ordering:
 
     @cached_property
     def signals(self) -> Signals:
-        return signals_of(self._question, self.pool, self._matches, self._intents, self._sense)
+        return signals_of(self._question, self.pool, self._matches, self.match_signals, self._intents, self._sense)
 
     @cached_property
     def match_signals(self) -> Signals:
