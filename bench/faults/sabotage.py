@@ -81,8 +81,8 @@ def open_tasks() -> None:
     """A worker does the work, and leaves its tasks open."""
     from events.store import tasks
 
-    async def end(*_: Any, **__: Any) -> None:
-        pass
+    async def end(*_: Any, **__: Any) -> set[Any]:
+        return set()
 
     tasks.end = end
 

@@ -51,11 +51,17 @@ class Endpoint:
         self._address = host, port
         self._idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
 
+    async def _connection(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        while self._idle:
+            reader, writer = self._idle.pop()
+            if not (reader.at_eof() or writer.is_closing()):  # the server closes one that stays idle
+                return reader, writer
+            writer.close()
+        return await asyncio.open_connection(*self._address)
+
     async def send(self, message: bytes) -> Reply:
-        reader, writer = self._idle.pop() if self._idle else await asyncio.open_connection(*self._address)
+        reader, writer = await self._connection()
         try:
-            if writer.is_closing():
-                raise ConnectionResetError
             writer.write(message)
             status, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
             headers = dict(line.lower().split(": ", 1) for line in lines)

@@ -7,20 +7,8 @@ from contextlib import suppress
 
 from bench.faults.client import Client, Shared
 from bench.faults.erasures import Erasures
-from bench.faults.items import (
-    Conversation,
-    Document,
-    Folder,
-    Item,
-    Ledger,
-    Memory,
-    Procedure,
-    Profile,
-    Unanswered,
-    coin,
-    fetch,
-    v2,
-)
+from bench.faults.items import Item, Unanswered, coin, fetch, v2
+from bench.faults.kinds import Conversation, Document, Folder, Ledger, Memory, Procedure, Profile
 
 # Most writes are appends: what makes a new stream or a new memory costs workers, replays and `verify` far more.
 APPENDERS, EDITORS, READERS, ERASERS = 128, 10, 4, 2
