@@ -36,6 +36,9 @@ class Result:
     degraded: set[UUID] = field(default_factory=set)
     errors: dict[UUID, Exception] = field(default_factory=dict)
 
+    def __add__(self, other: "Result") -> "Result":
+        return Result(self.done + other.done, self.degraded | other.degraded, self.errors | other.errors)
+
 
 Step = Callable[[UUID, Collection[UUID]], Awaitable[Result]]
 

@@ -1,8 +1,9 @@
 """What each lane does to the streams it has leased."""
 
 import asyncio
+import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 from uuid import UUID
 
@@ -14,6 +15,7 @@ from events.store import lag, undistilled
 from events.store.head import Head
 from events.store.log import Log
 from events.store.pending import Lane
+from events.store.transaction import batches
 from projections import registry, runner
 from workers.conversion.running import convert
 from workers.lanes import Result, finish
@@ -23,6 +25,7 @@ EMBEDDING_SECONDS = 1.5  # then other streams get a turn
 LONG_CONVERSATION = 500  # messages
 CONVERTING_SECONDS = 1.5  # after which a step starts no more
 MEMORIES_A_STEP = 256
+WORK_A_LOOK = 8
 LARGE_SOURCE_BYTES = 16 * 2**10
 
 
@@ -55,7 +58,7 @@ class Steps:
                 for one in free:
                     del self._indexing[one]
                 ended.set()
-            result = Result(result.done + some.done, result.degraded | some.degraded, result.errors | some.errors)
+            result += some
         return result
 
     async def _indexed(self, workspace: UUID, streams: Collection[UUID]) -> Result:
@@ -103,10 +106,7 @@ class Steps:
             elif underway := list(progress.memories):
                 break
         # Indexing them here keeps learning from running ahead, and filling the workspace's backlog.
-        for start in range(0, len(underway), MEMORIES_A_STEP):
-            await finish(
-                self._log, workspace, Lane.INDEX, await self.index(workspace, underway[start:][:MEMORIES_A_STEP]), {}
-            )
+        await self._index_memories(workspace, underway, math.inf)
 
         async with self._log.db.connection() as conn:
             for_model = await undistilled.among(conn, workspace, learned)
@@ -115,11 +115,13 @@ class Steps:
             for head in learned.values()
             if isinstance(head.state, Messages) and len(head.state.messages) > LONG_CONVERSATION
         ]
+        started = time.monotonic()
         unindexed = await lag.resting_on(self._log.db, f"{self._index.name}.progress", workspace, learned, long)
+        # That look reads all that a source taught, so the more there is, the more is done before the next.
+        seconds = min(WORK_A_LOOK * (time.monotonic() - started), EMBEDDING_SECONDS)
         untried = [memory for memory, _, tried in unindexed if not tried]
-        taken = untried[:MEMORIES_A_STEP] or [memory for memory, _, _ in unindexed[:MEMORIES_A_STEP]]
-        memories = await self.index(workspace, taken) if taken else Result()
-        await finish(self._log, workspace, Lane.INDEX, memories, {})
+        taken = untried or [memory for memory, _, _ in unindexed[:MEMORIES_A_STEP]]
+        memories = await self._index_memories(workspace, taken, seconds)
         done = {head.stream for head in memories.done}
         for memory, sources, tried in unindexed:
             if memory in memories.degraded or (tried and memories.degraded):
@@ -133,6 +135,17 @@ class Steps:
             await self._log.db.transact(lambda conn: undistilled.hand_over(conn, workspace, waiting))
             self._wake_distiller()
         return Result(list(learned.values()), result.degraded, result.errors)
+
+    async def _index_memories(self, workspace: UUID, streams: Iterable[UUID], seconds: float) -> Result:
+        """In the index lane's place, a batch at a time. No batch is begun after so many seconds."""
+        result, deadline = Result(), time.monotonic() + seconds
+        for some in batches(streams, MEMORIES_A_STEP):
+            indexed = await self.index(workspace, some)
+            await finish(self._log, workspace, Lane.INDEX, indexed, {})
+            result += indexed
+            if time.monotonic() > deadline:
+                break
+        return result
 
 
 def _waits(head: Head[Any]) -> bool:

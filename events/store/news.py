@@ -65,10 +65,10 @@ class Watch:
     def is_over(self) -> bool:
         return self._news.is_closed or time.monotonic() >= self._deadline
 
-    async def wait(self) -> None:
+    async def wait(self, at_least: float = 0) -> None:
         """Until it is worth looking again. The pause grows with each look, which bounds the cost of others' news."""
         self._news.is_wanted.set()
-        await asyncio.sleep(min(self._pause, self._deadline - time.monotonic()))
+        await asyncio.sleep(min(max(self._pause, min(at_least, RECHECK_SECONDS)), self._deadline - time.monotonic()))
         self._pause = min(self._pause * 1.25, LAST_PAUSE_SECONDS)
         if self._news.is_arriving:
             with suppress(TimeoutError):

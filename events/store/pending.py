@@ -73,6 +73,11 @@ async def mark_everything(conn: Connection) -> None:
     )
 
 
+async def note_flood(conn: Connection) -> None:
+    """Have every connection plan anew. Its plans are for a queue that is nearly empty, and would now scan it."""
+    await conn.execute("ANALYZE (SKIP_LOCKED) pending, tasks")
+
+
 async def due(conn: Connection) -> tuple[list[Lane], bool]:
     """The lanes that have work due, and whether any webhook has."""
     query = f"""SELECT EXISTS (SELECT {outbox.DUE}), ARRAY(

@@ -22,6 +22,7 @@ REPLAY = "replay"  # the one kind of task that is not a write
 KEPT_SECONDS = 7 * 86400
 EXPIRED_A_STATEMENT = 5000
 MAX_WAIT_SECONDS = 30
+REST_SECONDS_A_PART = 1e-4  # between two looks at a task, since a look reads all its parts
 
 SUMMARY = """
 SELECT t.id, t.workspace, CASE WHEN min(t.kind) = max(t.kind) THEN min(t.kind) ELSE 'mixed' END, CASE
@@ -32,9 +33,11 @@ SELECT t.id, t.workspace, CASE WHEN min(t.kind) = max(t.kind) THEN min(t.kind) E
     max(t.attempts + coalesce(p.attempts, 0)), coalesce(min(t.error), min(d.problem)), bool_or(t.degraded),
     min(t.created_at), CASE WHEN bool_and(t.status <> 'queued') THEN max(t.finished_at) END,
     (array_agg(t.stream ORDER BY t.part))[1], max(t.done), max(t.total),
-    CASE WHEN min(t.subject) = max(t.subject) THEN min(t.subject) END
-FROM tasks t LEFT JOIN pending p
-    ON t.status = 'queued' AND (p.workspace, p.stream) = (t.workspace, t.stream) AND p.lane <> 'project'
+    CASE WHEN min(t.subject) = max(t.subject) THEN min(t.subject) END, count(*)
+FROM tasks t LEFT JOIN LATERAL (
+    SELECT * FROM pending
+    WHERE t.status = 'queued' AND (workspace, stream) = (t.workspace, t.stream) AND lane <> 'project' OFFSET 0
+) p ON true
 LEFT JOIN LATERAL (
     SELECT l.lease IS NOT NULL AND l.due_at > now() AS leased,
         coalesce((SELECT problem FROM model_outage), l.problem) AS problem
@@ -60,6 +63,7 @@ class Task:
     done: int | None
     total: int | None
     subject: str | None  # None if it has several
+    parts: int
 
     @property
     def ended(self) -> bool:
@@ -93,7 +97,7 @@ async def wait(db: Database, news: News, caller: Caller, task_id: UUID, seconds:
     """The task, as soon as it ends or the time runs out."""
     with news.watch([task_id], seconds) as watch:
         while not ((task := await get(db, caller, task_id)).ended or watch.is_over):
-            await watch.wait()
+            await watch.wait(at_least=task.parts * REST_SECONDS_A_PART)
     return task
 
 

@@ -24,6 +24,7 @@ from events.store.streams import LOCK, Selection, StreamRow, find, find_where, i
 
 DRAFTS_A_STATEMENT = 64  # more would hold up the event loop
 ANCHORS_AT_A_TIME = 512
+FLOOD = 500  # streams
 
 T = TypeVar("T")
 
@@ -61,6 +62,7 @@ class Transaction:
         self.is_urgent = False  # a full backlog does not refuse it
         self._drafts: dict[UUID, Draft] = {}
         self._task_parts = 0
+        self._stored = 0
         self._is_large = False
         self._held: list[tuple[dict[UUID, Any], UUID]] = []  # where the next two still hold a state
         self._stirred: dict[UUID, Any] = {}  # the states whose followers may have to change; None once let go
@@ -200,6 +202,7 @@ class Transaction:
         drafts = [draft for draft in self._drafts.values() if draft.events]
         self._drafts = {}
         await self._store(drafts)
+        self._stored += len(drafts)
         for draft in drafts:
             assert draft.head is not None
             self.appended.append(draft.head)
@@ -249,6 +252,8 @@ class Transaction:
         while self._seeking or self._stirred:
             await (self._tie(*self._seeking.popitem()) if self._seeking else self._follow())
             await self._set_down()
+        if self.is_stored and self._stored >= FLOOD:
+            await pending.note_flood(self.conn)
 
     async def _set_down(self) -> None:
         await (self.let_go() if self._is_large else self.flush())

@@ -1,6 +1,7 @@
 """A rollback, an undo and a directory's move are all or nothing, and hold only a batch of their items at a time."""
 
 import gc
+from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
 
@@ -14,11 +15,13 @@ from events.commands.undo import undo
 from events.domain.model import State
 from events.errors import Busy
 from events.identity.keys import Authenticator
-from events.store import log, transaction
+from events.store import log, tasks, transaction
 from events.store.scope import Scope
 from events.store.transaction import DRAFTS_A_STATEMENT
 from events.store.writes import Writes
+from tests.fairness.conftest import Stepping
 from tests.fairness.test_steps import counts_step_by_step, live, put
+from tests.pipeline.rows_read import rows_read
 from tests.timeline import support
 from tests.timeline.support import files, mark, move
 
@@ -71,6 +74,27 @@ def test_a_rollback_or_an_undo_holds_a_batch_at_a_time_and_is_whole(stepped, mon
     done = run(stepped, api, COMMANDS[name])
     assert (len(done.changes), live(stepped, api)) == (ITEMS + 1, 0)
     assert max(counts) - before < 5 * DRAFTS_A_STATEMENT
+
+
+def test_a_look_at_a_large_task_costs_in_proportion_though_the_queue_was_empty_when_it_was_planned(deploy):
+    alone = deploy()
+    alone.start_api()
+    alone.sql("UPDATE read_models SET model = NULL")
+    alone.sql("ALTER TABLE pending SET (autovacuum_enabled = false)")
+    with closing(Stepping(alone)) as alone.worker:
+        api, worker = alone.workspace(), alone.worker
+        counts_step_by_step(alone, api, put(api, range(ITEMS)))
+        [(small,)] = alone.sql("SELECT id FROM tasks WHERE workspace = %s LIMIT 1", (api.workspace,))
+        alone.sql("DELETE FROM pending")
+        before = rows_read(alone, worker, "pending")
+        alone.sql("VACUUM ANALYZE pending")
+        caller = worker.run(Authenticator(worker.log.db).caller(api.key))
+        for _ in range(40):  # so that each connection keeps a plan
+            worker.run(tasks.get(worker.log.db, caller, small))
+
+        large = run(alone, api, COMMANDS["rollback"]).task
+        assert worker.run(tasks.get(worker.log.db, caller, large)).parts > ITEMS
+        assert rows_read(alone, worker, "pending") - before < 20 * ITEMS
 
 
 def test_a_directory_moves_whole_a_batch_at_a_time(stepped, monkeypatch):

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-import psycopg
-
 from events.store import tasks
 from tests.harness import eventually
+from tests.pipeline.rows_read import rows_read
 from workers import maintenance
 
 ROWS = 20_000
@@ -20,19 +19,6 @@ FROM generate_series(1, {ROWS}) n"""
 TASKS = """INSERT INTO tasks (workspace, id, part, kind, partition, subject, status, created_at, finished_at)
 SELECT %s, gen_random_uuid(), 0, 'memory', '', '', 'succeeded', now(), now() - %s::interval
 FROM generate_series(1, %s)"""
-READ = """SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables WHERE relname IN ('streams', 'tasks')"""
-END_OTHERS = """SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
-    WHERE datname = current_database() AND pid <> pg_backend_pid()"""
-
-
-def rows_read(deployment, core):
-    """A connection's counts are sure to be in once it has ended."""
-    deployment.disconnect()
-    with psycopg.connect(deployment.database_url, autocommit=True) as conn:
-        conn.execute(END_OTHERS)
-        [(read,)] = conn.execute(READ)
-    core.run(core.log.db._pool.drain())
-    return read
 
 
 def test_an_idle_pass_reads_next_to_no_rows(deploy, in_process):
@@ -47,9 +33,9 @@ def test_an_idle_pass_reads_next_to_no_rows(deploy, in_process):
     assert deployment.sql("SELECT (SELECT count(*) FROM tasks), count(*) FROM streams") == [(ROWS, ROWS)]
 
     deployment.sql("ANALYZE")
-    before = rows_read(deployment, core)
+    before = rows_read(deployment, core, "streams", "tasks")
     core.run(maintenance.maintain(core.log))
-    assert before > ROWS and rows_read(deployment, core) - before < 100
+    assert before > ROWS and rows_read(deployment, core, "streams", "tasks") - before < 100
 
 
 def test_a_file_is_pruned_when_it_has_grown_or_less_is_retained(deploy, in_process):
