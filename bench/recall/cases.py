@@ -11,7 +11,7 @@ from scipy.special import softmax
 from bench.recall.descent import Group, Text
 from bench.recall.labelled import DATA, LABELS, Asked, Chat
 from bench.recall.offline import Indexed, Piece, Vectors
-from projections.search.candidates import Detail, statements_of
+from projections.search.candidates import Detail, Pooled, statements_of
 from projections.search.corrections import pair_signals
 from projections.search.fitted import Fitted, Sense
 from projections.search.ordering import Asking, Ordering
@@ -98,9 +98,8 @@ class Case:
         self._kept, self._vector = kept, vector
         self.pieces = [indexed.pieces[at] for at in kept]
         asking = Asking(chat.now, assistant=True, by_message=True)
-        self.ordering = Ordering(
-            question, vector, intents, [rows[at] for at in kept], None, asking, sense, models, Weights()
-        )
+        pooled = Pooled.of([rows[at] for at in kept], question.terms)
+        self.ordering = Ordering(question, vector, intents, pooled, None, asking, sense, models, Weights())
 
     @cached_property
     def details(self) -> dict[int, Detail]:

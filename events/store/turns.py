@@ -102,9 +102,13 @@ class SharedThreads(ThreadPoolExecutor):
         self._turns = Turns(size)
 
     def submit(self, work: Callable[..., T], /, *arguments: Any, **options: Any) -> Future[T]:
-        return asyncio.run_coroutine_threadsafe(
-            self._in_turn(acting_for.get(), partial(work, *arguments, **options)), asyncio.get_running_loop()
-        )
+        party, loop = acting_for.get(), asyncio.get_running_loop()
+        if not self._turns.take_if_free(party):
+            return asyncio.run_coroutine_threadsafe(self._in_turn(party, partial(work, *arguments, **options)), loop)
+        # At once, as each pass of the loop would wait for whatever else is ready.
+        started = super().submit(work, *arguments, **options)
+        started.add_done_callback(lambda _: loop.call_soon_threadsafe(self._turns.give_back, party))
+        return started
 
     async def _in_turn(self, party: Party | None, work: Callable[[], T]) -> T:
         await self._turns.take(party)

@@ -1,12 +1,13 @@
 """Reads the passages that a search ranks. Every statement here is confined to the caller's scope."""
 
 import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
+from numpy.typing import NDArray
 
 from projections.search.corrections import Reading, Statements
 from projections.search.files import Layout
@@ -15,6 +16,9 @@ from projections.search.store import Connection, Vector
 from projections.search.traits import UNKNOWN_TRAITS
 
 Filter = tuple[str, Mapping[str, Any]]
+
+EXACT_LIMIT = 3000
+"""A scope of up to so many passages is ranked whole."""
 
 COUNTED_TERM = re.compile(r"'([^']+)':(\d+)")
 _NO_TRAITS = UNKNOWN_TRAITS.astype("<f2").tobytes()
@@ -55,12 +59,32 @@ class Row(NamedTuple):
     layer: int = 0
 
 
-class Pooled(list[Row]):
-    """Rows in order, whose pool is already made. What they have of a query is in the pool alone."""
+@dataclass(frozen=True)
+class Pooled:
+    """Passages in the order of their rows. What they have of a query is in the pool alone."""
 
-    def __init__(self, rows: Iterable[Row], pool: Pool) -> None:
-        super().__init__(rows)
-        self.pool = pool
+    pool: Pool
+    row: Callable[[int], Row]
+    """Of the passage with this index in the pool. A shelf makes only those that are asked for."""
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], terms: Sequence[str]) -> "Pooled":
+        """There must be one."""
+        return cls(pool_of(rows, terms), rows.__getitem__)
+
+
+class Sketch(NamedTuple):
+    """Enough of some passages to tell whether they are a fair choice."""
+
+    item: Integers
+    """The same number for the passages of one stream."""
+    assistant: NDArray[np.bool_]
+    thread: Integers
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "Sketch":
+        assistant, thread = [row.assistant for row in rows], [row.thread for row in rows]
+        return cls(_numbered(row.stream for row in rows), np.array(assistant, bool), np.array(thread, np.int64))
 
 
 class Detail(NamedTuple):
@@ -127,13 +151,14 @@ class Reader:
         """`source` is all that follows FROM."""
         return list(map(Row._make, await self.fetch(f"SELECT {_ROW} FROM {source}", **parameters)))
 
-    async def details(self, rows: Sequence[Row]) -> list[Detail | None]:
+    async def details(self, rows: Sequence[Row], *, vectors: bool = True) -> list[Detail | None]:
         if not rows:
             return []
-        statement = """
+        statement = f"""
             SELECT place, found.* FROM unnest(%(_streams)b::uuid[], %(_keys)b::bytea[])
             WITH ORDINALITY hit (s, k, place), LATERAL (
-                SELECT corpus, partition, subject, text, starts[array_position(keys, key)], embedding, seq, notability
+                SELECT corpus, partition, subject, text, starts[array_position(keys, key)],
+                    {"embedding" if vectors else "NULL"}, seq, notability
                 FROM search.passages JOIN search.entries USING (workspace, stream)
                 JOIN search.progress USING (workspace, stream)
                 WHERE workspace = %(_workspace)s AND stream = s AND key = k OFFSET 0
@@ -175,8 +200,6 @@ def _term_counts(matched: Sequence[str], terms: Sequence[str]) -> Floats:
 
 
 def pool_of(rows: Sequence[Row], terms: Sequence[str]) -> Pool:
-    if isinstance(rows, Pooled):
-        return rows.pool
     column = dict(zip(Row._fields, zip(*rows, strict=True), strict=True))
     item = _numbered(column["stream"])
     return Pool(
@@ -190,6 +213,7 @@ def pool_of(rows: Sequence[Row], terms: Sequence[str]) -> Pool:
         thread=np.array(column["thread"], np.int64),
         position=np.array(column["position"], np.int64),
         assistant=np.array(column["assistant"], bool),
+        layer=np.array(column["layer"], np.int8),
         traits=traits_table(column["traits"]),
         told=told_of(column["told"]),
         layout=Layout(

@@ -15,16 +15,24 @@ class Conversations:
     """A passage of thread 0 is alone in a conversation of its own."""
 
     def __init__(self, thread: NDArray[np.int64], position: NDArray[np.int64]) -> None:
-        alone = len(thread) + np.arange(len(thread))
-        threads, self._thread = np.unique(
-            np.where(thread != 0, np.unique(thread, return_inverse=True)[1], alone), return_inverse=True
-        )
+        alone = thread == 0
+        if alone.all():
+            self._thread = self._message = np.arange(len(thread))
+            self._threads = self._messages = len(thread)
+            self._neighbours = {one: np.full(len(thread), -1) for one in range(-REACH, REACH + 1)} | {0: self._message}
+            return
+        threads, numbers = np.unique(thread[~alone], return_inverse=True)
+        self._thread = len(threads) + alone.cumsum() - 1
+        self._thread[~alone] = numbers
         places, self._message = np.unique((self._thread << 33) + position, return_inverse=True)
-        self._threads, self._messages = len(threads), len(places)
-        offsets = range(-REACH, REACH + 1)
-        wanted = np.add.outer(offsets, places)
-        at = np.minimum(places.searchsorted(wanted), len(places) - 1)
-        self._neighbours = dict(zip(offsets, np.where(places[at] == wanted, at, -1)[:, self._message], strict=True))
+        self._threads, self._messages = len(threads) + int(alone.sum()), len(places)
+        beside = {offset: np.full(len(places), -1) for offset in range(-REACH, REACH + 1)}
+        for step in range(1, REACH + 1):  # places are in order, so a neighbour is at most `REACH` of them away
+            gaps = places[step:] - places[:-step]
+            for gap in range(step, REACH + 1):
+                earlier = np.flatnonzero(gaps == gap)
+                beside[gap][earlier], beside[-gap][earlier + step] = earlier + step, earlier
+        self._neighbours = {offset: found[self._message] for offset, found in beside.items()} | {0: self._message}
 
     def neighbours(self, values: _Values, shares: Mapping[int, float], own: float = 0.0) -> list[_Values]:
         """For each offset, its share of the value of the message so many places on.

@@ -25,6 +25,8 @@ _SOMEONE_ELSE = re.compile(
 )
 _FEW = 5
 _SORTS = ("words", "wording", "rare_words", "numbers", "names", "identifiers")
+_HASH_BITS = 60
+_FIRST_OF_SORT = np.arange(len(_SORTS)) << _HASH_BITS
 _ONE_CLAUSE = 80  # characters; in a longer statement, "also" may be about anything
 _OF_EACH_SIDE = (Trait.CHATTER, Trait.UNSERIOUS, Trait.CONSTRAINT, Trait.CHANGE, Trait.ADDITION, Trait.TELLING)
 
@@ -37,7 +39,7 @@ class Reading:
 
     @cached_property
     def items(self) -> NDArray[np.int64]:
-        """Those of each of `_SORTS`, as hashes whose last three bits are the sort's number."""
+        """Those of each of `_SORTS`, as hashes whose leading bits are the sort's number."""
         words = query_terms(self.text)
         sorts: tuple[Collection[Hashable], ...] = (
             [word for word in words if not word[0].isdigit()],
@@ -48,7 +50,7 @@ class Reading:
             [word for word in words if not word.isalpha() and is_identifier(word)],
         )
         hashes = np.fromiter(map(hash, chain.from_iterable(sorts)), np.int64)
-        return hashes & ~7 | np.arange(len(sorts)).repeat(list(map(len, sorts)))
+        return hashes & (1 << _HASH_BITS) - 1 | _FIRST_OF_SORT.repeat(list(map(len, sorts)))
 
     @cached_property
     def figures(self) -> list[Figure]:
@@ -137,7 +139,7 @@ def pair_signals(statements: Statements, sense: Sense, models: Fitted) -> Signal
         usual = statements.usual_cosines
         signals["alike"] = statements.cosines
         signals["unusually_alike"] = statements.cosines - np.add.outer(usual, usual) / 2
-        signals["succeeds"] = statements.vectors @ models.leanings["statement"](statements.vectors).T
+        signals["succeeds"] = models.leanings["statement"].among(statements.vectors)
     return signals
 
 
@@ -151,18 +153,20 @@ def _overlaps(items: Sequence[NDArray[np.int64]]) -> Floats:
     count, joined = len(items), np.concatenate(items)
     order = joined.argsort()
     joined, text = joined[order], np.arange(count).repeat(list(map(len, items)))[order]
-    item = np.cumsum(np.diff(joined, prepend=joined[:1]) != 0)
-    texts_with, sort = np.bincount(item)[item], joined & 7
+    is_first = np.ones(len(joined), bool)
+    is_first[1:] = joined[1:] != joined[:-1]
+    item = is_first.cumsum()
+    texts_with, sort = np.bincount(item)[item], joined >> _HASH_BITS
     rarity = np.log1p((count + _FEW) / np.arange(1, count + 1)) ** 2
     # Rounded so that sums are exact, as the order of hashes differs from one process to the next.
-    weight = np.where(sort == _SORTS.index("rare_words"), np.round(rarity * 2**36)[texts_with - 1] / 2**36, 1)
-    overlaps, each = np.zeros((len(_SORTS), count, count)), np.arange(count)
-    for number, shared in enumerate(overlaps):
-        if len(common := np.flatnonzero((sort == number) & (texts_with > 1))):
-            columns = np.cumsum(np.diff(item[common], prepend=item[common[0]]) != 0)
-            table = np.zeros((count, columns[-1] + 1))
-            table[text[common], columns] = weight[common]
-            shared[:] = table @ (table > 0).T.astype(float)
+    weight = np.where(sort == _SORTS.index("rare_words"), (rarity * 2**36).round()[texts_with - 1] / 2**36, 1)
+    common = texts_with > 1
+    shared = joined[common & is_first]
+    cells = shared.searchsorted(joined[common]), text[common]
+    weighed, present = np.zeros((2, len(shared), count))
+    weighed[cells], present[cells] = weight[common], 1
+    spans = pairwise([*shared.searchsorted(_FIRST_OF_SORT).tolist(), len(shared)])
+    overlaps, each = np.array([weighed[a:b].T @ present[a:b] for a, b in spans]), np.arange(count)
     sizes = np.bincount(sort * count + text, weight, len(_SORTS) * count).reshape(-1, count)
     overlaps[:, each, each] = sizes
     norms = np.sqrt(sizes).clip(min=1e-9)

@@ -34,60 +34,66 @@ def signals_of(
     question: Question, pool: Pool, matches: Matches, plain: Signals, intents: Floats, sense: Sense
 ) -> Signals:
     """`plain` are its `match_signals`."""
-    around, parts = matches.around, matches.parts
-    assistant = pool.assistant.astype(float)
-    covering = covering_of(pool, matches)
+    around, parts, count = pool.around, matches.parts, len(pool.length)
     own = {"keywords": parts["keywords"]} | {name: plain[name] for name in ("covered", "cosine") if name in plain}
     if sense is not Sense.WORDS:
         own["meaning"] = parts["meaning"].clip(min=0)
 
-    signals = plain | own
+    signals = plain | own | pool.derived(_unasked_signals) | value_signals(question.text, pool.traits[:, VALUES])
     for name, values in own.items():
         beside = around.neighbours(values, dict.fromkeys(_NEIGHBOURS.values(), 1), own=1)
         signals |= {f"{name}_{place}": value for place, value in zip(_NEIGHBOURS, beside, strict=True)}
         signals[f"{name}_of_thread"] = around.best_of_thread(values)
-        signals[f"{name}_best"] = np.full(len(values), values.max())
-    before, whole, after = around.neighbours(covering, {-1: 1, 0: 1, 1: 1})
+        signals[f"{name}_best"] = np.full(count, values.max())
+    before, whole, after = around.neighbours(covering_of(pool, matches), {-1: 1, 0: 1, 1: 1})
     signals["covered_by_parts"] = whole.sum(axis=1)
     signals["covered_with_before"] = np.maximum(whole, before).sum(axis=1)
     signals["covered_with_reply"] = np.maximum(whole, after).sum(axis=1)
-    signals["has_before"], signals["has_reply"] = around.neighbours(np.ones(len(assistant)), {-1: 1, 1: 1})
-    signals["is_asked"] = around.neighbours(pool.asking, {-1: 1})[0]
+    signals |= {f"wants_{intent.name.lower()}": np.full(count, intents[intent]) for intent in Intent}
 
-    traits = pool.traits
-    signals |= trait_signals(traits) | value_signals(question.text, traits[:, VALUES])
-    of_reply = around.neighbours(traits[:, _OF_REPLY] + _LIFT, {1: 1}, own=1)[0] - _LIFT
-    signals |= {f"{trait.name.lower()}_reply": odds for trait, odds in zip(_OF_REPLY, of_reply.T, strict=True)}
-    signals |= {f"wants_{intent.name.lower()}": np.full(len(assistant), intents[intent]) for intent in Intent}
-
+    chances, assistant = pool.derived(_chances), signals["assistant"]
     # What the assistant did is often told in few words, so the request before it has to match in its place.
-    telling = assistant * chance(traits[:, Trait.TELLING])
-    signals["outcome"] = telling * signals["meaning_before" if "meaning" in own else "covered_before"]
-    signals["outcome_with_code"] = signals["outcome"] * signals["has_code"]
-    signals["telling_reply"] = around.neighbours(telling, {1: 1})[0]
-
-    opening = (pool.thread != 0) / (1 + pool.position / _EARLY)
-    said_at = np.nan_to_num(pool.said_at)
-    times, order = np.unique(said_at, return_inverse=True)
-    lateness = (order - order.max() / 2) / max(len(times), _MANY)
+    outcome = assistant * chances[Trait.TELLING] * signals["meaning_before" if "meaning" in own else "covered_before"]
     return signals | {
-        "assistant": assistant,
+        "outcome": outcome,
+        "outcome_with_code": outcome * signals["has_code"],
         "assistant_wanted": (2 * assistant - 1) * intents[Intent.ASSISTANT],
-        "constraint_wanted": chance(traits[:, Trait.CONSTRAINT]) * intents[Intent.REQUEST],
-        "constraint_matched": chance(traits[:, Trait.CONSTRAINT]) * own.get("meaning", own["covered"]),
-        "opening": opening,
-        "opening_wanted": opening * intents[Intent.OVERVIEW],
+        "constraint_wanted": chances[Trait.CONSTRAINT] * intents[Intent.REQUEST],
+        "constraint_matched": chances[Trait.CONSTRAINT] * own.get("meaning", own["covered"]),
+        "opening_wanted": signals["opening"] * intents[Intent.OVERVIEW],
         "first_mention": parts["first_mention"],
         "identifier": parts["identifier"],
         "date": parts["date"],
-        "names_period": np.full(len(assistant), float(bool(question.periods))),
+        "names_period": np.full(count, float(bool(question.periods))),
         "when": parts["when"],
-        "asking": pool.asking,
-        "passages": np.log(pool.layout.size),  # the best of many matches well by chance
         "assistant_in_overview": assistant * intents[Intent.OVERVIEW],
         "first_mention_in_overview": parts["first_mention"] * intents[Intent.OVERVIEW],
-        "change_in_overview": chance(traits[:, Trait.CHANGE]) * intents[Intent.OVERVIEW],
-        "lateness": lateness,
-        "lateness_unwanted": lateness * intents[Intent.PAST],
-        "lateness_wanted": lateness * intents[Intent.CHANGEABLE],
+        "change_in_overview": chances[Trait.CHANGE] * intents[Intent.OVERVIEW],
+        "lateness_unwanted": signals["lateness"] * intents[Intent.PAST],
+        "lateness_wanted": signals["lateness"] * intents[Intent.CHANGEABLE],
+    }
+
+
+def _chances(pool: Pool) -> dict[Trait, Floats]:
+    return {trait: chance(pool.traits[:, trait]) for trait in (Trait.TELLING, Trait.CONSTRAINT, Trait.CHANGE)}
+
+
+def _unasked_signals(pool: Pool) -> Signals:
+    """Those that are the same for every query."""
+    around, assistant = pool.around, pool.assistant.astype(float)
+    has_before, has_reply = around.neighbours(np.ones(len(assistant)), {-1: 1, 1: 1})
+    of_reply = around.neighbours(pool.traits[:, _OF_REPLY] + _LIFT, {1: 1}, own=1)[0] - _LIFT
+    times, order = np.unique(np.nan_to_num(pool.said_at), return_inverse=True)
+    return {
+        **trait_signals(pool.traits),
+        **{f"{trait.name.lower()}_reply": odds for trait, odds in zip(_OF_REPLY, of_reply.T, strict=True)},
+        "has_before": has_before,
+        "has_reply": has_reply,
+        "is_asked": around.neighbours(pool.asking, {-1: 1})[0],
+        "telling_reply": around.neighbours(assistant * pool.derived(_chances)[Trait.TELLING], {1: 1})[0],
+        "assistant": assistant,
+        "opening": (pool.thread != 0) / (1 + pool.position / _EARLY),
+        "asking": pool.asking,
+        "passages": np.log(pool.layout.size),  # the best of many matches well by chance
+        "lateness": (order - order.max() / 2) / max(len(times), _MANY),
     }

@@ -116,7 +116,7 @@ class Finder:
 
         async def from_cache(cached: Cached, exclude: list[UUID]) -> list[Hit]:
             self._model = cached.model
-            vector = await embedding(cached, cached.model)
+            vector = begun if cached == guessed else await embedding(cached, cached.model)
             return await ranked(cached, cached.model, await vector if vector else None, exclude)
 
         async def from_tables(exclude: list[UUID]) -> list[Hit]:
@@ -135,6 +135,9 @@ class Finder:
             hits = await self.log.db.transact(read)
             return await from_tables(exclude) if hits is None else hits
 
+        # The model runs while the shelf is checked. A change to the shelf seldom changes the text to embed.
+        guessed = None if where else self.shelves.last_seen(scope)
+        begun = await embedding(guessed, guessed.model) if guessed else None
         return [Found(*one) for one in await self._holding(scope, where, asking.past, from_cache, from_tables)]
 
     async def profile(self, scope: Scope, *, limit: int, where: Condition | None = None) -> list[Profiled]:

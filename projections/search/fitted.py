@@ -75,6 +75,11 @@ class Leaning(NamedTuple):
         direction: Floats = (vector - self.centre) @ self.inward @ self.outward
         return direction
 
+    def among(self, vectors: Floats) -> Floats:
+        """How far each vector (a row) lies in the direction of each (a column)."""
+        leaning: Floats = (vectors @ self.outward.T) @ ((vectors - self.centre) @ self.inward).T
+        return leaning
+
 
 @dataclass(frozen=True)
 class Classifier:

@@ -10,7 +10,7 @@ import numpy as np
 
 from events.text.words import query_terms
 from projections.search import embedding
-from projections.search.candidates import Pooled, Row, pool_of
+from projections.search.candidates import Pooled
 from projections.search.ranking import Integers, Pool
 from projections.search.source import Source
 from projections.search.store import as_vector
@@ -30,12 +30,12 @@ def named_file(pool: Pool, terms: Sequence[str]) -> Integers:
     return rows[:0]
 
 
-async def with_name_likeness(source: Source, rows: list[Row], embed: Embed) -> Pooled:
-    pool = pool_of(rows, source.terms)
+async def with_name_likeness(source: Source, pooled: Pooled, embed: Embed) -> Pooled:
+    pool = pooled.pool
     named = named_file(pool, source.terms)
     if not len(named):
-        return Pooled(rows, pool)
+        return pooled
     name = as_vector(await embed(pool.layout.title[named[0]]))
-    likeness = np.full(len(rows), np.nan)
-    likeness[named] = await source.cosines([rows[row] for row in named.tolist()], name)
-    return Pooled(rows, replace(pool, name_likeness=likeness))
+    likeness = np.full(len(pool.length), np.nan)
+    likeness[named] = await source.cosines(list(map(pooled.row, named.tolist())), name)
+    return replace(pooled, pool=replace(pool, name_likeness=likeness))

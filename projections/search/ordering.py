@@ -5,7 +5,7 @@ then trade those places among themselves, in the order that the fitted networks 
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from projections.kinds.view import Layer
-from projections.search.candidates import Detail, Row, pool_of, statements_of
+from projections.search.candidates import Detail, Pooled, Row, statements_of
 from projections.search.exchanges import covering_of, match_signals, signals_of
 from projections.search.fitted import Fitted, Floats, Sense, Signals, chance
-from projections.search.ranking import Question, Statistics, Weights, match
+from projections.search.ranking import Integers, Pool, Question, Statistics, Weights, match
 from projections.search.reranking import DEPTH, Reranking
 from projections.search.revisions import Revisions
 from projections.search.traits import LIKELY, Intent, doubt_of
@@ -70,21 +70,21 @@ class Ordering:
         question: Question,
         vector: NDArray[np.float32] | None,
         intents: Floats,
-        rows: list[Row],
+        pooled: Pooled,
         statistics: Statistics | None,
         asking: Asking,
         sense: Sense,
         models: Fitted,
         weights: Weights,
     ) -> None:
-        self._question, self._intents, self._rows, self._asking = question, intents, rows, asking
+        self._question, self._intents, self._row, self._asking = question, intents, pooled.row, asking
         self._vector, self._sense, self._models = vector, sense, models
-        self.pool = pool = pool_of(rows, question.terms)
+        self.pool = pool = pooled.pool
         # Counted from the rows themselves, so that not even a filtered-out passage has a say.
         self.statistics = statistics or Statistics.of(pool)
         self._matches = match(question, pool, self.statistics)
         self._stated = ~np.isnan(pool.said_at)
-        self._doubt = doubt_of(pool.traits) * self._stated
+        self._doubt = pool.derived(_doubt)
         self._parts = self._matches.weighted(weights) | {
             "doubt": -weights.doubt * self._doubt,
             "assistant": -weights.assistant * (1 - intents[Intent.ASSISTANT]) * pool.assistant,
@@ -103,17 +103,19 @@ class Ordering:
     def servable(self) -> NDArray[np.bool_]:
         servable = ~self.pool.assistant | self._asking.assistant
         if not self._asking.words:
-            servable &= np.array([row.layer != Layer.BEHIND for row in self._rows])
+            servable &= self.pool.layer != Layer.BEHIND
         return servable & self.pool.counts.any(axis=1) if self._sense is Sense.WORDS else servable
 
     @cached_property
     def eligible(self) -> NDArray[np.bool_]:
         """The servable statements. A long one is stood for by the passage that itself matches best."""
+        if self.pool.layout.item.max() + 1 == len(self._stated):  # each is whole
+            return self.servable & self._stated
         order = np.argsort(
             -(self._parts["keywords"] + self._matches.parts["meaning"] + self._parts["identifier"]), kind="stable"
         )
         order = order[(self.servable & self._stated)[order]]
-        eligible = np.zeros(len(self._rows), bool)
+        eligible = np.zeros(len(self._stated), bool)
         eligible[order[np.unique(self.pool.layout.item[order], return_index=True)[1]]] = True
         return eligible
 
@@ -123,7 +125,7 @@ class Ordering:
     def reranking(self, compared: list[int], details: Mapping[int, Detail]) -> Reranking:
         rows = np.array(compared, np.int64)
         first_look = {name: values[rows] for name, values in self.signals.items()}
-        statements = statements_of([self._rows[row] for row in compared], [details[row] for row in compared])
+        statements = statements_of(list(map(self._row, compared)), [details[row] for row in compared])
         covering = covering_of(self.pool, self._matches)[compared]
         shares = dict(zip(self._question.terms, covering.max(axis=0, initial=0).tolist(), strict=True))
         revisions = Revisions([reading.figures for reading in statements.readings], self._question.text, shares)
@@ -138,7 +140,7 @@ class Ordering:
         if compared:
             closer = self.reranking(compared, details)
             followers = {compared[old]: compared[new] for old, new in closer.followers.items()}
-            if not self._among_people:
+            if not self.pool.derived(_is_among_people):
                 lifted = {compared[old]: compared[new] for old, new in closer.possible_followers.items()}
                 order = np.argsort(-(closer.standing + self._named[compared]), kind="stable")
                 statements[:DEPTH] = [compared[place] for place in order]
@@ -174,12 +176,12 @@ class Ordering:
 
     def _without_covered_words(self, best: list[int]) -> list[int]:
         """A message's words are left out below its facts, unless they have a word of the query that those lack."""
-        if not self._asking.by_message or all(self._rows[index].layer != Layer.FACT for index in best):
+        if not self._asking.by_message or (self.pool.layer[best] != Layer.FACT).all():
             return best
         kept: list[int] = []
         covered: dict[tuple[int, int], NDArray[np.bool_]] = {}
         for index in best:
-            row, matched = self._rows[index], self.pool.counts[index] > 0
+            row, matched = self._row(index), self.pool.counts[index] > 0
             above = covered.get(message := (row.thread, row.position))
             if row.layer == Layer.FACT and row.thread:
                 covered[message] = matched if above is None else matched | above
@@ -193,18 +195,6 @@ class Ordering:
         return chance(self._models.network("match", self._sense)(self.match_signals))
 
     @cached_property
-    def _among_people(self) -> bool:
-        """The networks were fitted to one person and an assistant, and the plain score to people in conversation."""
-        spoken = self._stated & ~self.pool.assistant
-        if len(self.pool.speakers - {""}) < 2:
-            return False
-        talking = (spoken & (self.pool.thread != 0)).tolist()
-        voices = set(compress(zip(self.pool.thread.tolist(), self.pool.speaker, strict=True), talking))
-        counts = Counter(thread for thread, name in voices if name)
-        shared = np.isin(self.pool.thread, [thread for thread, count in counts.items() if count > 1])
-        return bool((spoken & shared).sum() > _AMONG_PEOPLE * spoken.sum())
-
-    @cached_property
     def _named(self) -> Floats:
         """Whom or what a query names counts as it does for a file, unless it is one detail of a long request."""
         stress = 1.0 if len(self._question.terms) <= _SHORT_QUERY else _PASSING_IDENTIFIER
@@ -213,7 +203,7 @@ class Ordering:
     def _statements(self, limit: int) -> list[int]:
         if not self._stated.any():
             return []
-        if self._among_people:
+        if self.pool.derived(_is_among_people):
             return self._best(self._scores, self._stated, max(limit, DEPTH))
         scores = self._models.network("first", self._sense)(self.signals) + self._named
         return self._best(scores, self.eligible, max(limit, DEPTH))
@@ -222,8 +212,14 @@ class Ordering:
         rows = np.flatnonzero(among & self.servable)
         if not len(rows):
             return []
-        order = rows[np.lexsort((np.where(self._stated[rows], -self.pool.said_at[rows], 0), -scores[rows]))]
-        return _best_of_each(self._rows, order.tolist(), count, self._asking)
+        return _best_of_each(self._row, self._in_order(rows, scores, 2 * count), count, self._asking)
+
+    def _in_order(self, rows: Integers, scores: Floats, first: int) -> Iterator[int]:
+        """Best first, and among equals the latest. The rest are sorted only if the first so many do not suffice."""
+        is_good = scores[rows] >= np.partition(scores[rows], place := max(len(rows) - first, 0))[place]
+        for some in (rows[is_good], rows[~is_good]):
+            latest = np.where(self._stated[some], -self.pool.said_at[some], 0)
+            yield from some[np.lexsort((latest, -scores[some]))].tolist()
 
 
 class ByCosine(Ordering):
@@ -239,6 +235,23 @@ class ByCosine(Ordering):
         ][:limit]
 
 
+def _doubt(pool: Pool) -> Floats:
+    doubt: Floats = doubt_of(pool.traits) * ~np.isnan(pool.said_at)
+    return doubt
+
+
+def _is_among_people(pool: Pool) -> bool:
+    """The networks were fitted to one person and an assistant, and the plain score to people in conversation."""
+    if len(pool.speakers.keys() - {""}) < 2:
+        return False
+    spoken = ~np.isnan(pool.said_at) & ~pool.assistant
+    talking = (spoken & (pool.thread != 0)).tolist()
+    voices = set(compress(zip(pool.thread.tolist(), pool.speaker, strict=True), talking))
+    counts = Counter(thread for thread, name in voices if name)
+    shared = np.isin(pool.thread, [thread for thread, count in counts.items() if count > 1])
+    return bool((spoken & shared).sum() > _AMONG_PEOPLE * spoken.sum())
+
+
 def _is_worth_telling(place: int, doubt: float, fit: float) -> bool:
     """Clear chatter is left out unless it fits the query. Below the first places, so is likely chatter."""
     if place >= _FIRST_PLACES and doubt > _SOME_DOUBT and fit < _FAINT:
@@ -246,12 +259,12 @@ def _is_worth_telling(place: int, doubt: float, fit: float) -> bool:
     return bool(doubt < _CLEAR_DOUBT or fit > LIKELY)
 
 
-def _best_of_each(rows: list[Row], order: Iterable[int], count: int, asking: Asking) -> list[int]:
+def _best_of_each(row_at: Callable[[int], Row], order: Iterable[int], count: int, asking: Asking) -> list[int]:
     """The first row of each of the first so many items, or messages."""
     first: dict[Hashable, int] = {}
     streams = set()
     for index in order:
-        row = rows[index]
+        row = row_at(index)
         if row.stream not in streams:
             streams.add(row.stream)
             shared = asking.by_message and row.thread and row.layer != Layer.FACT

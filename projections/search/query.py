@@ -10,7 +10,7 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import NDArray
 
-from projections.search.candidates import Filter, Scope
+from projections.search.candidates import EXACT_LIMIT, Filter, Scope
 from projections.search.cues import possible_names, without_names
 from projections.search.embedding import DEFAULT_MODEL
 from projections.search.fitted import Sense, fitted
@@ -24,12 +24,9 @@ from projections.search.shortlist import shortlist
 from projections.search.store import as_vector
 from projections.search.traits import intents_of, without_framing
 
-__all__ = ["EXACT_LIMIT", "PLAINLY", "Asking", "Hit", "Method", "Scope", "rank", "topic"]
+__all__ = ["PLAINLY", "Asking", "Hit", "Method", "Scope", "rank", "topic"]
 
 Method = Literal["hybrid", "vector", "lexical"]
-
-EXACT_LIMIT = 3000
-"""A scope of up to so many passages is ranked whole."""
 
 PLAINLY = Asking()
 
@@ -116,19 +113,19 @@ async def rank(
     for _ in range(_ATTEMPTS):
         size, length = await source.size()
         if not size or (size <= EXACT_LIMIT if exact is None else exact):
-            rows, kept = await source.whole(), None
+            pooled, kept = await source.whole(), None
         else:
             kept = await source.statistics(size, length)
-            rows = await shortlist(source, question, kept, weights, max(limit, DEPTH))
-        if not rows:
+            pooled = await shortlist(source, question, kept, weights, max(limit, DEPTH))
+        if pooled is None:
             return []
         if embed and by_vector and question.terms:
-            rows = await with_name_likeness(source, rows, embed)
+            pooled = await with_name_likeness(source, pooled, embed)
         ordering = (ByCosine if cosine_only else Ordering)(
-            question, vector, intents, rows, kept, asking, sense, fitted(), weights
+            question, vector, intents, pooled, kept, asking, sense, fitted(), weights
         )
-        best = ordering.candidates(limit)
-        found = await source.details([rows[row] for row in best])
+        best, row_at = ordering.candidates(limit), pooled.row
+        found = await source.details(list(map(row_at, best)))
         details = {row: detail for row, detail in zip(best, found, strict=True) if detail}
         if len(details) == len(best):  # or else a passage was replaced meanwhile, and its stream is still due
             break
@@ -146,7 +143,7 @@ async def rank(
     rarity = dict(zip(question.terms, ordering.statistics.rarity.tolist(), strict=True))
 
     def hit(one: Placed, relevance: float) -> Hit:
-        row, detail, cosine = rows[one.row], details[one.row], float(pool.similarity[one.row])
+        row, detail, cosine = row_at(one.row), details[one.row], float(pool.similarity[one.row])
         return Hit(
             stream=UUID(bytes=row.stream),
             corpus=detail.corpus,
@@ -159,7 +156,7 @@ async def rank(
             fit=one.fit,
             doubt=one.doubt,
             worth_telling=one.worth_telling,
-            followed_by=None if one.followed_by is None else UUID(bytes=rows[one.followed_by].stream),
+            followed_by=None if one.followed_by is None else UUID(bytes=row_at(one.followed_by).stream),
             similarity=None if isnan(cosine) else max(-1.0, min(1.0, cosine)),
             vector_rank=None if isnan(cosine) else _place(pool.similarity, one.row),
             lexical_rank=_place(keywords, one.row) if keywords[one.row] else None,

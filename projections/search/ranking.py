@@ -4,11 +4,11 @@ A score is a sum of named parts. Keyword and vector scores are scaled by the bes
 its mean, so a pool of good candidates ranks as the whole scope would.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ from projections.search.periods import Period, named_periods, nearness, overlap
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
+
+T = TypeVar("T")
 
 MAX_QUERY_TERMS = 64
 
@@ -136,6 +138,7 @@ class Pool:
     """0 outside a conversation."""
     position: Integers
     assistant: NDArray[np.bool_]
+    layer: NDArray[np.int8]
     traits: Floats
     """The log-odds of each trait (a column)."""
     told: Floats
@@ -143,10 +146,32 @@ class Pool:
     layout: Layout
     name_likeness: Floats | None = None
     """Similarity to its file's name, in the file that the query names. NaN elsewhere."""
+    _derived: dict[Callable[..., Any], Any] = field(default_factory=dict, repr=False)
 
-    @cached_property
-    def speakers(self) -> set[str]:
-        return set(self.speaker)
+    def derived(self, derive: Callable[["Pool"], T]) -> T:
+        """For what no query changes. A pool that `replace` makes from this one shares it."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        found: T = self._derived[derive]
+        return found
+
+    @property
+    def around(self) -> Conversations:
+        return self.derived(_conversations)
+
+    @property
+    def speakers(self) -> dict[str, int]:
+        """Each with a number of its own."""
+        return self.derived(_numbered_speakers)[0]
+
+
+def _numbered_speakers(pool: Pool) -> tuple[dict[str, int], Integers]:
+    numbers = {speaker: number for number, speaker in enumerate(set(pool.speaker))}
+    return numbers, np.fromiter(map(numbers.__getitem__, pool.speaker), np.int64, len(pool.speaker))
+
+
+def _conversations(pool: Pool) -> Conversations:
+    return Conversations(pool.thread, pool.position)
 
 
 @dataclass(frozen=True)
@@ -156,7 +181,6 @@ class Matches:
     parts: dict[str, Floats]
     """Not yet weighted."""
     rarity: Floats
-    around: Conversations
     in_file: NDArray[np.bool_]
     file_parts: dict[str, Floats]
 
@@ -187,7 +211,7 @@ class Statistics:
     def of(cls, pool: Pool) -> "Statistics":
         return cls(len(pool.length), float(pool.length.mean()), (pool.counts > 0).sum(axis=0).astype(float))
 
-    @property
+    @cached_property
     def rarity(self) -> Floats:
         return np.log1p((self.passages - self.frequencies + 0.5) / (self.frequencies + 0.5))
 
@@ -205,7 +229,7 @@ def match(question: Question, pool: Pool, statistics: Statistics) -> Matches:
     trust = min(1.0, keywords.max() / (statistics.rarity.sum() or 1.0)) ** 0.5
     scale = trust / (keywords.max() or 1.0)
     meaning = _standing(pool.similarity)
-    around = Conversations(pool.thread, pool.position)
+    around = pool.around
     related = meaning.clip(min=0)
     window = np.max(around.neighbours(by_term, _WINDOW), axis=0).clip(min=by_term)
     in_thread = around.best_of_thread(by_term).sum(axis=1)
@@ -222,13 +246,13 @@ def match(question: Question, pool: Pool, statistics: Statistics) -> Matches:
         "speaker": _speakers(question, pool),
         "date": _dates(question, pool),
         "when": pool.tells_time * (1.0 if asks_when(question.text) else _TIME_UNASKED * (pool.thread != 0)),
-        "substance": _substance(pool),
+        "substance": pool.derived(_substance),
         "name": _names(question, pool),
     }
     in_file = np.isnan(pool.said_at)
     file_parts = _file_parts(pool, statistics, meaning) if in_file.any() else {}
     floats = {name: np.asarray(part, float) for name, part in parts.items()}
-    return Matches(floats, statistics.rarity, around, in_file, file_parts)
+    return Matches(floats, statistics.rarity, in_file, file_parts)
 
 
 def _file_parts(pool: Pool, statistics: Statistics, meaning: Floats) -> dict[str, Floats]:
@@ -286,7 +310,8 @@ def _range(similarity: Floats) -> tuple[float, float]:
 def _identifiers(question: Question, pool: Pool, statistics: Statistics) -> Floats:
     # A date is met as well by what was said on that day.
     dates = {period.wording for period in question.periods}
-    wanted = np.array([is_identifier(term) and term not in dates for term in question.terms], bool)
+    if not any(wanted := [is_identifier(term) and term not in dates for term in question.terms]):
+        return np.zeros(len(pool.length))
     found: Floats = (pool.counts > 0) @ (statistics.rarity * wanted)
     return found / (found.max() or 1.0)
 
@@ -295,8 +320,11 @@ def _speakers(question: Question, pool: Pool) -> Floats:
     """The first one named is usually the one asked about."""
     if not (named := named_speakers(question.text, pool.speakers)):
         return np.zeros(len(pool.speaker))
-    favour = dict.fromkeys(pool.speakers, 0.0) | dict.fromkeys(named, 0.5) | dict.fromkeys(named[:1], 1.0)
-    return np.array([favour[speaker] for speaker in pool.speaker])
+    numbers, speaker = pool.derived(_numbered_speakers)
+    favour = np.zeros(len(numbers))
+    favour[[numbers[name] for name in named]] = 0.5
+    favour[numbers[named[0]]] = 1.0
+    return favour[speaker]
 
 
 def _dates(question: Question, pool: Pool) -> Floats:

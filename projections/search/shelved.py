@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import NamedTuple, TypeAlias
 from uuid import UUID
@@ -10,7 +11,7 @@ from uuid import UUID
 import numpy as np
 
 from events.store.database import Database
-from projections.search.candidates import Detail, Filter, Pooled, Reader, Row, Scope, told_of
+from projections.search.candidates import EXACT_LIMIT, Detail, Filter, Pooled, Reader, Row, Scope, Sketch, told_of
 from projections.search.corrections import Reading
 from projections.search.files import Layout
 from projections.search.periods import Span
@@ -73,6 +74,7 @@ class Shelved:
         self._visible = ~self._columns.superseded | superseded
         if exclude:
             self._visible &= ~cached.shelf.of_streams(exclude)
+        self._is_usual_view = not (exclude or (superseded and self._columns.superseded.any()))
         self._breadth = 0
 
     async def size(self) -> tuple[int, int]:
@@ -86,31 +88,39 @@ class Shelved:
         having = zip(terms, self._shelf.having(terms), strict=True)
         return [term for term, (places, _) in having if len(places) and self._visible[places].any()]
 
-    async def whole(self) -> list[Row]:
-        places = self._shelf.order[self._visible[self._shelf.order]]
-        return self._pooled(places, with_siblings=False) if len(places) else []
+    async def whole(self) -> Pooled | None:
+        shelf = self._shelf
+        if not len(places := shelf.order[self._visible[shelf.order]]):
+            return None
+        if not self._is_usual_view or shelf.size > EXACT_LIMIT:
+            return self._asked(places, self._unasked(places, with_siblings=False))
+        shelf.whole_pool = shelf.whole_pool or self._unasked(places, with_siblings=False)
+        return self._asked(places, shelf.whole_pool)
 
     async def notable(self, most: int, changes: int) -> list[Row]:
         places = self._shelf.by_notability[self._visible[self._shelf.by_notability]]
         stands_out = self._columns.notability[places].astype(float) >= STANDS_OUT
-        return self.rows_at(np.append(places[stands_out][:most], places[~stands_out][:changes]))
+        return list(
+            map(self._shelf.row_at, [*places[stands_out][:most].tolist(), *places[~stands_out][:changes].tolist()])
+        )
 
     async def details(self, rows: Sequence[Row]) -> list[Detail | None]:
-        details = [self._shelf.details.get(row[:2]) for row in rows]
+        shelf, kept = self._shelf, self._shelf.details
+        details = [kept.known.get(row[:2]) for row in rows]
         unseen = [row for row, detail in zip(rows, details, strict=True) if detail is None]
         if not unseen:
             return details
+        if kept.should_read_all():
+            unseen = [row for row in map(shelf.row_at, range(shelf.size)) if row[:2] not in kept.known]
         async with self._db.connection() as conn:
-            found = await Reader(conn, self._scope, None, ()).details(unseen)
-        read = {}
-        for row, place, detail in zip(
-            unseen, self._shelf.places_of([row.stream + row.key for row in unseen]).tolist(), found, strict=True
-        ):
+            found = await Reader(conn, self._scope, None, ()).details(unseen, vectors=False)
+        read, places = {}, shelf.places_of([row.stream + row.key for row in unseen]).tolist()
+        for row, place, detail in zip(unseen, places, found, strict=True):
             if detail is None:
                 raise Outdated
-            vector = self._shelf.vector_at(place)  # as a replay may have changed the model since the check
-            read[row[:2]] = detail._replace(vector=vector, reading=Reading(detail.text.decode()))
-        self._shelf.remember(read)
+            # The shelf's own vector, as a replay may have changed the model since the check.
+            read[row[:2]] = detail._replace(vector=shelf.vector_at(place), reading=Reading(detail.text.decode()))
+        kept.remember(read)
         return [detail or read[row[:2]] for row, detail in zip(rows, details, strict=True)]
 
     async def cosines(self, rows: Sequence[Row], vector: Vector) -> Floats:
@@ -154,36 +164,43 @@ class Shelved:
         matched = (self._counts(places) > 0).sum(axis=1)
         return places[np.lexsort((self._shelf.rank[places], self._columns.length[places], -matched))[:count]]
 
-    async def around(self, messages: Sequence[Row], reach: int, most: int) -> Integers:
-        threads, order, known = self._shelf.by_message
-        positions = np.array([one.position for one in messages], np.int64)
-        wanted = (threads.searchsorted([one.thread for one in messages]) << 33) + positions
+    async def around(self, threads: Integers, positions: Integers, reach: int, most: int) -> Integers:
+        known_threads, order, known = self._shelf.by_message
+        wanted = (known_threads.searchsorted(threads) << 33) + positions
         starts, ends = known.searchsorted(wanted - reach), known.searchsorted(wanted + reach, "right")
-        spans = (order[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True))
-        return np.concatenate([order[:0], *(places[self._visible[places]][:most] for places in spans)])
+        shown = self._visible[order]
+        seen = np.append(0, shown.cumsum())  # how many are visible before each
+        counts = (seen[ends] - seen[starts]).clip(max=most)
+        among_shown: Integers = np.arange(counts.sum()) + (seen[starts] - counts.cumsum() + counts).repeat(counts)
+        return order.compress(shown)[among_shown]
 
-    def rows_at(self, places: Integers) -> list[Row]:
-        rows: list[Row] = self._columns.row[places].tolist()
-        return rows
+    def sketch(self, places: Integers) -> Sketch:
+        return Sketch(self._shelf.item[places], self._columns.assistant[places], self._columns.thread[places])
 
     async def pooled(self, places: Integers, *, with_siblings: bool = False) -> Pooled:
         chosen = np.zeros(self._shelf.size, bool)
         chosen[self._shelf.rank[places]] = True
-        return self._pooled(self._shelf.order[np.flatnonzero(chosen)], with_siblings)
+        places = self._shelf.order[np.flatnonzero(chosen)]
+        return self._asked(places, self._unasked(places, with_siblings))
 
-    def _pooled(self, places: Integers, with_siblings: bool) -> Pooled:
+    def _asked(self, places: Integers, unasked: Pool) -> Pooled:
+        pool = replace(unasked, counts=self._counts(places), similarity=self._cosines(places))
+        return Pooled(pool, lambda index: self._shelf.row_at(places.item(index)))
+
+    def _unasked(self, places: Integers, with_siblings: bool) -> Pool:
+        """Their pool for no query."""
         columns, streams = self._columns, self._shelf.item[places]
         item = np.cumsum(np.append(0, streams[1:] != streams[:-1]))
         size, said_at = np.bincount(item)[item], columns.said_at[places]
         if with_siblings:
             size = np.where(np.isnan(said_at), self._shelf.siblings[streams], size)
         telling = np.flatnonzero(columns.tells_period[places])
-        told = told_of([row.told for row in self.rows_at(places[telling])])
+        told = told_of(columns.told[places[telling]].tolist())
         told[:, 0] = telling[told[:, 0].astype(int)]
-        pool = Pool(
-            counts=self._counts(places),
+        return Pool(
+            counts=np.zeros((len(places), 0)),
             length=columns.length[places].astype(float),
-            similarity=self._cosines(places),
+            similarity=np.full(len(places), np.nan),
             asking=columns.asking[places].astype(float),
             tells_time=columns.tells_time[places],
             speaker=columns.speaker[places].tolist(),
@@ -191,17 +208,17 @@ class Shelved:
             thread=columns.thread[places],
             position=columns.position[places].astype(np.int64),
             assistant=columns.assistant[places],
+            layer=columns.layer[places],
             traits=columns.traits.take(places, axis=0).astype(float),
             told=told,
             layout=Layout(
                 item=item,
                 size=size,
-                section=np.unique((item << 32) + columns.section[places], return_inverse=True)[1],
+                section=item if len(places) == item[-1] + 1 else _numbered((item << 32) + columns.section[places]),
                 opening=columns.opening[places],
                 title=columns.title[places].tolist(),
             ),
         )
-        return Pooled(self.rows_at(places), pool)
 
     def _counts(self, places: Integers) -> Floats:
         rows = np.full(self._shelf.size, len(places), np.int32)  # the last row takes those that are not wanted
@@ -227,6 +244,10 @@ class Shelved:
         many = len(places) > WIDE_VECTORS  # which would hold up the event loop
         cosines = await asyncio.to_thread(self._cosines, places) if many else self._cosines(places)
         return np.where(np.isnan(cosines), np.inf, -cosines)
+
+
+def _numbered(values: Integers) -> Integers:
+    return np.unique(values, return_inverse=True)[1]
 
 
 def _least(places: Integers, values: Floats, count: int) -> Integers:

@@ -14,7 +14,8 @@ from events.store.database import Connection, Database, rows
 from events.store.head import CACHE_SECONDS
 from projections import progress
 from projections.search.candidates import Scope, condition_of
-from projections.search.shelf import MARK, SHELVED_COLUMNS, Batch, Flags, Shelf, bytes_for
+from projections.search.shelf import Shelf, bytes_for
+from projections.search.shelf_columns import KEY_BYTES, MARK, SHELVED_COLUMNS, STREAM_BYTES, Batch, Flags
 from projections.search.shelved import Cached
 
 WAITED_FOR = 3000
@@ -36,7 +37,7 @@ _LISTED = f"""
     SELECT string_agg(int8send(mark) || uuid_send(stream) || key, '') FROM (
         SELECT {MARK} AS mark, stream, key FROM search.passages WHERE {_OF_TABLE} ORDER BY ctid
     ) listed"""
-_LISTING = np.dtype([("mark", ">i8"), ("stream", "V16"), ("key", "V12")])
+_LISTING = np.dtype([("mark", ">i8"), ("stream", f"V{STREAM_BYTES}"), ("key", f"V{KEY_BYTES}")])
 _NAMED = f"""
     SELECT found.* FROM unnest(%(_streams)b::uuid[], %(_keys)b::bytea[]) wanted (s, k), LATERAL (
         SELECT {SHELVED_COLUMNS} FROM search.passages
@@ -95,6 +96,11 @@ class Shelves:
                 self._kept[key] = kept = self._kept[key]  # its five minutes start again, and it is weighed again
                 return Cached(self._db, kept[1], self._model)
         return None
+
+    def last_seen(self, scope: Scope) -> Cached | None:
+        """Unchecked, so only good for a guess at what the checked one will say."""
+        kept = self._kept.get(_key_of(scope))
+        return Cached(self._db, kept[1], self._model) if kept else None
 
     def note_erasure(self, workspace: UUID) -> None:
         self._erased_in.add(workspace)

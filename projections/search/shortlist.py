@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from projections.search.candidates import Row
+from projections.search.candidates import Pooled
 from projections.search.conversations import REACH
 from projections.search.ranking import Integers, Question, Statistics, Weights, match
 from projections.search.source import Source
@@ -30,7 +30,7 @@ _Term = tuple[float, str]
 
 async def shortlist(
     source: Source, question: Question, statistics: Statistics, weights: Weights, streams: int
-) -> list[Row]:
+) -> Pooled | None:
     """Candidates from at least so many streams, if the scope has them and there is a vector."""
     # With no keywords to make up for what HNSW misses, it searches as widely as it can.
     async with source.picking(2 * CANDIDATES if question.terms else _WIDEST_SEARCH):
@@ -43,14 +43,14 @@ async def shortlist(
                 picked.append(await source.said_in(period.reach, CANDIDATES, among=SCAN_LIMIT))
         places = np.concatenate(picked)
         if not len(places):
-            return []
-        in_threads = question.text and any(row.thread for row in source.rows_at(places))
+            return None
+        in_threads = question.text and source.sketch(places).thread.any()
         for count, reach in _CONTEXT_ROUNDS if in_threads else ():
-            rows = await source.pooled(places)
-            parts = match(question, rows.pool, statistics).weighted(weights)
+            pool = (await source.pooled(places)).pool
+            parts = match(question, pool, statistics).weighted(weights)
             best = np.argsort(-np.sum(list(parts.values()), axis=0))[:count]
-            messages = [rows[index] for index in best.tolist() if rows[index].thread]
-            places = np.append(places, await source.around(messages, reach, CANDIDATES))
+            best = best[pool.thread[best] != 0]
+            places = np.append(places, await source.around(pool.thread[best], pool.position[best], reach, CANDIDATES))
         return await source.pooled(places, with_siblings=True)
 
 
@@ -63,10 +63,11 @@ async def _by_vector(source: Source, size: int, streams: int) -> Integers:
         places = np.append(places, await source.nearest(CANDIDATES, in_graph=False))
     else:  # also when HNSW gave up among rows outside the scope or the filter
         places = await source.nearest(CANDIDATES)
-    if 2 * sum(row.assistant for row in source.rows_at(places)) > len(places):  # long replies crowd out the user
+    if 2 * source.sketch(places).assistant.sum() > len(places):  # long replies crowd out the user
         for in_graph in (True, False) if graph else (None,):
             places = np.append(places, await source.nearest(CANDIDATES, in_graph=in_graph, replies=False))
-    if len({row.stream for row in source.rows_at(places) if not row.assistant}) < streams:  # a few long files
+    found = source.sketch(places)
+    if _distinct(found.item[~found.assistant]) < streams:  # a few long files
         places = np.append(places, await source.nearest_of_streams(streams))
     return places
 
@@ -82,9 +83,13 @@ async def _by_keywords(source: Source, statistics: Statistics, streams: int, day
         await matching(_rare_groups(known[rare:][:_COMBINED_TERMS], statistics.passages)),
         await matching([[(0, day)] for day in days]),  # daily notes
     ]
-    if len({row.stream for row in source.rows_at(np.concatenate(picked))}) < streams:
+    if _distinct(source.sketch(np.concatenate(picked)).item) < streams:
         picked.append(await matching([[term] for term in known[rare:]]))
     return np.concatenate(picked)
+
+
+def _distinct(numbers: Integers) -> int:
+    return int(np.count_nonzero(np.bincount(numbers)))
 
 
 def _rare_groups(common: Sequence[_Term], passages: int) -> list[Sequence[_Term]]:

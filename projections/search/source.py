@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
-from projections.search.candidates import Detail, Pooled, Row
+from projections.search.candidates import Detail, Pooled, Row, Sketch
 from projections.search.periods import Span
 from projections.search.ranking import Floats, Integers, Statistics
 from projections.search.store import Vector
@@ -24,8 +24,8 @@ class Source(Protocol):
     async def present(self, terms: Sequence[str]) -> list[str]:
         """Those of the terms that a visible passage has."""
 
-    async def whole(self) -> list[Row]:
-        """Every visible passage, in order."""
+    async def whole(self) -> Pooled | None:
+        """Every visible passage, if there is one."""
 
     async def notable(self, most: int, changes: int) -> list[Row]:
         """The most notable of those that stand out, then the latest of those that only tell of a change."""
@@ -51,10 +51,10 @@ class Source(Protocol):
     async def said_in(self, span: Span, count: int, *, among: int) -> Integers:
         """The closest to the query among the first so many of that time."""
 
-    async def around(self, messages: Sequence[Row], reach: int, most: int) -> Integers:
+    async def around(self, threads: Integers, positions: Integers, reach: int, most: int) -> Integers:
         """For each message, at most so many passages within `reach` of it in its conversation."""
 
-    def rows_at(self, places: Integers) -> list[Row]: ...
+    def sketch(self, places: Integers) -> Sketch: ...
 
     async def pooled(self, places: Integers, *, with_siblings: bool = False) -> Pooled:
         """Each of them once, in order. There must be one."""

@@ -9,7 +9,7 @@ from uuid import UUID
 import numpy as np
 from psycopg.types.json import Json
 
-from projections.search.candidates import DISTANCE, MATCHED, Pooled, Reader, Row, pool_of
+from projections.search.candidates import DISTANCE, MATCHED, Pooled, Reader, Row, Sketch
 from projections.search.periods import Span
 from projections.search.ranking import Floats, Integers, Statistics
 from projections.search.store import Vector
@@ -59,8 +59,8 @@ class Stored(Reader):
             ) END"""
         return [term for (term,) in await self.fetch(statement, _wanted=list(terms))]
 
-    async def whole(self) -> list[Row]:
-        return sorted(await self.rows())
+    async def whole(self) -> Pooled | None:
+        return Pooled.of(rows, self.terms) if (rows := sorted(await self.rows())) else None
 
     async def notable(self, most: int, changes: int) -> list[Row]:
         notable = "SELECT * FROM search.passages p WHERE {visible} AND notability > 0"
@@ -118,23 +118,25 @@ class Stored(Reader):
         ) said ORDER BY {closest} LIMIT {count:d}"""
         return await self._picked(source, _from=span.start, _to=span.end)
 
-    async def around(self, messages: Sequence[Row], reach: int, most: int) -> Integers:
+    async def around(self, threads: Integers, positions: Integers, reach: int, most: int) -> Integers:
         source = f"""unnest(%(_threads)b::bigint[], %(_positions)b::bigint[]) message (t, n), LATERAL (
             SELECT * FROM (
                 SELECT * FROM search.passages WHERE workspace = %(_workspace)s AND thread <> 0 AND thread = t
                 AND position BETWEEN n - {reach:d} AND n + {reach:d} OFFSET 0
             ) p WHERE {{visible}} LIMIT {most:d}
         ) found"""
-        threads, positions = [one.thread for one in messages], [one.position for one in messages]
-        return await self._picked(source, _threads=threads, _positions=positions)
+        return await self._picked(source, _threads=threads.tolist(), _positions=positions.tolist())
 
-    def rows_at(self, places: Integers) -> list[Row]:
+    def sketch(self, places: Integers) -> Sketch:
+        return Sketch.of(self._rows_at(places))
+
+    def _rows_at(self, places: Integers) -> list[Row]:
         return [self._fetched[place] for place in places.tolist()]
 
     async def pooled(self, places: Integers, *, with_siblings: bool = False) -> Pooled:
-        rows = sorted({row[:2]: row for row in self.rows_at(places)}.values())
+        rows = sorted({row[:2]: row for row in self._rows_at(places)}.values())
         rows = await self._with_siblings(rows) if with_siblings else rows
-        return Pooled(rows, pool_of(rows, self.terms))
+        return Pooled.of(rows, self.terms)
 
     async def _with_siblings(self, rows: list[Row]) -> list[Row]:
         """The same rows, with the size of each file."""

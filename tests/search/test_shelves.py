@@ -1,7 +1,9 @@
 """A process's copy of a scope gives what Postgres gives."""
 
 import asyncio
+import gc
 import random
+import tracemalloc
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from zlib import crc32
@@ -12,9 +14,12 @@ import pytest
 from events.store.database import Database
 from events.store.head import CACHE_SECONDS
 from events.store.server import Server
+from memfold.settings import Settings
 from projections.search import shelf, shelves, shortlist, store
+from projections.search.candidates import Reader
 from projections.search.profile import profile
 from projections.search.query import Asking, rank, topic
+from projections.search.shelf_columns import Batch
 from projections.search.shelved import Outdated
 from projections.search.shelves import Shelves
 
@@ -138,15 +143,52 @@ async def test_a_named_file_is_ranked_as_postgres_ranks_it(index, db):
 
 
 async def test_a_write_reads_only_what_is_new(index, db, monkeypatch):
-    chance, cache, read, batch_of = random.Random(1), Shelves(db, 10**7), [], shelf.Batch.of
+    chance, cache, read, batch_of = random.Random(1), Shelves(db, 10**7), [], Batch.of
     first, *_ = await index.put(*(entry(index, chance, number) for number in range(20)), embed=embed)
-    monkeypatch.setattr(shelf.Batch, "of", lambda records: read.append(len(records)) or batch_of(records))
+    monkeypatch.setattr(Batch, "of", lambda records: read.append(len(records)) or batch_of(records))
     before = await cache.checked(index.scope())
     assert (await cache.checked(index.scope(subject_prefix="a"))).shelf is before.shelf
     for change in (entry(index, chance, 21), entry(index, chance, 0), replace(first, text="w1x")):
         await index.put(change, embed=embed)
         after = await cache.checked(index.scope())
     assert (read, after.shelf.size) == ([20, 1, 1, 1], 22)
+
+
+@pytest.mark.parametrize(("filler", "all_fit"), [("plain words", True), ("1 2 3 4 5 6 7 8", False)])
+async def test_a_small_subjects_texts_are_all_read_after_a_few_searches_and_once_only(
+    index, db, monkeypatch, filler, all_fit
+):
+    cache, asked, details = Shelves(db, 10**7), [], Reader.details
+    await index.put(*(index.entry(f"{WORDS[number % 50]} {filler}") for number in range(250)), embed=embed)
+    monkeypatch.setattr(
+        Reader, "details", lambda *given, **more: asked.append(len(given[1])) or details(*given, **more)
+    )
+    for word in WORDS[:8]:
+        hits = await rank(await cache.checked(index.scope()), index.scope(), word, None, limit=10)
+        assert [hit.text for hit in hits] == [f"{word} {filler}"] * 5
+    assert asked == [5, 5, 240] + ([] if all_fit else [5] * 5)
+
+
+async def test_a_shelf_takes_no_more_than_it_is_weighed_at(index, db):
+    chance, cache = random.Random(4), Shelves(db, 10**8)
+    await index.put(*(entry(index, chance, number) for number in range(600)), embed=embed)
+    await rank(await Shelves(db, 10**8).checked(index.scope()), index.scope(), "w1x", embed("w1x"), limit=10)
+    gc.collect()
+    tracemalloc.start()
+    try:
+        for word in WORDS[:10]:
+            await rank(await cache.checked(index.scope()), index.scope(), word, embed(word), limit=10)
+        await cache.checked(index.scope())
+        gc.collect()
+        taken, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert cache.bytes / 3 < taken < cache.bytes
+
+
+def test_a_subject_of_100_000_passages_leaves_a_quarter_of_the_default_cache_to_others():
+    default = Settings.model_fields["search_cache_mb"].default * 10**6
+    assert shelf.bytes_for(100_000, terms=20 * 100_000, dimension=384) < default * 3 / 4
 
 
 async def test_a_passage_that_went_after_the_check_is_not_served(index, db):
@@ -180,7 +222,7 @@ async def test_erased_text_leaves_memory_without_another_search(index, db):
     erasing, other = Shelves(db, 10**7), Shelves(db, 10**7)
 
     def texts(cache):
-        return sorted(detail.text for _, kept in cache._kept.values() for detail in kept.details.values())
+        return sorted(detail.text for _, kept in cache._kept.values() for detail in kept.details.known.values())
 
     for cache in (erasing, other):
         await rank(await cache.checked(index.scope()), index.scope(), "w1x", None, limit=5)
