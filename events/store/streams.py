@@ -1,7 +1,7 @@
 """The table of streams: finding, counting and locking them without folding them."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple, Self
@@ -145,6 +145,17 @@ async def unserved(conn: Connection, selection: Selection, limit: int, *, unless
     last = f"ORDER BY unserved_at DESC LIMIT {limit:d}"
     query = f"({some} AND withheld {last}) UNION ({some} AND NOT holds_name AND NOT live {last})"
     return [stream for (stream,) in await rows(conn, query, parameters | {"unless": unless_prefix})]
+
+
+async def any_withheld(
+    conn: Connection, workspaces: Sequence[UUID], kinds: Collection[Kind], subjects: Sequence[str] | None
+) -> bool:
+    """Among the live streams of these subjects, or of any."""
+    whose = "true" if subjects is None else "subject = ANY(%(subjects)s)"
+    query = f"""SELECT FROM streams
+        WHERE workspace = ANY(%(workspaces)s) AND {whose} AND withheld AND live AND kind = ANY(%(kinds)s) LIMIT 1"""
+    parameters = {"workspaces": list(workspaces), "subjects": subjects, "kinds": [kind.value for kind in kinds]}
+    return bool(await rows(conn, query, parameters))
 
 
 async def first_names(conn: Connection, selection: Selection, limit: int) -> list[str]:

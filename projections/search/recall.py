@@ -46,9 +46,8 @@ async def recall(finder: Finder, caller: Caller, wanted: Recall) -> Recalled:
     search = replace(wanted.search, asking=replace(wanted.search.asking, past=True, by_message=True, words=True))
     found, profile = await asyncio.gather(_found(finder, caller, wanted, search), _profile(finder, caller, wanted))
     found = [one for one in found if one.hit.worth_telling and one.hit.fit >= wanted.min_relevance]
-    later, _ = await asyncio.gather(
-        _later(finder.log, caller, found), file_reads.parse(one.head.state for one in found)
-    )
+    await file_reads.parse(one.head.state for one in found)
+    later = await _later(finder.log, caller, found)
     wording = context.Wording(caller, zone=search.asking.zone, names_subjects=search.whose.id is None)
     return Recalled(*context.fill(wording, found, profile, later, wanted.max_characters), later)
 
