@@ -46,7 +46,8 @@ def _stop_on_signal() -> asyncio.Event:
 
 def _collect_garbage_rarely() -> None:
     gc.freeze()  # otherwise each full collection stops all callers to walk the modules and routes
-    gc.set_threshold(20_000)  # the default is passed by the rows of a single search
+    # The default is passed by the rows of a single search. The middle generation is kept as small, or it would stall.
+    gc.set_threshold(20_000, 1, 50)
 
 
 def _share_threads() -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import groupby
 
 OMISSION = "[...]"
@@ -9,6 +10,7 @@ OMISSION = "[...]"
 _SHORTEST = 200  # characters; a hash, a key's id or a signature is shorter, and may be looked for
 _SURELY_DATA = 1000
 _LONGEST_LINK = 2048
+_STRIDE = 2048  # characters that are searched at a time
 _DIGEST_LENGTHS = (40, 56, 64, 96, 128)
 
 _DATA_URI = re.compile(
@@ -65,10 +67,24 @@ def _found(text: str) -> Iterator[tuple[int, int]]:
     # A signed link is no use without its token.
     unlinked = _LINK.sub(lambda link: link[0] if len(link[0]) > _LONGEST_LINK else "|" * len(link[0]), text)
     for pattern, is_data in _KINDS:
-        for match in pattern.finditer(unlinked):
-            blob = match[0].rstrip(" \t\r\n" if pattern is _DUMP else " \t\r\n.,")
+        for start, end in _spans(pattern, unlinked):
+            blob = unlinked[start:end].rstrip(" \t\r\n" if pattern is _DUMP else " \t\r\n.,")
             if len(blob) >= _SHORTEST and is_data(blob):
-                yield match.start(), match.start() + len(blob)
+                yield start, start + len(blob)
+
+
+def _spans(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
+    """Those of `finditer`, which would stop every other thread for as long as it finds nothing."""
+    soon, at = _within_a_stride(pattern), 0
+    while at < len(text):
+        if found := soon.match(text, at):
+            yield found.span("found")
+        at = found.end() if found else at + _STRIDE
+
+
+@cache
+def _within_a_stride(pattern: re.Pattern[str]) -> re.Pattern[str]:
+    return re.compile(f"(?s:.{{0,{_STRIDE}}}?)(?P<found>{pattern.pattern})", pattern.flags)
 
 
 def _is_encoded(run: str) -> bool:

@@ -8,7 +8,7 @@ a run of blocks that outgrows the model is cut by size, and that cut stays insid
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -99,9 +99,9 @@ def _sections(entry: Entry) -> Iterator[tuple[int, str, str]]:
 
 class _Cutter:
     def __init__(self, embedder: Embedder | None) -> None:
-        self._embedder = embedder
         self._limit = min(embedder.max_tokens, MAX_TOKENS) if embedder else MAX_TOKENS
-        self._within = lru_cache(maxsize=1024)(self._measure)  # repetitive text asks the same again and again
+        # Repetitive text asks the same again and again.
+        self._within = lru_cache(maxsize=1024)(partial(_is_within, embedder))
 
     def fits(self, context: str, text: str) -> bool:
         return self._within(with_context(context, text.strip(_BLANK)), self._limit)
@@ -135,14 +135,15 @@ class _Cutter:
             yield from self._fit(context, run[:middle], level)
             yield from self._fit(context, run[middle:], level)
 
-    def _measure(self, text: str, limit: int) -> bool:
-        if len(text) > limit * _MAX_CHARACTERS_PER_TOKEN:
-            return False
-        if self._embedder is None:
-            return estimate_tokens(text) + _MARKER_TOKENS <= limit
-        if text.isascii() and len(self._embedder.passage_prefix) + len(text) + _MARKER_TOKENS <= limit:
-            return True
-        return self._embedder.count_tokens([text])[0] <= limit
+
+def _is_within(embedder: Embedder | None, text: str, limit: int) -> bool:
+    if len(text) > limit * _MAX_CHARACTERS_PER_TOKEN:
+        return False
+    if embedder is None:
+        return estimate_tokens(text) + _MARKER_TOKENS <= limit
+    if text.isascii() and len(embedder.passage_prefix) + len(text) + _MARKER_TOKENS <= limit:
+        return True
+    return embedder.count_tokens([text])[0] <= limit
 
 
 def _blocks(text: str, breaks: re.Pattern[str]) -> Iterator[_Block]:

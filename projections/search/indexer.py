@@ -154,23 +154,12 @@ def _embed(
     def lacking(cut: _Cut) -> list[Passage]:
         return [passage for passage in cut.passages if passage.digest not in vectors]
 
-    def embed(some: Sequence[Passage]) -> None:
-        try:
-            embedded = embedder.embed_passages([passage.embedded_text for passage in some])
-            vectors.update(zip([passage.digest for passage in some], map(store.as_vector, embedded), strict=True))
-        except Exception as error:
-            if len(some) == 1:
-                errors[some[0].digest] = f"The embedding model failed on a passage ({type(error).__name__})."
-            else:
-                for passage in some:
-                    embed([passage])
-
     wanted = list(
         {p.digest: p for cut in sorted(cuts, key=lambda cut: len(lacking(cut))) for p in lacking(cut)}.values()
     )
     before = [len(lacking(cut)) for cut in cuts]
     for start in range(0, len(wanted), TEXTS_A_CALL):
-        embed(wanted[start : start + TEXTS_A_CALL])
+        _embed_some(embedder, wanted[start : start + TEXTS_A_CALL], vectors, errors)
         if time.monotonic() > deadline:
             break
     return [
@@ -178,6 +167,20 @@ def _embed(
         for cut, count in zip(cuts, before, strict=True)
         if not count or sum(passage.digest not in errors for passage in lacking(cut)) < count
     ]
+
+
+def _embed_some(
+    embedder: Embedder, some: Sequence[Passage], vectors: dict[bytes, store.Vector], errors: dict[bytes, str]
+) -> None:
+    try:
+        embedded = embedder.embed_passages([passage.embedded_text for passage in some])
+        vectors.update(zip([passage.digest for passage in some], map(store.as_vector, embedded), strict=True))
+    except Exception as error:
+        if len(some) == 1:
+            errors[some[0].digest] = f"The embedding model failed on a passage ({type(error).__name__})."
+        else:
+            for passage in some:
+                _embed_some(embedder, [passage], vectors, errors)
 
 
 async def differing(conn: Connection, reader: Reader, workspace: UUID, heads: Sequence[Head[Any]]) -> set[UUID]:

@@ -9,6 +9,7 @@ import pytest
 
 from events.domain.files.model import File
 from events.domain.memories.parts import parts_of, parts_read, statement_part
+from events.text import blobs
 from events.text.blobs import blob_spans, without_blobs
 from events.text.logs import is_log
 from events.text.statements.notes import statements_of, statements_with_pastes
@@ -134,3 +135,13 @@ def test_words_that_were_learned_with_a_blob_count_as_unread():
     with_blob = set(map(statement_part, statements_with_pastes(text)))
     assert parts_of(note) - parts_read(note, with_blob) == {statement_part(f"{BEFORE} [...]")}
     assert parts_read(note, {statement_part(AFTER)}) == parts_of(note)
+
+
+@pytest.mark.parametrize("stride", [1, 7, 500])
+def test_blobs_are_found_alike_however_little_is_searched_at_a_time(monkeypatch, stride):
+    chance = random.Random(stride)
+    text = "".join(f"{'word ' * chance.randrange(200)}\n{blob}\n" for blob in BLOBS.values())
+    monkeypatch.setattr(blobs, "_STRIDE", stride)
+    monkeypatch.setattr(blobs, "_within_a_stride", blobs._within_a_stride.__wrapped__)
+    for pattern, _ in blobs._KINDS:
+        assert list(blobs._spans(pattern, text)) == [match.span() for match in pattern.finditer(text)] != []
