@@ -22,9 +22,9 @@ def woken(core, waker, waiting, write):
     """What `waiting` answers if `write` comes half a second later, and how often it had looked by then."""
     looks, wait = [], news.Watch.wait
 
-    async def counted(watch):
+    async def counted(watch, **how):
         looks.append(watch)
-        await wait(watch)
+        await wait(watch, **how)
 
     async def run():
         relay = asyncio.create_task(waker.relay(core.log.news))
