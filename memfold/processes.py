@@ -61,6 +61,7 @@ def _share_threads() -> None:
 
 
 async def run_api(core: Core, listener: socket.socket) -> None:
+    import anyio
     import uvicorn
 
     from api.app import create_app
@@ -97,6 +98,7 @@ async def run_api(core: Core, listener: socket.socket) -> None:
         )
     )
     stopping = _stop_on_signal()
+    await anyio.sleep(0)  # imports its backend, which the first streamed reply would do while all callers wait
     _collect_garbage_rarely()
     _share_threads()
 
