@@ -168,11 +168,8 @@ class Shelved:
         known_threads, order, known = self._shelf.by_message
         wanted = (known_threads.searchsorted(threads) << 33) + positions
         starts, ends = known.searchsorted(wanted - reach), known.searchsorted(wanted + reach, "right")
-        shown = self._visible[order]
-        seen = np.append(0, shown.cumsum())  # how many are visible before each
-        counts = (seen[ends] - seen[starts]).clip(max=most)
-        among_shown: Integers = np.arange(counts.sum()) + (seen[starts] - counts.cumsum() + counts).repeat(counts)
-        return order.compress(shown)[among_shown]
+        spans = (order[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True))
+        return np.concatenate([order[:0], *(places[self._visible[places]][:most] for places in spans)])
 
     def sketch(self, places: Integers) -> Sketch:
         return Sketch(self._shelf.item[places], self._columns.assistant[places], self._columns.thread[places])
